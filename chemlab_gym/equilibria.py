@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from chemlab_gym.buffers import BUFFERS, Step
+from chemlab_gym.scoring import LN10
 
 GAS_CONSTANT = 8.314462618  # J/(mol K)
 STANDARD_TEMPERATURE_K = 298.15
-LN10 = math.log(10.0)
 
 # An acid with all its conjugate bases: total, charge when fully protonated, Ka1, Ka2, Ka3 (0 if absent).
 System = tuple[float, float, float, float, float]

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from typing import ClassVar, Literal
 
+from chemlab_gym import exact
 from chemlab_gym.errors import ChemLabError, FamilyError, shown
 
 Axis = Literal["linear", "log", "reciprocal", "choice", "noise"]
@@ -109,7 +110,7 @@ class LogNormal(Log):
     normal = True
 
     def __init__(self, median: float, sd: float, label: str, unit: str = "") -> None:
-        reach = math.exp(NORMAL_REACH * sd)
+        reach = exact.exp(NORMAL_REACH * sd)
         super().__init__(median / reach, median * reach, label, unit)
 
     @property

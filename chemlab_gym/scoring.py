@@ -2,9 +2,11 @@
 
 import math
 
-LN2 = math.log(2)
-LN10 = math.log(10)
-_LN_SQRT_2PI = 0.5 * math.log(2 * math.pi)
+from chemlab_gym import exact
+
+LN2 = exact.log(2)
+LN10 = exact.log(10)
+_LN_SQRT_2PI = 0.5 * exact.log(2 * math.pi)
 
 
 def log_error(value: float, target: float) -> float:

@@ -3,6 +3,7 @@
 import math
 from typing import Annotated, NamedTuple
 
+from chemlab_gym import exact
 from chemlab_gym.env import LabEnv
 from chemlab_gym.family import Bell, Family, Leverage, Noise, Prior, Reading
 from chemlab_gym.quantities import Linear, Log, Next, NoiseLevel, Reciprocal
@@ -12,7 +13,7 @@ R = 8.314462618e-3  # kJ/(mol K)
 
 # The instrument times a reaction well only within a window of rate constants.
 SLOWEST, FASTEST = 1e-3, 1e-1  # 1/s
-LN_SLOWEST, LN_FASTEST = math.log(SLOWEST), math.log(FASTEST)
+LN_SLOWEST, LN_FASTEST = exact.log(SLOWEST), exact.log(FASTEST)
 MID_WINDOW = math.sqrt(SLOWEST * FASTEST)
 NOISE_PER_DECADE = 10
 

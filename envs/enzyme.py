@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from chemlab_gym import exact
 from chemlab_gym.env import LabEnv
 from chemlab_gym.family import Bell, Family, Leverage, Noise, Reading
 from chemlab_gym.quantities import Choice, Linear, Log, Next, NoiseLevel
@@ -21,7 +22,7 @@ PREDICTION_WIDTH = 0.08
 RATE_FLOOR = 0.5
 
 # Where the best follow-up is sought.
-_GRID = np.meshgrid(np.geomspace(0.002, 100, 24), [0.001, *np.geomspace(0.3, 2000, 15)])
+_GRID = np.meshgrid(exact.geomspace(0.002, 100, 24), [0.001, *exact.geomspace(0.3, 2000, 15)])
 _SUBSTRATES, _INHIBITORS = (axis.ravel() for axis in _GRID)
 
 

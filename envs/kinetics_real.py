@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from chemlab_gym import exact
 from chemlab_gym.env import LabEnv
 from chemlab_gym.envs import kinetics as ideal
 from chemlab_gym.envs.kinetics import ABSORBANCE_FLOOR, CONSISTENCY_WIDTH, KINETICS, Answer, decay
@@ -16,7 +17,7 @@ from chemlab_gym.scoring import gaussian_log_likelihood, log_error
 OUTLIER_CHANCE, OUTLIER_FACTOR = 0.08, 25.0
 RATE_WIDTH = 0.04
 
-_LIFETIMES = np.r_[0, np.geomspace(0.02, 8, 62), 1e9]  # where the best follow-up is sought, in units of 1 / k
+_LIFETIMES = np.r_[0, exact.geomspace(0.02, 8, 62), 1e9]  # where the best follow-up is sought, in units of 1 / k
 
 
 class Given(NamedTuple):

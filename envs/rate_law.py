@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from chemlab_gym import exact
 from chemlab_gym.env import LabEnv
 from chemlab_gym.family import Bell, Family, Leverage, Noise, Prior, Reading
 from chemlab_gym.quantities import Choice, Linear, Log, Next, NoiseLevel
@@ -60,7 +61,7 @@ class Answer(NamedTuple):
 
 # Where the best follow-up is sought: starting concentrations, and multiples of the reaction's own time scale. A
 # zero-order reading gains most just as A runs out and nothing after, so the search stops short of that edge.
-_GRID = np.meshgrid(np.geomspace(0.2, 10, 7), 0.9 * 1.2 ** np.arange(-10, 18))
+_GRID = np.meshgrid(exact.geomspace(0.2, 10, 7), [0.9 * exact.power(1.2, n) for n in range(-10, 18)])
 _INITIALS, _MULTIPLES = (axis.ravel() for axis in _GRID)
 
 

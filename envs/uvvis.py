@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from chemlab_gym import exact
 from chemlab_gym.env import LabEnv
 from chemlab_gym.family import Bell, Family, Leverage, Noise, Reading, Table
 from chemlab_gym.quantities import Linear, Log, Next, NoiseLevel
@@ -12,7 +13,7 @@ from chemlab_gym.scoring import log_error, rms, signal_error
 FIRST_NM, LAST_NM, STEP_NM = 400.0, 700.0, 5.0
 WAVELENGTHS_NM = tuple(FIRST_NM + STEP_NM * node for node in range(int((LAST_NM - FIRST_NM) / STEP_NM) + 1))
 MICROMOLAR = 1e-6
-_HALF_HEIGHT = 4 * (2**0.5 - 1)  # puts a band at half its height half a width from its peak
+_HALF_HEIGHT = 4 * (exact.power(2, 0.5) - 1)  # puts a band at half its height half a width from its peak
 
 CONCENTRATION_WIDTH = 0.06
 PREDICTION_WIDTH = 0.10

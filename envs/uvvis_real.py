@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from chemlab_gym import exact
 from chemlab_gym.env import LabEnv
 from chemlab_gym.envs import uvvis as ideal
 from chemlab_gym.envs.uvvis import (
@@ -31,7 +32,7 @@ DILUTION = 10.0
 SKEW = 1.6  # a band's blue half over its red half
 SHOULDER_BREADTH = 1.5  # the vibronic shoulder lies one width to the blue of the main band, and is broader
 SECOND_BAND, SECOND_BAND_NM = 0.06, 190.0  # the height of the next transition, and how far it lies to the blue
-_HALF_HEIGHT = 4 * (2**0.25 - 1)
+_HALF_HEIGHT = 4 * (exact.power(2, 0.25) - 1)
 
 # After Rothman and others (1975), the variance of T is k2^2 (T^2 + T) from shot noise, plus (k3 T)^2 from the
 # cuvette's position. With k2 = 0.003 and k3 = 0.013, shot noise has this share of the variance at T = 1.

@@ -1,17 +1,9 @@
-import copy
-import json
-import subprocess
-import sys
-from pathlib import Path
-
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from chemlab_gym import ChemLabError, Lab, families
+from chemlab_gym import ChemLabError, Lab
 from chemlab_gym.options import hashed_seed
-
-GOLDEN = Path(__file__).with_name("golden_episodes.json")
 
 
 def task(lab):
@@ -22,43 +14,6 @@ def hidden_values(family, seed, count=2000, **options):
     envs = gym.make_vec(family.id, count, **options)
     envs.reset(seed=seed)
     return {row.tobytes() for row in envs.batch.ledger.slots["hidden"]}
-
-
-def golden_episodes():
-    """One episode of each id and split. Regenerate with `python tests/test_seeds.py`, and only for a new id."""
-    episodes = {}
-    for family in families().values():
-        for split in ("train", "eval", "challenge"):
-            env = gym.make(family.id, split=split, salt="pepper" if split == "challenge" else "")
-            env.reset(seed=2026)
-            env.reset()
-            size = env.action_space.shape[0]
-            for turn in range(family.budget):
-                env.step(np.r_[-1, (0.37 * turn + 0.61 * np.arange(1, size)) % 1.6 - 0.9])
-            lab = env.unwrapped.lab
-            exact = copy.deepcopy(lab).submit().solution
-            near = {name: value * 1.01 if isinstance(value, float) else value for name, value in exact.items()}
-            grade = lab.submit(
-                **near | {name: min(near[name], high) for name, (_, high) in family.follow_up_limits.items()}
-            )
-            episodes[f"{family.id} {split}"] = {
-                "given": [lab.given[name] for name in family.given],
-                "truth": list(grade.truth.values()),
-                "readings": [reading[family.reading.name] for reading in lab.readings],
-                "grade": [grade.reward, *grade.parts.values()],
-            }
-    return episodes
-
-
-def test_golden_episodes_pin_each_id_across_processes():
-    code = f"import json, runpy; print(json.dumps(runpy.run_path({__file__!r})['golden_episodes']()))"
-    played = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
-    golden = json.loads(GOLDEN.read_text())
-    assert played.keys() == golden.keys()
-    for name, episode in golden.items():
-        for part, values in episode.items():
-            expected = [v if isinstance(v, str) else pytest.approx(v, rel=1e-9, abs=1e-12) for v in values]
-            assert played[name][part] == expected, (name, part)
 
 
 def test_each_reset_takes_the_next_index_however_the_episode_went(core_family):
@@ -132,8 +87,3 @@ def test_tasks_that_differ_only_in_what_is_hidden_look_the_same(family):
         views.append((observation.tolist(), info, env.render(), lab.given, lab.limits, repr(lab), lab.grade))
     assert hidden != truth
     assert views[0] == views[1]
-
-
-if __name__ == "__main__":
-    lines = [f"{json.dumps(name)}: {json.dumps(episode)}" for name, episode in golden_episodes().items()]
-    GOLDEN.write_text("{\n" + ",\n".join(lines) + "\n}\n")

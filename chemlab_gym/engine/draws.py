@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from chemlab_gym import exact
+
 Key = Any  # an unsigned 64-bit integer
 
 # SplitMix64 (Steele, Lea and Flood 2014).
@@ -14,18 +16,23 @@ _ULP = 2.0**-53
 
 # The ziggurat (Marsaglia and Tsang 2000): 256 layers of equal area under exp(-x^2 / 2). It is exact, tails included.
 _TAIL = 3.6541528853610088
-_AREA = _TAIL * math.exp(-0.5 * _TAIL**2) + math.sqrt(math.pi / 2) * math.erfc(_TAIL / math.sqrt(2))
+_AREA = 0.004928673233974658  # of a layer: the rectangle up to _TAIL, and all of the curve beyond it
 
 
-def _layer_edges() -> Any:
-    edges = [_AREA / math.exp(-0.5 * _TAIL**2), _TAIL]
+def _layers() -> tuple[Any, Any]:
+    """The right edge of each layer, and the curve's height there."""
+    edges, heights = [_AREA / _height(_TAIL), _TAIL], [0.0, _height(_TAIL)]
     while len(edges) < 256:
-        edges.append(math.sqrt(-2 * math.log(_AREA / edges[-1] + math.exp(-0.5 * edges[-1] ** 2))))
-    return np.array([*edges, 0.0])
+        edges.append(math.sqrt(-2 * exact.log(_AREA / edges[-1] + heights[-1])))
+        heights.append(_height(edges[-1]))
+    return np.array([*edges, 0.0]), np.array([*heights, 1.0])
 
 
-_EDGES = _layer_edges()
-_HEIGHTS = np.array([math.exp(-0.5 * edge**2) for edge in _EDGES])
+def _height(x: float) -> float:
+    return exact.exp(-0.5 * x * x)
+
+
+_EDGES, _HEIGHTS = _layers()
 
 
 def derive(key: Key, count: Any) -> Key:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chemlab_gym import exact
 from chemlab_gym.engine.draws import Key, derive, normal, uniform
 from chemlab_gym.quantities import NORMAL_REACH, Quantity
 from chemlab_gym.scoring import clip
@@ -33,7 +34,7 @@ Scales = tuple[Scale, ...]
 def scale_of(quantity: Quantity) -> Scale:
     low, high = start, end = float(quantity.low), float(quantity.high)
     if quantity.axis == "log":
-        start, end = math.log(low), math.log(high)
+        start, end = exact.log(low), exact.log(high)
     elif quantity.axis == "reciprocal":
         start, end = 1 / low, 1 / high
     elif quantity.axis == "choice":

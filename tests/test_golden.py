@@ -1,0 +1,98 @@
+"""The bits of every released id. `python tests/test_golden.py` adds the ids that the file lacks, and changes none."""
+
+import copy
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from chemlab_gym import Lab, families
+from chemlab_gym.text import MODES, LabEpisode
+
+GOLDEN = Path(__file__).with_name("golden_episodes.json")
+SPLITS = {"train": {}, "eval": {}, "challenge": {"salt": "pepper"}}
+
+
+def digest(*parts):
+    content = b"".join(part.encode() if isinstance(part, str) else part.tobytes() for part in parts)
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def one_episode(family, **options):
+    env = gym.make(family.id, **options)
+    env.reset(seed=2026)
+    observations, lab, size = [env.reset()[0]], env.unwrapped.lab, env.action_space.shape[0]
+    for turn in range(family.budget):
+        observations.append(env.step(np.r_[-1, (0.37 * turn + 0.61 * np.arange(1, size)) % 1.6 - 0.9])[0])
+    exact = copy.deepcopy(lab).submit().solution
+    near = {name: value * 1.01 if isinstance(value, float) else value for name, value in exact.items()}
+    grade = lab.submit(**near | {name: min(near[name], high) for name, (_, high) in family.follow_up_limits.items()})
+    return {
+        "given": [lab.given[name] for name in family.given],
+        "truth": list(grade.truth.values()),
+        "readings": [list(reading.values()) for reading in lab.readings],
+        "solution": list(exact.values()),
+        "grade": [grade.reward, *grade.parts.values()],
+        "observations": digest(*observations),
+    }
+
+
+def many_episodes(family, **options):
+    """Enough to show a change that moves the last bit of a few rewards in a hundred."""
+    envs = gym.make_vec(family.id, 1000, tolerance=30, **options)
+    seen = [envs.reset(seed=7)[0]]
+    for turn in range(2 * family.budget + 3):
+        actions = (0.7548 * (turn + np.arange(envs.action_space.low.size)) ** 2 % 2 - 1).reshape(1000, -1)
+        actions[:, 0] = -1
+        seen += envs.step(actions)[:3]
+    return digest(*seen)
+
+
+def prompts(family, **options):
+    episodes = {mode: LabEpisode(Lab(family, 2026, **options), mode) for mode in MODES}
+    return {mode: digest(episode.prompt(), json.dumps(episode.toolbox.schemas())) for mode, episode in episodes.items()}
+
+
+def played(family):
+    return {
+        f"{family.id} {split}": one_episode(family, split=split, **options)
+        | {"batch": many_episodes(family, split=split, **options), "prompts": prompts(family, split=split, **options)}
+        for split, options in SPLITS.items()
+    }
+
+
+def test_golden_episodes_keep_every_bit(family):
+    golden = json.loads(GOLDEN.read_text())
+    for name, episode in played(family).items():
+        assert episode == golden[name], name
+
+
+def test_no_constant_depends_on_the_processor():
+    code = (
+        "import chemlab_gym; from chemlab_gym.engine.compiler import kernel;"
+        "from chemlab_gym.engine.steps import step;"
+        "print([kernel(family, step)._snapshot.fingerprint for family in chemlab_gym.families().values()])"
+    )
+    optional = np.show_config("dicts")["SIMD Extensions"].get("found")
+    if not optional:
+        pytest.skip("this processor has no vector extension to switch off")
+    plain = {"NPY_DISABLE_CPU_FEATURES": " ".join(optional), "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-FMA,-AVX2"}
+    native, without = (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, env=os.environ | extra).stdout
+        for extra in ({}, plain)
+    )
+    assert native == without
+
+
+if __name__ == "__main__":
+    episodes = json.loads(GOLDEN.read_text())
+    for family in families().values():
+        episodes |= {name: episode for name, episode in played(family).items() if name not in episodes}
+    lines = [f"{json.dumps(name)}: {json.dumps(episode)}" for name, episode in episodes.items()]
+    GOLDEN.write_text("{\n" + ",\n".join(lines) + "\n}\n")
