@@ -35,11 +35,8 @@ lint: .venv/integration.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy does not follow the mapping of envs/ and wrappers/, so it checks a copy laid out as an install is.
 types: .venv/integration.stamp
-	@folder=$$(mktemp -d) && trap 'rm -r $$folder' EXIT && cp -r chemlab_gym chemlab_v1 pyproject.toml $$folder && \
-	cp -r envs wrappers $$folder/chemlab_gym && cd $$folder && \
-	$(CURDIR)/$(BIN)/mypy --cache-dir $(CURDIR)/.mypy_cache -p chemlab_gym -p chemlab_v1
+	$(BIN)/mypy -p chemlab_gym -p chemlab_v1
 
 bench: .venv/test.stamp
 	$(BIN)/python -m benchmarks $(ARGS)

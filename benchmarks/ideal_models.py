@@ -14,7 +14,7 @@ import numpy as np
 from chemlab_gym import Family, Linear, Log, Noise, Prior
 from chemlab_gym.agents import reference
 from chemlab_gym.agents.schedules import even_schedule, follow
-from chemlab_gym.bayes import Belief, evidence_of
+from chemlab_gym.bayes import Belief
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.envs import arrhenius, arrhenius_real, buffer, buffer_real, kinetics, kinetics_real, uvvis_real
 from chemlab_gym.options import Options
@@ -93,7 +93,7 @@ def fresh(family: Family, tasks: int) -> Batch:
 
 
 def rewards(batch: Batch) -> np.ndarray:
-    return batch.ledger.slots["grade"][:, 0].copy()
+    return batch.grades[:, 0].copy()
 
 
 def best_rewards(assumed: Family, played: Batch) -> tuple[str, np.ndarray]:
@@ -102,10 +102,10 @@ def best_rewards(assumed: Family, played: Batch) -> tuple[str, np.ndarray]:
     follow(even, even_schedule(even.family, even.budget))
     belief = Belief(assumed, own.size)
     for _ in range(own.budget):
-        own.measure(belief.update(evidence_of(own.ledger)).next_settings())
+        own.measure(belief.update(own.evidence()).next_settings())
     results = {}
     for name, batch in {"own": own, "reference's": played, "even": even}.items():
-        batch.submit(Belief(assumed, batch.size).update(evidence_of(batch.ledger)).answers()[0])
+        batch.submit(Belief(assumed, batch.size).update(batch.evidence()).answers()[0])
         results[name] = rewards(batch)
     return max(results.items(), key=lambda result: result[1].mean())
 

@@ -1,37 +1,32 @@
 """Multi-turn chemistry laboratories for Gymnasium. Importing the package registers their ids."""
 
 import importlib
-import pkgutil
 from typing import TYPE_CHECKING, Any
 
-# In a checkout this folder shadows an installed copy, which is the one that holds `envs` and `wrappers`.
-__path__ = pkgutil.extend_path(__path__, __name__)
-
 from chemlab_gym import envs
+from chemlab_gym.declaration.family import Bell, Family, Leverage, Noise, Prior, Reading, Table
+from chemlab_gym.declaration.quantities import Choice, Linear, Log, LogNormal, Next, NoiseLevel, Normal, Reciprocal
 from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError
-from chemlab_gym.family import Bell, Family, Leverage, Noise, Prior, Reading, Table
 from chemlab_gym.grades import Grade
-from chemlab_gym.quantities import Choice, Linear, Log, LogNormal, Next, NoiseLevel, Normal, Reciprocal
 from chemlab_gym.registry import families, get_family, register
 
 if TYPE_CHECKING:
+    from chemlab_gym.chemistry.ph import solution_ph
     from chemlab_gym.fitting import fit, fit_file
-    from chemlab_gym.grader import grade
-    from chemlab_gym.lab import Lab
-    from chemlab_gym.solutions import solution_ph
+    from chemlab_gym.lab import Lab, grade
     from chemlab_gym.tasks import load_tasks
     from chemlab_gym.tools import tool
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These load Numba or more, so each is imported when it is first used.
 _LAZY = {
     "Lab": "lab",
     "fit": "fitting",
     "fit_file": "fitting",
-    "grade": "grader",
+    "grade": "lab",
     "load_tasks": "tasks",
-    "solution_ph": "solutions",
+    "solution_ph": "chemistry.ph",
     "tool": "tools",
 }
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from html import escape
 
+from chemlab_gym.declaration.family import Bell, Family
+from chemlab_gym.declaration.fields import Values
+from chemlab_gym.declaration.quantities import Quantity
 from chemlab_gym.errors import printable
-from chemlab_gym.family import Bell, Family
-from chemlab_gym.fields import Values
-from chemlab_gym.quantities import Quantity
 
 PARTS = ("accuracy", "design", "consistency")
 

@@ -1,15 +1,15 @@
 """One episode in laboratory units, for people and tools."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from chemlab_gym.engine.batch import OVER, Batch
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Values
+from chemlab_gym.engine.batch import Batch
+from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError, EpisodeError
-from chemlab_gym.family import Family
-from chemlab_gym.fields import Values
 from chemlab_gym.grades import Grade
 from chemlab_gym.options import Options
 from chemlab_gym.registry import get_family
@@ -38,53 +38,50 @@ class Lab:
         return lab
 
     def _attach(self, batch: Batch, slot: int) -> None:
-        self.family, self.budget = batch.family, batch.budget
-        self._batch, self._i = batch, slot
+        self.family, self.budget, self._slot = batch.family, batch.budget, Slot(batch, slot)
         self._error: str | None = None
-
-    def _state(self, name: str) -> Any:
-        return self._batch.ledger.slots[name][self._i].tolist()
 
     @property
     def given(self) -> Values:
         """All that is known of the task before any reading, the noise and calibration tables included."""
-        numbers = self._state("given")
+        numbers = self._slot.given
         return self.family.given.to_values(numbers) | self.family.tabulate(numbers)
 
     @property
     def tolerance(self) -> float:
         """The factor on the widths that this episode is scored with."""
-        return float(self._state("tolerance"))
+        return self._slot.tolerance
 
     @property
     def limits(self) -> dict[str, tuple[float, float]]:
         """The lowest and highest value that each continuous setting may take in the next reading."""
-        limits, taken = dict(self.family.limits), self._state("taken")
+        limits, rows = dict(self.family.limits), self._slot.rows
         for column, (name, quantity) in enumerate(self.family.settings.items()):
-            if quantity.irreversible and taken:
-                limits[name] = (
-                    float(self._batch.ledger.readings[self._i, taken - 1, column]),
-                    limits[name][1],
-                )
+            if quantity.irreversible and len(rows):
+                limits[name] = float(rows[-1, column]), limits[name][1]
         return limits
 
     @property
     def remaining(self) -> int:
-        return self.budget - int(self._state("taken"))
+        return self.budget - self._slot.taken
 
     @property
     def readings(self) -> list[Values]:
-        rows = self._batch.ledger.readings[self._i, : self._state("taken")]
-        return [self._named(row) for row in rows.tolist()]
+        return list(map(self.family.to_reading, self._slot.rows.tolist()))
+
+    @property
+    def started(self) -> bool:
+        """False only for the lab of an environment that has not been reset yet."""
+        return self._slot.started
 
     @property
     def done(self) -> bool:
-        return bool(self._state("over") == OVER)
+        return self._slot.done
 
     @property
     def observation(self) -> Any:
         """The Box observation of the episode as it stands."""
-        return self._batch.ledger.observations[self._i].copy()
+        return self._slot.observation
 
     def measure(self, /, **setting: Any) -> Values:
         """Spend one reading, as in `measure(time_min=30)`. Gives the setting and its result."""
@@ -92,8 +89,8 @@ class Lab:
 
     def measure_all(self, settings: list[Mapping[str, Any]]) -> list[Values]:
         """Take several readings in order. If any of them is refused, none is taken."""
-        self._require_running()
-        taken = self._state("taken")
+        self._slot.require_running()
+        taken = self._slot.taken
         if taken + len(settings) > self.budget:
             left = f"has only {self.budget - taken} left" if taken < self.budget else "is spent; submit an answer"
             raise EpisodeError(f"the budget of {self.budget} readings {left}")
@@ -103,9 +100,8 @@ class Lab:
             for (name, quantity), number in zip(self.family.settings.items(), rows[-1], strict=True):
                 if quantity.irreversible:
                     limits[name] = (number, limits[name][1])
-        for row in rows:
-            self._batch.measure(np.array([row]), self._i)
-        return [self._named(row) for row in self._batch.ledger.readings[self._i, taken : taken + len(rows)].tolist()]
+        self._slot.measure(np.array(rows, float).reshape(-1, len(self.family.settings)))
+        return list(map(self.family.to_reading, self._slot.rows[taken:].tolist()))
 
     def submit(self, /, **answer: Any) -> Grade:
         """End the episode. An invalid answer scores 0, and the grade's `error` names the field."""
@@ -118,21 +114,26 @@ class Lab:
 
     def hand_in(self, answer: Mapping[str, Any]) -> tuple[float, Values]:
         """`submit`, giving only what an agent may be told: the reward, and its parts with any `error`."""
-        self._require_running()
+        self._slot.require_running()
         try:
             numbers = self.check(answer)
         except ChemLabError as error:
             return self.forfeit(str(error))
-        self._batch.submit(np.array([numbers]), self._i)
-        reward, accuracy, design, consistency = self._state("grade")
+        self._slot.submit(numbers)
+        reward, accuracy, design, consistency = self._slot.grade
         return reward, {"accuracy": accuracy, "design": design, "consistency": consistency}
 
     def forfeit(self, reason: str) -> tuple[float, Values]:
         """End the episode with no valid answer."""
-        self._require_running()
-        slots, self._error = self._batch.ledger.slots, reason
-        slots["over"][self._i], slots["grade"][self._i], slots["answer"][self._i] = OVER, 0, math.nan
+        self._slot.require_running()
+        self._slot.forfeit()
+        self._error = reason
         return 0.0, {"accuracy": 0.0, "design": 0.0, "consistency": 0.0, "error": reason}
+
+    @property
+    def error(self) -> str | None:
+        """Why the episode ended with no valid answer, if it did."""
+        return self._error if self.done and self._slot.answer is None else None
 
     @property
     def grade(self) -> Grade | None:
@@ -141,46 +142,71 @@ class Lab:
 
     def reset(self, **options: Any) -> None:
         """Start the same task again. `replicate`, `noise` and `tolerance` may change, and `index` picks another."""
-        mask = np.arange(self._batch.size) == self._i
-        self._batch.reset(None, {"index": max(self._state("next_index") - 1, 0), **options}, mask)
+        self._slot.restart(**options)
 
     def _grade(self) -> Grade:
-        answers, numbers = self.family.answers, self._state("answer")
-        valid = not math.isnan(numbers[0])
-        reward, accuracy, design, consistency = self._state("grade")
+        answers, numbers = self.family.answers, self._slot.answer
+        reward, accuracy, design, consistency = self._slot.grade
         return Grade(
             reward,
             accuracy,
             design,
             consistency,
-            error=None if valid else self._error,
-            answer=answers.to_values(numbers) if valid else None,
-            solution=answers.to_values(self._batch.solutions(self._i, 1)[0].tolist()),
-            truth=self.family.hidden.to_values(self._state("hidden")),
+            error=self.error,
+            answer=answers.to_values(numbers) if numbers else None,
+            solution=answers.to_values(self._slot.right_answer()),
+            truth=self.family.hidden.to_values(self._slot.hidden),
             family=self.family,
-            given=self.family.given.to_values(self._state("given")),
+            given=self.family.given.to_values(self._slot.given),
         )
-
-    def _named(self, row: list[float]) -> Values:
-        reading = self.family.settings.to_values(row)
-        reading[self.family.reading.name] = self.family.reading.from_model(row[-1])
-        return reading
-
-    def _require_running(self) -> None:
-        if self._state("over"):
-            raise self._batch.not_running(self._i)
 
     def plot(self, **options: Any) -> "Figure":
         """The readings so far; `posterior=True` adds the posterior's band. The truth shows only after the end."""
-        from chemlab_gym.plots import plot
+        figure: Figure = _plots().plot(self, **options)
+        return figure
 
-        return plot(self, **options)
+    def frame(self) -> Any:
+        """The picture as an RGB array."""
+        return _plots().frame(self)
 
-    def _repr_png_(self) -> bytes:
-        from chemlab_gym.plots import png
-
-        return png(self)
+    def _repr_png_(self) -> Any:
+        return _plots().png(self)
 
     def __repr__(self) -> str:
         state = "over" if self.done else f"{self.remaining} of {self.budget} readings left"
         return f"<Lab {self.family.name}: {state}>"
+
+
+def slot_of(lab: Lab) -> Slot:
+    """What lies behind a lab, the hidden values included: for the code that runs it, and never for its agent."""
+    return lab._slot
+
+
+def _plots() -> Any:
+    from chemlab_gym import plots  # it draws posteriors, which stand above a lab
+
+    return plots
+
+
+def grade(
+    family: str | Family,
+    answer: Mapping[str, Any],
+    *,
+    hidden: Mapping[str, Any],
+    given: Mapping[str, Any],
+    readings: Iterable[Mapping[str, Any]] = (),
+    tolerance: float = 1.0,
+) -> Grade:
+    """Grade an answer to a problem. Of the readings, only the settings count, for the design credit."""
+    family = get_family(family)
+    settings: list[Mapping[str, Any]] = [
+        {name: value for name, value in reading.items() if name != family.reading.name} for reading in readings
+    ]
+    lab = Lab(family, 0, hidden=hidden, given=given, tolerance=tolerance, budget=max(len(settings), 1))
+    missing = [name for name in family.hidden if name not in hidden]
+    missing += [name for name, field in family.given.items() if name not in given and field.low < field.high]
+    if missing:
+        raise ChemLabError(f"the problem lacks {', '.join(missing)}")
+    lab.measure_all(settings)
+    lab.hand_in(answer)
+    return lab._grade()

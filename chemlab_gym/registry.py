@@ -5,8 +5,8 @@ import re
 
 import gymnasium as gym
 
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, FamilyError, shown, unknown
-from chemlab_gym.family import Family
 
 _families: dict[str, Family] = {}
 _built_in: set[str] = set()
@@ -34,7 +34,7 @@ def register(family: Family) -> Family:
     """Check a family of your own, and give it every interface. Registering its name again replaces it."""
     # These load Numba, which importing the package must not.
     from chemlab_gym.diagnosis import diagnose
-    from chemlab_gym.engine.compiler import fingerprint
+    from chemlab_gym.engine.jit.compiler import fingerprint
 
     if not isinstance(family, Family):
         raise ChemLabError(f"register takes a Family, not {shown(family)}")
@@ -52,7 +52,7 @@ def register(family: Family) -> Family:
     if previous:
         gym.registry.pop(previous.id, None)
     # The family itself goes into the spec, so that a worker process needs no registration of its own.
-    _add(family, "chemlab_gym.env:LabEnv", family)
+    _add(family, "chemlab_gym.gyms.single:LabEnv", family)
     return family
 
 
@@ -70,7 +70,7 @@ def _add(family: Family, entry_point: str, reference: Family | str) -> None:
     gym.register(
         family.id,
         entry_point=entry_point,
-        vector_entry_point="chemlab_gym.vector:LabVectorEnv",
+        vector_entry_point="chemlab_gym.gyms.vector:LabVectorEnv",
         kwargs={"family": reference},
         # The engine checks every action and the order of calls itself; these wrappers would triple a step's cost.
         order_enforce=False,

@@ -11,15 +11,15 @@ from gymnasium.utils.env_checker import check_env
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.agents.gaming import best_constant_reward
 from chemlab_gym.agents.schedules import even_schedule, follow
-from chemlab_gym.bayes import Belief, evidence_of
+from chemlab_gym.bayes import Belief
+from chemlab_gym.declaration.family import Family, Leverage
+from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of, values_at
-from chemlab_gym.engine.ledger import NO_AUTORESET, Floats
-from chemlab_gym.env import LabEnv
-from chemlab_gym.family import Family, Leverage
+from chemlab_gym.engine.ledger import NO_AUTORESET
+from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import SPLITS, Options, whole_number
-from chemlab_gym.quantities import Choice
 from chemlab_gym.registry import get_family
 
 _EXTREMES = (0.0, 5e-324, 1e-300, 1e-9, 1.0, 1e9, 1e300, 1.7e308, -1e-300, -1.0, -1.7e308)
@@ -83,18 +83,12 @@ def _fresh(family: Family, split: str, tasks: int) -> Batch:
     return batch
 
 
-def _grades(batch: Batch, answers: Floats) -> Floats:
-    batch.submit(np.ascontiguousarray(answers))
-    grades: Floats = batch.ledger.slots["grade"].copy()
-    return grades
-
-
 def _solution_faults(batch: Batch) -> Iterator[str]:
-    family, solutions, split = batch.family, batch.solutions(), batch.options.split
-    if (worst := _grades(batch, solutions)[:, 0].min()) < 0.999:
+    family, solutions, split = batch.family, batch.right_answers(), batch.options.split
+    if (worst := batch.grades_for(solutions)[:, 0].min()) < 0.999:
         yield f"the right answer to a task of the {split} split scores only {worst:.4f}"
     in_the_box = values_at(family, "answers", positions_of(family, "answers", solutions))
-    if (worst := _grades(batch, in_the_box)[:, 0].min()) < 0.99:
+    if (worst := batch.grades_for(in_the_box)[:, 0].min()) < 0.99:
         outside = np.abs(positions_of(family, "answers", solutions)).max(axis=0) > 1 + 1e-9
         names = ", ".join(name for name, beyond in zip(family.answers, outside, strict=True) if beyond)
         yield f"a Box action can score only {worst:.3f} on a task of the {split} split; widen the range of {names}"
@@ -102,13 +96,13 @@ def _solution_faults(batch: Batch) -> Iterator[str]:
 
 def _falling_faults(batch: Batch) -> Iterator[str]:
     family = batch.family
-    right = positions_of(family, "answers", batch.solutions())
+    right = positions_of(family, "answers", batch.right_answers())
     for field, (name, quantity) in enumerate(family.answers.items()):
         rewards = []
         for distance in (0.0, 0.02, 0.1, 0.8):
             moved = right.copy()
             moved[:, field] -= distance * np.where(right[:, field] > 0, 1, -1)
-            rewards.append(_grades(batch, values_at(family, "answers", moved))[:, 0].mean())
+            rewards.append(batch.grades_for(values_at(family, "answers", moved))[:, 0].mean())
         if rewards[-1] > rewards[0] - 1e-3:
             yield f"the reward does not depend on {name}"
         elif quantity.follows is None and (np.diff(rewards) > 1e-9).any():
@@ -135,13 +129,13 @@ def _audit(family: Family, tasks: int) -> Audit:
     blind, reference = _fresh(family, "eval", tasks), _fresh(family, "eval", tasks)
     AGENTS["blind"](blind)
     AGENTS["reference"](reference)
-    ranks = Belief(family, tasks).update(evidence_of(reference.ledger)).ranks(reference.ledger.slots["hidden"])
+    ranks = Belief(family, tasks).update(reference.evidence()).ranks(reference.hidden)
     covered = (np.abs(ranks - 0.5) < 0.45).mean(axis=0).tolist()
     return Audit(
-        blind=float(blind.ledger.slots["grade"][:, 0].mean()),
+        blind=float(blind.grades[:, 0].mean()),
         constant=best_constant_reward(family, False, tasks),
         constant_with_readings=best_constant_reward(family, True, tasks),
-        reference=float(reference.ledger.slots["grade"][:, 0].mean()),
+        reference=float(reference.grades[:, 0].mean()),
         coverage={
             name: share
             for (name, quantity), share in zip(family.hidden.items(), covered, strict=True)

@@ -18,9 +18,9 @@ from PIL import Image
 import chemlab_gym
 from chemlab_gym import Choice, Family, Lab
 from chemlab_gym.bayes import Posterior
+from chemlab_gym.declaration.quantities import Quantity
 from chemlab_gym.evaluation import evaluate
 from chemlab_gym.plots import png
-from chemlab_gym.quantities import Quantity
 from chemlab_gym.report import write_report
 from chemlab_gym.text.prompts import answer_rule, describe, meaning, setting_rule
 

@@ -4,9 +4,9 @@ import math
 from typing import Annotated, NamedTuple
 
 from chemlab_gym import exact
-from chemlab_gym.env import LabEnv
-from chemlab_gym.family import Bell, Family, Leverage, Noise, Prior, Reading
-from chemlab_gym.quantities import Linear, Log, Next, NoiseLevel, Reciprocal
+from chemlab_gym.declaration.family import Bell, Family, Leverage, Noise, Prior, Reading
+from chemlab_gym.declaration.quantities import Linear, Log, Next, NoiseLevel, Reciprocal
+from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import LN2, LN10, log_error, rms
 
 R = 8.314462618e-3  # kJ/(mol K)

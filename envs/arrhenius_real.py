@@ -6,11 +6,11 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.env import LabEnv
+from chemlab_gym.declaration.family import Leverage, Noise, Prior
+from chemlab_gym.declaration.quantities import Linear, Log, NoiseLevel, Reciprocal
 from chemlab_gym.envs import arrhenius as ideal
 from chemlab_gym.envs.arrhenius import ARRHENIUS, MID_WINDOW, R, Setting, arrhenius, noise_growth
-from chemlab_gym.family import Leverage, Noise, Prior
-from chemlab_gym.quantities import Linear, Log, NoiseLevel, Reciprocal
+from chemlab_gym.gyms.single import LabEnv
 
 ROOM_K = 298.0
 DEGRADATION_KJ_MOL = 300.0  # the enthalpy of the change, which sets how sharp it is

@@ -6,10 +6,8 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.buffers import BUFFERS
-from chemlab_gym.env import LabEnv
-from chemlab_gym.envs.buffer import BUFFER, PREDICTION_WIDTH
-from chemlab_gym.equilibria import (
+from chemlab_gym.chemistry.buffers import BUFFERS
+from chemlab_gym.chemistry.equilibria import (
     BUFFER_INDEX,
     buffer_system,
     charge_moments,
@@ -19,8 +17,10 @@ from chemlab_gym.equilibria import (
     ph_at,
     pkw,
 )
-from chemlab_gym.family import Bell, Noise, Prior
-from chemlab_gym.quantities import Choice, Linear, Log, NoiseLevel
+from chemlab_gym.declaration.family import Bell, Noise, Prior
+from chemlab_gym.declaration.quantities import Choice, Linear, Log, NoiseLevel
+from chemlab_gym.envs.buffer import BUFFER, PREDICTION_WIDTH
+from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import LN10, log_error, rms
 
 # The buffers of the biochemist's bench, each with the step that works near pH 7.

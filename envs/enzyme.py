@@ -6,9 +6,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from chemlab_gym import exact
-from chemlab_gym.env import LabEnv
-from chemlab_gym.family import Bell, Family, Leverage, Noise, Reading
-from chemlab_gym.quantities import Choice, Linear, Log, Next, NoiseLevel
+from chemlab_gym.declaration.family import Bell, Family, Leverage, Noise, Reading
+from chemlab_gym.declaration.quantities import Choice, Linear, Log, Next, NoiseLevel
+from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import log_error, rms, signal_error
 
 KINDS = ("competitive", "uncompetitive", "noncompetitive", "none")

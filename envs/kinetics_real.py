@@ -7,11 +7,11 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from chemlab_gym import exact
-from chemlab_gym.env import LabEnv
+from chemlab_gym.declaration.family import Bell, Leverage, Noise, Prior
+from chemlab_gym.declaration.quantities import Linear, Log, NoiseLevel
 from chemlab_gym.envs import kinetics as ideal
 from chemlab_gym.envs.kinetics import ABSORBANCE_FLOOR, CONSISTENCY_WIDTH, KINETICS, Answer, decay
-from chemlab_gym.family import Bell, Leverage, Noise, Prior
-from chemlab_gym.quantities import Linear, Log, NoiseLevel
+from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import gaussian_log_likelihood, log_error
 
 OUTLIER_CHANCE, OUTLIER_FACTOR = 0.08, 25.0

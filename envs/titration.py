@@ -3,10 +3,10 @@
 import math
 from typing import Annotated, NamedTuple
 
-from chemlab_gym.env import LabEnv
-from chemlab_gym.equilibria import acid_system, charge_balance, released
-from chemlab_gym.family import Bell, Family, Leverage, Noise, Reading
-from chemlab_gym.quantities import Linear, Log, Next, NoiseLevel
+from chemlab_gym.chemistry.equilibria import acid_system, charge_balance, released
+from chemlab_gym.declaration.family import Bell, Family, Leverage, Noise, Reading
+from chemlab_gym.declaration.quantities import Linear, Log, Next, NoiseLevel
+from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import LN10, clip, log_error, rms
 
 KW = 1e-14  # at 25 C

@@ -5,9 +5,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from chemlab_gym import exact
-from chemlab_gym.env import LabEnv
-from chemlab_gym.family import Bell, Family, Leverage, Noise, Reading, Table
-from chemlab_gym.quantities import Linear, Log, Next, NoiseLevel
+from chemlab_gym.declaration.family import Bell, Family, Leverage, Noise, Reading, Table
+from chemlab_gym.declaration.quantities import Linear, Log, Next, NoiseLevel
+from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import log_error, rms, signal_error
 
 FIRST_NM, LAST_NM, STEP_NM = 400.0, 700.0, 5.0

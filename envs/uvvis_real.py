@@ -7,7 +7,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from chemlab_gym import exact
-from chemlab_gym.env import LabEnv
+from chemlab_gym.declaration.family import Bell, Leverage, Noise, Table
+from chemlab_gym.declaration.quantities import Choice, Linear, Log, Next, NoiseLevel
 from chemlab_gym.envs import uvvis as ideal
 from chemlab_gym.envs.uvvis import (
     ABSORBANCE_FLOOR,
@@ -20,8 +21,7 @@ from chemlab_gym.envs.uvvis import (
     WAVELENGTHS_NM,
     beer_lambert,
 )
-from chemlab_gym.family import Bell, Leverage, Noise, Table
-from chemlab_gym.quantities import Choice, Linear, Log, Next, NoiseLevel
+from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import LN10, signal_error
 
 CUVETTES = ("sample", "diluted", "blank")

@@ -75,7 +75,7 @@ def test_golden_episodes_keep_every_bit(family):
 
 def test_no_constant_depends_on_the_processor():
     code = (
-        "import chemlab_gym; from chemlab_gym.engine.compiler import kernel;"
+        "import chemlab_gym; from chemlab_gym.engine.jit.compiler import kernel;"
         "from chemlab_gym.engine.steps import step;"
         "print([kernel(family, step)._snapshot.fingerprint for family in chemlab_gym.families().values()])"
     )

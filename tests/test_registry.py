@@ -11,7 +11,7 @@ import pytest
 import chemlab_gym
 from chemlab_gym import ChemLabError, FamilyError, Lab, register, registry
 from chemlab_gym.bayes import predict, sample_prior
-from chemlab_gym.loading import load
+from chemlab_gym.tools.loading import load
 
 EXAMPLES = ("pharmacokinetics", "michaelis_menten")
 
@@ -114,7 +114,7 @@ if __name__ == "__main__":
 @pytest.mark.parametrize("defined", ["in the script", "in a loaded file"])
 def test_spawned_workers_play_the_same_episodes(checkout, tmp_path, defined):
     path = checkout / "examples/michaelis_menten.py"
-    loads = f"if __name__ == '__main__':\n    from chemlab_gym.loading import load\n    load({str(path)!r})\n"
+    loads = f"if __name__ == '__main__':\n    from chemlab_gym.tools.loading import load\n    load({str(path)!r})\n"
     (tmp_path / "script.py").write_text((path.read_text() if defined == "in the script" else loads) + SPAWN)
     assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True) == "True True\n"
 

@@ -13,7 +13,7 @@ def task(lab):
 def hidden_values(family, seed, count=2000, **options):
     envs = gym.make_vec(family.id, count, **options)
     envs.reset(seed=seed)
-    return {row.tobytes() for row in envs.batch.ledger.slots["hidden"]}
+    return {row.tobytes() for row in envs.batch.hidden}
 
 
 def test_each_reset_takes_the_next_index_however_the_episode_went(core_family):

@@ -11,11 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import brentq
 
-from chemlab_gym import equilibria, solutions
-from chemlab_gym.buffers import BUFFERS
-from chemlab_gym.equilibria import acid_system, charge_balance, debye_huckel_a, pka_at, pkw
+from chemlab_gym.chemistry import equilibria
+from chemlab_gym.chemistry import ph as solutions
+from chemlab_gym.chemistry.buffers import BUFFERS
+from chemlab_gym.chemistry.equilibria import acid_system, charge_balance, debye_huckel_a, pka_at, pkw
+from chemlab_gym.chemistry.ph import solution_ph
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.solutions import solution_ph
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -144,12 +145,12 @@ def test_bad_input_is_named(totals, temperature, cause):
 def test_the_core_compiles_and_agrees():
     script = """
 import inspect, sys
-from chemlab_gym import equilibria
+from chemlab_gym.chemistry import equilibria
 assert "numba" not in sys.modules
 import numba.extending
 for _, function in inspect.getmembers(equilibria, inspect.isfunction):
     numba.extending.register_jitable(function)
-from chemlab_gym.equilibria import buffer_system, ph_at
+from chemlab_gym.chemistry.equilibria import buffer_system, ph_at
 print(numba.njit(lambda i: ph_at((buffer_system(i, 0.05, 310.0),), 0.075, 0.0, 310.0))(int(sys.argv[1])))
 """
     printed = subprocess.check_output([sys.executable, "-c", script, str(equilibria.BUFFER_INDEX["citrate"])])

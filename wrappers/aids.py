@@ -5,10 +5,10 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import VectorWrapper
 
-from chemlab_gym.env import LabEnv, Step
 from chemlab_gym.errors import ChemLabError
+from chemlab_gym.gyms.single import LabEnv, Step
+from chemlab_gym.gyms.vector import LabVectorEnv, VectorStep, as_step, repeated
 from chemlab_gym.training.aids import AidedBatch, Aids
-from chemlab_gym.vector import LabVectorEnv, VectorStep, as_step, repeated
 
 
 class TrainingAids(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):

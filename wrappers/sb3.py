@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import require
-from chemlab_gym.family import Family
 
 if TYPE_CHECKING:
     from chemlab_gym.training.vec_env import LabVecEnv

@@ -6,9 +6,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from chemlab_gym.env import LabEnv
+from chemlab_gym.declaration.fields import Values
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.fields import Values
+from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.options import whole_number
 from chemlab_gym.text.episode import Episode, Score
 from chemlab_gym.text.gym import TextSpace, TextStep, ToolCallSpace, running, step_after, step_of

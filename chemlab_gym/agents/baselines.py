@@ -3,20 +3,20 @@
 import numpy as np
 
 from chemlab_gym.agents.schedules import best_schedule, even_schedule, follow
-from chemlab_gym.bayes import Belief, evidence_of
+from chemlab_gym.bayes import Belief
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import NO_AUTORESET, Floats
 
 
 def bayesian_answers(batch: Batch) -> Floats:
     """The best answers from the readings taken."""
-    return Belief(batch.family, batch.size).update(evidence_of(batch.ledger)).answers()[0]
+    return Belief(batch.family, batch.size).update(batch.evidence()).answers()[0]
 
 
 def oracle(batch: Batch) -> None:
     """Sees the truth, and so audits the grader."""
     follow(batch, even_schedule(batch.family, batch.budget))
-    batch.submit(batch.solutions())
+    batch.submit(batch.right_answers())
 
 
 def blind(batch: Batch) -> None:
@@ -26,9 +26,8 @@ def blind(batch: Batch) -> None:
 
 def random(batch: Batch) -> None:
     """Readings uniform in the action Box, then the Bayesian answer."""
-    slots = batch.ledger.slots
     # A task's choices follow from its number, so they do not depend on which tasks share its batch.
-    tasks = zip(slots["next_index"].tolist(), slots["replicate"].tolist(), strict=True)
+    tasks = zip(batch.begun.tolist(), batch.configured("replicate"), strict=True)
     actions = np.stack(
         [np.random.default_rng(task).uniform(-1, 1, (batch.budget, batch.action_size)) for task in tasks]
     )
@@ -46,8 +45,8 @@ def fixed(batch: Batch) -> None:
 
 def reference(batch: Batch) -> None:
     """Each reading where the posterior expects to learn most, then the Bayesian answer."""
-    belief = Belief(batch.family, batch.size).update(evidence_of(batch.ledger))
+    belief = Belief(batch.family, batch.size).update(batch.evidence())
     for _ in range(batch.budget):
         batch.measure(belief.next_settings())
-        belief.update(evidence_of(batch.ledger))
+        belief.update(batch.evidence())
     batch.submit(belief.answers()[0])

@@ -7,13 +7,12 @@ from scipy.optimize import least_squares
 
 from chemlab_gym.agents.schedules import even_schedule, follow
 from chemlab_gym.bayes.belief import prior_positions
-from chemlab_gym.bayes.cloud import evidence_of
 from chemlab_gym.bayes.model import hidden_at, predict
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import answers_for
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.family import Family
-from chemlab_gym.quantities import Choice
 
 _STARTS = 256
 _STEP = 1e-7
@@ -21,7 +20,7 @@ _STEP = 1e-7
 
 def classical(batch: Batch) -> None:
     follow(batch, even_schedule(batch.family, batch.budget))
-    evidence = evidence_of(batch.ledger)
+    evidence = batch.evidence()
     fits = [
         _fit(batch.family, given, readings) for given, readings in zip(evidence.given, evidence.readings, strict=True)
     ]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from chemlab_gym.agents.schedules import even_schedule, follow
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of, values_at
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.family import Family
 from chemlab_gym.options import Options
 
 _ROUNDS, _POPULATION, _ELITE = 12, 96, 12
@@ -20,7 +20,7 @@ def best_constant_reward(family: Family, with_readings: bool, tasks: int = 2000)
     search, judge = (_prepared(family, split, tasks, with_readings) for split in ("train", "eval"))
     random = np.random.default_rng(0)
     # Right answers to single tasks start the search where the narrow bells are not flat.
-    population = positions_of(family, "answers", search.solutions())[:_POPULATION]
+    population = positions_of(family, "answers", search.right_answers())[:_POPULATION]
     for spread in np.geomspace(0.2, 0.01, _ROUNDS):
         elite = population[np.argsort([-_mean_reward(search, member) for member in population])[:_ELITE]]
         children = elite[random.integers(len(elite), size=_POPULATION - _ELITE)]
@@ -37,5 +37,5 @@ def _prepared(family: Family, split: str, tasks: int, with_readings: bool) -> Ba
 
 
 def _mean_reward(batch: Batch, position: Floats) -> float:
-    batch.submit(np.tile(values_at(batch.family, "answers", position), (batch.size, 1)))
-    return float(batch.ledger.slots["grade"][:, 0].mean())
+    answers = np.tile(values_at(batch.family, "answers", position), (batch.size, 1))
+    return float(batch.grades_for(answers)[:, 0].mean())

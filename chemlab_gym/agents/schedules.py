@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 
 from chemlab_gym import __version__
-from chemlab_gym.bayes import Belief, evidence_of
+from chemlab_gym.bayes import Belief
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.cache import read_entry, write_entry
-from chemlab_gym.engine.compiler import fingerprint
 from chemlab_gym.engine.conversions import values_at
+from chemlab_gym.engine.jit.compiler import fingerprint
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.family import Family
 from chemlab_gym.options import Options
 
 _GENERATIONS, _POPULATION, _TASKS, _PARTICLES = 30, 16, 128, 128
@@ -49,8 +49,8 @@ def _settings(family: Family, positions: Floats) -> Floats:
 
 def best_schedule(batch: Batch) -> Floats:
     """The schedule of highest expected accuracy for a batch's family, budget, noise and tolerance."""
-    slots = batch.ledger.slots
-    return _searched(batch.family, batch.budget, float(slots["next_noise"][0]), float(slots["next_tolerance"][0]))
+    noise = batch.configured("noise")[0] * batch.split_noise
+    return _searched(batch.family, batch.budget, noise, batch.configured("tolerance")[0])
 
 
 @cache
@@ -81,7 +81,7 @@ def search(family: Family, options: Options, generations: int = _GENERATIONS, ta
         batch.begin(generation, np.arange(tasks))
         follow(batch, _settings(family, positions))
         belief.forget()
-        return float(belief.update(evidence_of(batch.ledger)).answers(tries=1)[1].mean())
+        return float(belief.update(batch.evidence()).answers(tries=1)[1].mean())
 
     for generation in range(generations):
         step = round(0.3 * 0.1 ** (generation / generations), 6)  # rounded, since libraries differ in the last bit

@@ -1,15 +1,12 @@
 """One Bayesian engine for every family, driven by its declared prior and likelihood."""
 
 from chemlab_gym.bayes.belief import Belief
-from chemlab_gym.bayes.cloud import Evidence, evidence_of
 from chemlab_gym.bayes.model import log_likelihood, predict, sample_given, sample_prior, simulate
 from chemlab_gym.bayes.posterior import Posterior
 
 __all__ = [
     "Belief",
-    "Evidence",
     "Posterior",
-    "evidence_of",
     "log_likelihood",
     "predict",
     "sample_given",

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from chemlab_gym.bayes.cloud import Cloud, Evidence, Work, fill_hidden, particle
-from chemlab_gym.engine.chemistry import Chemistry
+from chemlab_gym.bayes.cloud import Cloud, Work, fill_hidden, particle
+from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.design import any_follow_up
-from chemlab_gym.engine.grading import solution
-from chemlab_gym.engine.intrinsics import build, copy_rows, load, store
+from chemlab_gym.engine.jit.intrinsics import build, copy_rows, load, store
+from chemlab_gym.engine.ledger import Evidence
+from chemlab_gym.engine.reward import solution
 from chemlab_gym.engine.scales import CHOICE, field_at, value_at
 from chemlab_gym.scoring import bell
 

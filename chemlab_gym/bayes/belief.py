@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from chemlab_gym.bayes import answers, planning, smc
-from chemlab_gym.bayes.cloud import Cloud, Evidence, Work
+from chemlab_gym.bayes.cloud import Cloud, Work
 from chemlab_gym.bayes.model import hidden_at
-from chemlab_gym.engine.compiler import kernel
-from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.family import Family
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.quantities import NORMAL_REACH, Choice
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.options import whole_number
-from chemlab_gym.quantities import NORMAL_REACH, Choice
 
 ANSWER_TRIES = 9
 

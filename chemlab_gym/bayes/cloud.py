@@ -8,31 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chemlab_gym.engine.chemistry import Chemistry
-from chemlab_gym.engine.intrinsics import build, load
-from chemlab_gym.engine.ledger import Floats, Ledger
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.intrinsics import build, load
+from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.scales import Scales, value_at
 
 _LEAST_NOISE = 1e-5  # of the reading's range; a noiseless instrument has no likelihood to speak of
-
-
-class Evidence(NamedTuple):
-    """What the agents of a batch can see. It is all that the Bayesian engine is given."""
-
-    given: Floats  # (n, given)
-    readings: Floats  # (n, budget, settings + 1)
-    taken: NDArray[np.int64]  # (n,)
-    tolerance: Floats  # (n,)
-
-
-def evidence_of(ledger: Ledger, where: slice = slice(None)) -> Evidence:
-    slots = ledger.slots[where]
-    return Evidence(
-        slots["given"].copy(),
-        ledger.readings[where],
-        slots["taken"].astype(np.int64),
-        slots["tolerance"].copy(),
-    )
 
 
 class Cloud(NamedTuple):

@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chemlab_gym.engine import episode
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Fields
+from chemlab_gym.declaration.quantities import NORMAL_REACH
+from chemlab_gym.engine import rules
 from chemlab_gym.engine.batch import Batch
-from chemlab_gym.engine.chemistry import Chemistry
-from chemlab_gym.engine.compiler import kernel
+from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import derive
-from chemlab_gym.engine.intrinsics import build, load, store
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.jit.intrinsics import build, load, store
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.scales import field_at
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.family import Family
-from chemlab_gym.fields import Fields
 from chemlab_gym.options import Options, whole_number
-from chemlab_gym.quantities import NORMAL_REACH
 from chemlab_gym.registry import get_family
 
 Seed = int | np.random.Generator | None
@@ -34,8 +34,7 @@ def sample_given(family: str | Family, size: int, seed: Seed = None, **options: 
     """What is given in `size` tasks (size, given). The options are those of an environment."""
     batch = Batch(get_family(family), whole_number("size", size, 1), Options.parse({"budget": 1, **options}))
     batch.begin(int.from_bytes(np.random.default_rng(seed).bytes(16), "little"), np.arange(size))
-    given: Floats = batch.ledger.slots["given"].copy()
-    return given
+    return batch.evidence().given
 
 
 def sample_prior(family: str | Family, given: ArrayLike, size: int, seed: Seed = None) -> Floats:
@@ -153,7 +152,7 @@ def _predict(chem: Chemistry, hidden: Any, given: Any, setting: Any, extra: floa
 
 def _simulate(chem: Chemistry, hidden: Any, given: Any, setting: Any, key: float, number: int) -> Any:
     own = derive(derive(np.uint64(key), 0), number)
-    return (episode.simulate(chem, load(chem.Hidden, hidden), given, load(chem.Setting, setting), own),)
+    return (rules.simulate(chem, load(chem.Hidden, hidden), given, load(chem.Setting, setting), own),)
 
 
 def _log_likelihood(chem: Chemistry, hidden: Any, given: Any, setting: Any, reading: float, number: int) -> Any:

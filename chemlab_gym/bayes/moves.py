@@ -7,10 +7,10 @@ import math
 from typing import Any
 
 from chemlab_gym.bayes.cloud import Work
-from chemlab_gym.engine.chemistry import Chemistry
+from chemlab_gym.declaration.quantities import NORMAL_REACH
+from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.scales import drawn_position
-from chemlab_gym.quantities import NORMAL_REACH
 
 _LOGISTIC_SCALE = 0.6  # a little over unit variance, and heavier in the tails than a normal
 _REDRAW_SHARE, _JUMP_SHARE = 0.15, 0.1

@@ -7,10 +7,10 @@ ln(variance of the mean + mean noise variance) / 2 - mean ln(noise sd).
 import math
 from typing import Any, NamedTuple
 
-from chemlab_gym.bayes.cloud import Cloud, Evidence, fill_hidden, gather, particle, pick_evenly, prediction
-from chemlab_gym.engine.chemistry import Chemistry
-from chemlab_gym.engine.intrinsics import build, copy_rows, load, store
-from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.bayes.cloud import Cloud, fill_hidden, gather, particle, pick_evenly, prediction
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.intrinsics import build, copy_rows, load, store
+from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.engine.scales import CHOICE, Scales, position_of, value_at
 from chemlab_gym.scoring import clip
 

@@ -6,14 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from chemlab_gym.bayes.belief import Belief
-from chemlab_gym.bayes.cloud import Evidence
-from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Values
+from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.errors import ChemLabError, unknown
-from chemlab_gym.family import Family
-from chemlab_gym.fields import Values
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import MAX_BUDGET, factor, whole_number
-from chemlab_gym.quantities import Choice
 from chemlab_gym.registry import get_family
 
 
@@ -34,7 +33,7 @@ class Posterior:
         particles: int | None = None,
     ) -> None:
         self.family = family = get_family(family)
-        rows = [_row(family, reading) for reading in readings]
+        rows = [family.to_row(reading) for reading in readings]
         table = np.zeros((1, len(rows) + whole_number("remaining", remaining, 0, MAX_BUDGET), len(family.settings) + 1))
         table[0, : len(rows)] = np.reshape(rows, (-1, table.shape[2]))
         numbers = family.given.to_numbers({name: given[name] for name in family.given if name in given}, {})
@@ -103,9 +102,3 @@ class Posterior:
         if name not in self.family.hidden:
             raise unknown("hidden quantity", name, self.family.hidden)
         return self.samples[:, list(self.family.hidden).index(name)]
-
-
-def _row(family: Family, reading: Mapping[str, Any]) -> list[float]:
-    setting = dict(reading)
-    result = family.reading.to_model(setting.pop(family.reading.name, None))
-    return [*family.settings.to_numbers(setting, family.limits), result]

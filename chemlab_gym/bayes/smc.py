@@ -7,7 +7,6 @@ import numpy as np
 
 from chemlab_gym.bayes.cloud import (
     Cloud,
-    Evidence,
     Work,
     fill_hidden,
     gather,
@@ -15,9 +14,10 @@ from chemlab_gym.bayes.cloud import (
     sum_log_likelihoods,
 )
 from chemlab_gym.bayes.moves import log_prior, propose_by_differences, propose_independently
-from chemlab_gym.engine.chemistry import Chemistry
+from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, uniform
-from chemlab_gym.engine.intrinsics import bits_of, copy_rows, load
+from chemlab_gym.engine.jit.intrinsics import bits_of, copy_rows, load
+from chemlab_gym.engine.ledger import Evidence
 
 # Effective sample sizes, as shares of the particles.
 _TEMPER_BELOW, _RESAMPLE_BELOW = 0.3, 0.6

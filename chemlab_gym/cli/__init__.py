@@ -15,7 +15,7 @@ from typing import NoReturn
 from chemlab_gym import __version__
 from chemlab_gym.cli import commands
 from chemlab_gym.errors import ChemLabError, MissingExtraError, printable
-from chemlab_gym.loading import load
+from chemlab_gym.tools.loading import load
 
 INTERRUPTED = 130
 

@@ -2,9 +2,9 @@
 
 import re
 
+from chemlab_gym.declaration.fields import Fields, Limits, Values
+from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.fields import Fields, Limits, Values
-from chemlab_gym.quantities import Choice
 from chemlab_gym.text.quantities import read_number
 
 MAX_CHARACTERS = 2000

@@ -1,10 +1,10 @@
 """Finds the mistakes in a family's functions, and reports each in its author's terms."""
 
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.source import refuse_impurity
 from chemlab_gym.diagnosis.probe import compile_functions
-from chemlab_gym.diagnosis.source import refuse_impurity
 from chemlab_gym.diagnosis.trials import run_trials
 from chemlab_gym.errors import FamilyError
-from chemlab_gym.family import Family
 
 __all__ = ["diagnose"]
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from chemlab_gym.diagnosis.source import Place, Role, mistake, no_such_field, roles, steps
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Fields
+from chemlab_gym.declaration.source import Place, Role, mistake, no_such_field, roles, steps
 from chemlab_gym.errors import FamilyError, shown
-from chemlab_gym.family import Family
-from chemlab_gym.fields import Fields
 
 
 class Call:

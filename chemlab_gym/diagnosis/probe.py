@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from chemlab_gym.diagnosis.source import roles
-from chemlab_gym.engine.chemistry import Chemistry
-from chemlab_gym.engine.compiler import kernel
-from chemlab_gym.engine.intrinsics import load
-from chemlab_gym.family import Family
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.source import roles
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.jit.intrinsics import load
 
 
 def compile_functions(family: Family) -> None:

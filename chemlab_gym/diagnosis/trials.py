@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from chemlab_gym.declaration.family import Family, Leverage
+from chemlab_gym.declaration.fields import Fields
+from chemlab_gym.declaration.quantities import NORMAL_REACH, Choice
+from chemlab_gym.declaration.source import Place, mistake
 from chemlab_gym.diagnosis.calls import Call, checked_roles
-from chemlab_gym.diagnosis.source import Place, mistake
 from chemlab_gym.engine.scales import scale_of, value_at
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.family import Family, Leverage
-from chemlab_gym.fields import Fields
-from chemlab_gym.quantities import NORMAL_REACH, Choice
 from chemlab_gym.scoring import bell
 
 TRIALS = 400

@@ -9,21 +9,22 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike, NDArray
 
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine import steps
-from chemlab_gym.engine.compiler import kernel
+from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.ledger import (
     NO_AUTORESET,
     OBSERVATION_LIMIT,
     SAME_STEP,
+    Evidence,
     Floats,
     Ledger,
     Outcome,
     slot_type,
 )
 from chemlab_gym.engine.pins import pins_of
-from chemlab_gym.engine.threads import Workers
+from chemlab_gym.engine.threads import Threads
 from chemlab_gym.errors import ChemLabError, EpisodeError, shown, unknown
-from chemlab_gym.family import Family
 from chemlab_gym.options import MAX_COUNT, Options, factor, stream_keys, whole_number
 
 MAX_BYTES = 2**34
@@ -32,6 +33,10 @@ RESET_OPTIONS = ("index", "noise", "replicate", "tolerance")
 _FLOAT32, BOOL = np.dtype(np.float32), np.dtype(np.bool_)
 _as_outcome = partial(tuple.__new__, Outcome)
 Slots = slice | NDArray[np.intp]
+
+
+def _column(name: str) -> Any:
+    return property(lambda batch: batch._ledger.slots[name].copy())
 
 
 class Batch:
@@ -44,7 +49,7 @@ class Batch:
             raise ChemLabError(f"{size:,} environments with a budget of {self.budget:,} need over 16 GB")
         slots = np.zeros(size, slot_type(family))
         slots["over"] = NOT_STARTED
-        self.ledger = Ledger(
+        self._ledger = Ledger(
             slots,
             np.zeros((size, self.budget, len(family.settings) + 1)),
             np.zeros((size, self.observation_size), np.float32),
@@ -54,8 +59,9 @@ class Batch:
         # Bound once: in a small batch, making a step's arrays costs as much as its chemistry.
         self._new_observations = partial(np.empty, (size, self.observation_size), _FLOAT32)
         self._new_grades, self._new_flags = partial(np.empty, (4, size)), partial(np.empty, size, BOOL)
-        self._workers = Workers(threads, size) if threads > 1 else None
+        self._workers = Threads(threads, size) if threads > 1 else None
         self.started = False  # whether every slot has a seed
+        self.split_noise = family.challenge_noise if options.split == "challenge" else 1
         self.noise = np.empty(size)  # as the user set it, without the split's factor
         self._configure(slice(None), options.noise, options.tolerance, options.replicate)
 
@@ -85,17 +91,15 @@ class Batch:
 
     def configured(self, name: str) -> list[Any]:
         """Each slot's `noise`, `tolerance` or `replicate` for the episodes to come."""
-        slots = self.ledger.slots
+        slots = self._ledger.slots
         values = {"noise": self.noise, "tolerance": slots["next_tolerance"], "replicate": slots["replicate"]}
         return list(values[name].tolist())
 
     def _configure(self, where: Slots, noise: float | None, tolerance: float | None, replicate: int | None) -> None:
-        slots = self.ledger.slots
+        slots = self._ledger.slots
         if noise is not None:
             self.noise[where] = noise
-            slots["next_noise"][where] = noise * (
-                self.family.challenge_noise if self.options.split == "challenge" else 1
-            )
+            slots["next_noise"][where] = noise * self.split_noise
         if tolerance is not None:
             slots["next_tolerance"][where] = tolerance
         if replicate is not None:
@@ -109,7 +113,7 @@ class Batch:
     ) -> None:
         """Start the next task in each slot, or the first task of the slot's seed where it has one."""
         where = np.arange(self.size) if mask is None else np.flatnonzero(mask)
-        slots = self.ledger.slots
+        slots = self._ledger.slots
         unseeded = slots["over"][where] == NOT_STARTED
         fresh = {}
         if seeds is not None or unseeded.any():
@@ -126,15 +130,17 @@ class Batch:
         if options and options.get("index") is not None:
             slots["next_index"][where] = options["index"]
         for start, stop in [(0, self.size)] if mask is None else [(i, i + 1) for i in where.tolist()]:
-            self.restart_kernel((self.ledger, start, stop))
+            self.restart_kernel((self._ledger, start, stop))
         self.started = self.started or mask is None or not (slots["over"] == NOT_STARTED).any()
 
-    def begin(self, seed: int, indices: ArrayLike) -> None:
+    def begin(self, seed: int, indices: ArrayLike, replicates: ArrayLike | None = None) -> None:
         """Start the tasks of one seed at these indices, one in each slot."""
-        slots = self.ledger.slots
+        slots = self._ledger.slots
         slots["keys"] = np.frombuffer(self._keys(seed), "<u8")
         slots["next_index"] = indices
-        self.restart_kernel((self.ledger, 0, self.size))
+        if replicates is not None:
+            slots["replicate"] = replicates
+        self.restart_kernel((self._ledger, 0, self.size))
         self.started = True
 
     def _keys(self, seed: int) -> bytes:
@@ -148,13 +154,20 @@ class Batch:
     @cached_property
     def step_kernel(self) -> Callable[[tuple[Any, ...]], int]:
         """Takes (ledger, flat contiguous float32 actions, outcome, autoreset mode, start, stop)."""
-        example = self.ledger, np.empty(0, np.float32), self.new_outcome(NO_AUTORESET), 0, 0, 0
+        example = self._ledger, np.empty(0, np.float32), self.new_outcome(NO_AUTORESET), 0, 0, 0
         return kernel(self.family, steps.step).unchecked(*example)
 
     @cached_property
     def restart_kernel(self) -> Callable[[tuple[Any, ...]], None]:
         """Takes (ledger, start, stop)."""
-        return kernel(self.family, steps.restart).unchecked(self.ledger, 0, 0)
+        return kernel(self.family, steps.restart).unchecked(self._ledger, 0, 0)
+
+    def bound(self) -> tuple[Any, ...]:
+        """For a batch of one whose step must cost no more than its kernel: both kernels, the state to pass them, an
+        outcome to fill, and views of its observation and its grade."""
+        outcome = self.new_outcome(NO_AUTORESET)
+        views = self._ledger.observations[0], outcome.grades[:, 0]
+        return self.step_kernel, self.restart_kernel, self._ledger, outcome, *views
 
     def flat_actions(self, actions: Any, shape: tuple[int, ...]) -> NDArray[np.float32]:
         """Box actions as the kernel takes them."""
@@ -179,12 +192,12 @@ class Batch:
         else:
             flat = self.flat_actions(actions, self._shape)
         if not self.started:
-            raise self.not_running(int(self.ledger.slots["over"].argmax()))
+            raise self.not_running(int(self._ledger.slots["over"].argmax()))
         outcome = self.new_outcome(mode)
         if self._workers is None:
-            ended = self.step_kernel((self.ledger, flat, outcome, mode, 0, self.size))
+            ended = self.step_kernel((self._ledger, flat, outcome, mode, 0, self.size))
         else:
-            ended = self._workers.run(self.step_kernel, (self.ledger, flat, outcome, mode))
+            ended = self._workers.run(self.step_kernel, (self._ledger, flat, outcome, mode))
         if ended < 0:
             raise self.refusal(flat)
         return outcome, ended
@@ -196,24 +209,46 @@ class Batch:
             slot, entry = divmod(int(bad[0]), self.action_size)
             name = ("submit flag", *self.family.settings, *self.family.answers)[entry]
             return ChemLabError(f"{self._in(slot)}action[{entry}] ({name}) is {actions[bad[0]]}; it must be finite")
-        return self.not_running(int(np.flatnonzero(self.ledger.slots["over"])[0]))
+        return self.not_running(int(np.flatnonzero(self._ledger.slots["over"])[0]))
 
     def not_running(self, slot: int) -> EpisodeError:
-        state = "has not started" if self.ledger.slots["over"][slot] == NOT_STARTED else "is over"
+        state = "has not started" if self._ledger.slots["over"][slot] == NOT_STARTED else "is over"
         return EpisodeError(f"{self._in(slot)}the episode {state}; call reset()")
 
     def _in(self, slot: int) -> str:
         return f"slot {slot}: " if self.size > 1 else ""
 
-    def measure(self, settings: Floats, start: int = 0) -> None:
-        """Take a reading in each slot from `start`. The caller has checked the limits and the episode's state."""
-        kernel(self.family, steps.measure_at)(self.ledger, settings, start)
+    def measure(self, settings: Floats) -> None:
+        """Take a reading in each slot. The caller has checked the limits and the episodes' state."""
+        kernel(self.family, steps.measure_at)(self._ledger, settings, 0)
 
-    def submit(self, answers: Floats, start: int = 0) -> None:
-        """Grade a valid answer in each slot from `start`."""
-        kernel(self.family, steps.submit_as)(self.ledger, answers, start)
+    def submit(self, answers: Floats) -> None:
+        """Grade a valid answer in each slot."""
+        kernel(self.family, steps.submit_as)(self._ledger, answers, 0)
 
-    def solutions(self, start: int = 0, count: int | None = None) -> Floats:
-        answers = np.empty((self.size if count is None else count, len(self.family.answers)))
-        kernel(self.family, steps.solve)(self.ledger, answers, start)
+    def grades_for(self, answers: Floats) -> Floats:
+        """What `submit` would give, with the episodes left as they are."""
+        trial = self._ledger._replace(slots=self._ledger.slots.copy())
+        kernel(self.family, steps.submit_as)(trial, np.ascontiguousarray(answers), 0)
+        grades: Floats = trial.slots["grade"]
+        return grades
+
+    def right_answers(self) -> Floats:
+        answers = np.empty((self.size, len(self.family.answers)))
+        kernel(self.family, steps.solve)(self._ledger, answers, 0)
         return answers
+
+    def evidence(self) -> Evidence:
+        slots = self._ledger.slots
+        taken = slots["taken"].astype(np.int64)
+        return Evidence(slots["given"].copy(), self._ledger.readings, taken, slots["tolerance"].copy())
+
+    @property
+    def observations(self) -> NDArray[np.float32]:
+        return self._ledger.observations.copy()
+
+    hidden: Floats = _column("hidden")
+    answers: Floats = _column("answer")  # NaN after a forfeit
+    grades: Floats = _column("grade")  # the reward, then its parts
+    over: NDArray[np.int32] = _column("over")
+    begun: NDArray[np.uint64] = _column("next_index")  # one more than the index of each slot's task

@@ -4,13 +4,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from chemlab_gym.engine.chemistry import Chemistry
-from chemlab_gym.engine.compiler import kernel
-from chemlab_gym.engine.grading import solution
-from chemlab_gym.engine.intrinsics import build, load, store
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.jit.intrinsics import build, load, store
 from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.engine.reward import solution
 from chemlab_gym.engine.scales import field_at, field_position
-from chemlab_gym.family import Family
 
 Record = Literal["settings", "answers"]
 

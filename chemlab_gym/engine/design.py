@@ -1,28 +1,26 @@
 """Design credit, and the follow-up that earns all of it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from chemlab_gym.engine.intrinsics import bits_of, build, from_bits, load, square
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.intrinsics import bits_of, build, from_bits, load, square
 from chemlab_gym.engine.scales import CHOICE, LOG, Scales, field_at
 from chemlab_gym.scoring import clip
-
-if TYPE_CHECKING:
-    from chemlab_gym.engine.chemistry import Chemistry
 
 _RIDGE, _NOTHING = 1e-10, 1e-100  # keep the information invertible when a quantity went unmeasured
 _DIFFERENCE = 1e-6
 _REFINEMENTS = 7
 
 
-def no_leverage(chem: "Chemistry", answer: Any, hidden: Any, given: Any, readings: Any) -> float:
+def no_leverage(chem: Chemistry, answer: Any, hidden: Any, given: Any, readings: Any) -> float:
     return 1.0
 
 
-def any_follow_up(chem: "Chemistry", hidden: Any, given: Any, readings: Any) -> Any:
+def any_follow_up(chem: Chemistry, hidden: Any, given: Any, readings: Any) -> Any:
     return build(chem.Setting, _lowest, (chem.settings,))
 
 
-def leverage_credit(chem: "Chemistry", answer: Any, hidden: Any, given: Any, readings: Any) -> float:
+def leverage_credit(chem: Chemistry, answer: Any, hidden: Any, given: Any, readings: Any) -> float:
     if not _enough_settings(chem, readings):
         return 0.0
     follow_up = build(chem.Setting, _proposed, (chem.settings, chem.follow_ups, answer))
@@ -33,7 +31,7 @@ def leverage_credit(chem: "Chemistry", answer: Any, hidden: Any, given: Any, rea
     return 1.0 if gain >= best else (gain / best) ** chem.power
 
 
-def most_leverage(chem: "Chemistry", hidden: Any, given: Any, readings: Any) -> Any:
+def most_leverage(chem: Chemistry, hidden: Any, given: Any, readings: Any) -> Any:
     covariance = square(chem.sensitivity(chem, hidden, given, any_follow_up(chem, hidden, given, readings)))
     _fill_covariance(chem, covariance, hidden, given, readings)
     return chem.search(chem, covariance, hidden, given)[1]
@@ -48,7 +46,7 @@ def _proposed(field: int, scales: Scales, follow_ups: tuple[int, ...], answer: A
     return value
 
 
-def _enough_settings(chem: "Chemistry", readings: Any) -> bool:
+def _enough_settings(chem: Chemistry, readings: Any) -> bool:
     different = 0
     for row in range(len(readings)):
         setting, earlier = load(chem.Setting, readings, row), row - 1
@@ -60,7 +58,7 @@ def _enough_settings(chem: "Chemistry", readings: Any) -> bool:
     return False
 
 
-def _fill_covariance(chem: "Chemistry", matrix: Any, hidden: Any, given: Any, readings: Any) -> None:
+def _fill_covariance(chem: Chemistry, matrix: Any, hidden: Any, given: Any, readings: Any) -> None:
     """Sum the information of the readings, then invert it in place by Gauss-Jordan elimination.
 
     Nuisance quantities are eliminated first and then left alone. Their block ends as their own covariance, the
@@ -96,7 +94,7 @@ def _eliminate(matrix: Any, pivot: int, size: int) -> None:
                 matrix[i, j] -= factor * matrix[pivot, j]
 
 
-def plain_gain(chem: "Chemistry", covariance: Any, hidden: Any, given: Any, setting: Any) -> float:
+def plain_gain(chem: Chemistry, covariance: Any, hidden: Any, given: Any, setting: Any) -> float:
     """The gain with no nuisance quantities. It stands apart because the general form does not always vectorise."""
     x = chem.sensitivity(chem, hidden, given, setting)
     gain = 0.0
@@ -106,7 +104,7 @@ def plain_gain(chem: "Chemistry", covariance: Any, hidden: Any, given: Any, sett
     return abs(gain)
 
 
-def gain_beside_nuisance(chem: "Chemistry", covariance: Any, hidden: Any, given: Any, setting: Any) -> float:
+def gain_beside_nuisance(chem: Chemistry, covariance: Any, hidden: Any, given: Any, setting: Any) -> float:
     x = chem.sensitivity(chem, hidden, given, setting)
     wanted, gain, blur = len(x) - chem.nuisance, 0.0, 0.0
     for i in range(wanted):
@@ -126,17 +124,17 @@ def _distinct(covariance: Any, x: Any, i: int, wanted: int) -> float:
     return rest
 
 
-def declared_sensitivity(chem: "Chemistry", hidden: Any, given: Any, setting: Any) -> Any:
+def declared_sensitivity(chem: Chemistry, hidden: Any, given: Any, setting: Any) -> Any:
     return chem.declared_sensitivity(hidden, given, setting)
 
 
-def numerical_sensitivity(chem: "Chemistry", hidden: Any, given: Any, setting: Any) -> Any:
+def numerical_sensitivity(chem: Chemistry, hidden: Any, given: Any, setting: Any) -> Any:
     mean = chem.model(hidden, given, setting)
     sd = chem.noise_sd(hidden, given, setting, mean)
     return build(chem.Hidden, _partial, (chem, hidden, given, setting, mean, sd if sd > 0 else 1.0))
 
 
-def _partial(field: int, chem: "Chemistry", hidden: Any, given: Any, setting: Any, mean: float, sd: float) -> float:
+def _partial(field: int, chem: Chemistry, hidden: Any, given: Any, setting: Any, mean: float, sd: float) -> float:
     scale = chem.hidden[field]
     if scale.axis == CHOICE:
         return 0.0
@@ -150,7 +148,7 @@ def _moved(field: int, values: Any, which: int, step: float) -> float:
     return value + step if field == which else value
 
 
-def search_candidates(chem: "Chemistry", covariance: Any, hidden: Any, given: Any) -> tuple[float, Any]:
+def search_candidates(chem: Chemistry, covariance: Any, hidden: Any, given: Any) -> tuple[float, Any]:
     """Two passes, because the grader needs only the first. It vectorises if gains are compared by their bits."""
     most, last = 0, chem.candidates - 1
     for number in range(chem.candidates if last < 8 else (last | 7) + 1):  # whole vectors: a remainder is slow
@@ -164,7 +162,7 @@ def search_candidates(chem: "Chemistry", covariance: Any, hidden: Any, given: An
     return best, _candidate(chem, hidden, given, winner)
 
 
-def _candidate(chem: "Chemistry", hidden: Any, given: Any, number: int) -> Any:
+def _candidate(chem: Chemistry, hidden: Any, given: Any, number: int) -> Any:
     return build(
         chem.Setting,
         _within_limits,
@@ -176,7 +174,7 @@ def _within_limits(field: int, scales: Scales, setting: Any) -> float:
     return clip(setting[field], scales[field].low, scales[field].high)
 
 
-def search_limits(chem: "Chemistry", covariance: Any, hidden: Any, given: Any) -> tuple[float, Any]:
+def search_limits(chem: Chemistry, covariance: Any, hidden: Any, given: Any) -> tuple[float, Any]:
     """A grid over the settings that the answer proposes, then steps of halving size about its best point."""
     best, where = -1.0, build(chem.Setting, _grid_position, (chem.follow_ups, chem.grid_points, 0))
     settings = len(chem.settings)

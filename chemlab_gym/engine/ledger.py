@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chemlab_gym.family import Family
+from chemlab_gym.declaration.family import Family
 
 Floats = NDArray[np.float64]
 
 OBSERVATION_LIMIT = 5.0
-NO_AUTORESET, NEXT_STEP, SAME_STEP = range(3)
+# What a step does to a slot whose episode is over: refuse it, start the next, have started it already, or leave it.
+NO_AUTORESET, NEXT_STEP, SAME_STEP, HOLD = range(4)
 
 
 class Ledger(NamedTuple):
@@ -21,6 +22,15 @@ class Ledger(NamedTuple):
     readings: Floats  # (n, budget, settings + 1): each setting, then its reading
     observations: NDArray[np.float32]  # (n, observation size)
     pins: Floats  # (given + hidden,): a value that is not drawn, else NaN
+
+
+class Evidence(NamedTuple):
+    """What the agents of a batch can see. It is all that the Bayesian engine is given."""
+
+    given: Floats  # (n, given)
+    readings: Floats  # (n, budget, settings + 1)
+    taken: NDArray[np.int64]  # (n,)
+    tolerance: Floats  # (n,)
 
 
 class Outcome(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.family import Family
-from chemlab_gym.fields import Fields
 from chemlab_gym.options import Options
 
 

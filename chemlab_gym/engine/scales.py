@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chemlab_gym import exact
+from chemlab_gym.declaration.quantities import NORMAL_REACH, Quantity
 from chemlab_gym.engine.draws import Key, derive, normal, uniform
-from chemlab_gym.quantities import NORMAL_REACH, Quantity
 from chemlab_gym.scoring import clip
 
 LINEAR, LOG, RECIPROCAL, CHOICE, NOISE = range(5)

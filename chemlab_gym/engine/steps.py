@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from chemlab_gym.engine.chemistry import Chemistry
-from chemlab_gym.engine.episode import begin, measure, submit
-from chemlab_gym.engine.grading import solution
-from chemlab_gym.engine.intrinsics import LANES, build, copy_rows, lanes, load, slot_list, store
-from chemlab_gym.engine.ledger import NO_AUTORESET, SAME_STEP, Ledger, Outcome
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.intrinsics import LANES, build, copy_rows, lanes, load, slot_list, store
+from chemlab_gym.engine.ledger import HOLD, NO_AUTORESET, SAME_STEP, Ledger, Outcome
+from chemlab_gym.engine.reward import solution
+from chemlab_gym.engine.rules import begin, measure, submit
 from chemlab_gym.engine.scales import Scales, field_at, field_position, position_of, value_at
 from chemlab_gym.scoring import clip
 
@@ -50,7 +50,7 @@ def _step_block(
             )
             measuring[readings] = i
             readings += 1
-        if slot.over or (submits and mode == SAME_STEP):
+        if (slot.over and mode != HOLD) or (submits and mode == SAME_STEP):
             restarting[restarts] = i
             restarts += 1
 
@@ -124,6 +124,12 @@ def measure_at(chem: Chemistry, ledger: Ledger, values: Any, start: int) -> None
             store(settings, setting, lane)
             store(positions, build(chem.Setting, field_position, (chem.settings, setting)), lane)
         measure(chem, ledger, slots, count, settings, positions)
+
+
+def follow(chem: Chemistry, ledger: Ledger, values: Any, slot: int) -> None:
+    """Take checked settings, one after another, in one slot."""
+    for row in range(len(values)):
+        measure_at(chem, ledger, values[row : row + 1], slot)
 
 
 def submit_as(chem: Chemistry, ledger: Ledger, values: Any, start: int) -> None:

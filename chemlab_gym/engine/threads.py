@@ -14,7 +14,7 @@ Kernel = Callable[[tuple[Any, ...]], int]
 _NUDGE = 0.002  # of the batch
 
 
-class Workers:
+class Threads:
     """Plain threads and queues: futures cost more than a step, and Numba's pools do not survive a fork.
 
     A sleeping thread takes a good part of a step to wake. So the workers are woken while the actions are checked, and
@@ -26,7 +26,7 @@ class Workers:
         self._process: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Workers, (self._threads, self._size)
+        return Threads, (self._threads, self._size)
 
     def _start(self) -> None:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()

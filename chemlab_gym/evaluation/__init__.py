@@ -2,9 +2,9 @@
 
 from chemlab_gym.evaluation.chat import Chat
 from chemlab_gym.evaluation.entry import evaluate
-from chemlab_gym.evaluation.episodes import lab_of
+from chemlab_gym.evaluation.recording import lab_of
 from chemlab_gym.evaluation.records import read_records
-from chemlab_gym.evaluation.regrading import Replay, replay
+from chemlab_gym.evaluation.replaying import Replay, replay
 from chemlab_gym.evaluation.tally import summarise
 
 __all__ = ["Chat", "Replay", "evaluate", "lab_of", "read_records", "replay", "summarise"]

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.chat import Chat
-from chemlab_gym.evaluation.models import Model
+from chemlab_gym.evaluation.models import ChatPlayer
 from chemlab_gym.evaluation.records import FilePath
 from chemlab_gym.evaluation.roster import Agents, players_of
 from chemlab_gym.evaluation.run import Progress, Run
@@ -68,7 +68,7 @@ def evaluate(
         if tasks is not None:
             suites = suites_in(tasks, episodes)
         else:
-            default = MODEL_EPISODES if any(isinstance(player, Model) for player in players) else EPISODES
+            default = MODEL_EPISODES if any(isinstance(player, ChatPlayer) for player in players) else EPISODES
             trained_on = [player.family for player in players if player.family] or None
             suites = suites_of(trained_on if families is None else families, episodes or default, settings)
         run = Run(suites, players, settings, shard, Tallies(threshold), progress)

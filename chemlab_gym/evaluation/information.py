@@ -10,9 +10,9 @@ import numpy as np
 
 from chemlab_gym.bayes import log_likelihood, sample_prior
 from chemlab_gym.bayes.model import Seed
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.evaluation.records import LARGEST
-from chemlab_gym.family import Family
 
 _BLOCK = 2**17  # likelihood terms at a time, so memory does not grow with the number of draws
 

@@ -7,8 +7,8 @@ from queue import SimpleQueue
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.chat import Chat, Client, Message, Reply, RequestError
-from chemlab_gym.evaluation.episodes import Attempt
 from chemlab_gym.evaluation.players import Played, Player, blamed
+from chemlab_gym.evaluation.recording import Attempt
 from chemlab_gym.evaluation.suites import Suite
 from chemlab_gym.text.episode import Episode
 
@@ -18,10 +18,10 @@ NO_CALL = "the reply called no tool"
 _HOPELESS = (401, 402, 404)  # a wrong key, no credit, or a wrong model or path
 _OF_ONE_EPISODE = (400, 413, 422)  # such as a conversation that outgrew the context
 
-Outcome = tuple[Attempt, Played | BaseException]
+Finished = tuple[Attempt, Played | BaseException]
 
 
-class Model(Player):
+class ChatPlayer(Player):
     def __init__(self, name: str, model: str, chat: Chat) -> None:
         # Not the address, which may hold a password, and may change before a run is resumed.
         super().__init__(name, {"mode": chat.mode, "max_tokens": chat.max_tokens, "temperature": chat.temperature})
@@ -33,7 +33,7 @@ class Model(Player):
 
     def play(self, suite: Suite, attempts: Sequence[Attempt]) -> Iterator[Played]:
         """After an error that ends the run, the episodes under way are still finished and kept."""
-        waiting, outcomes, abandoned = deque(attempts), SimpleQueue[Outcome](), threading.Event()
+        waiting, outcomes, abandoned = deque(attempts), SimpleQueue[Finished](), threading.Event()
         running = 0
         fatal: BaseException | None = None
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from chemlab_gym.agents import AGENTS, Agent
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.errors import ChemLabError, EpisodeError, shown
-from chemlab_gym.evaluation.episodes import Attempt
+from chemlab_gym.evaluation.recording import Attempt
 from chemlab_gym.evaluation.records import Record
 from chemlab_gym.evaluation.settings import digest, source_hash
 from chemlab_gym.evaluation.suites import Suite
-from chemlab_gym.lab import Lab
-from chemlab_gym.loading import load
+from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
+from chemlab_gym.tools.loading import load
 
 CHUNK = 256  # attempts at a time, which is all that a run holds in memory
 _ANSWER_BY_BAYES = ("blind", "random", "fixed", "reference")
@@ -37,7 +37,7 @@ class Played(NamedTuple):
             return cls([attempt], None, {"reward": episode.score.reward, **notes})
         if episode.stated:  # the Bayesian engine knows less than this prompt states
             notes["achievable"] = None
-        return cls([attempt], episode.lab._batch, notes)
+        return cls([attempt], slot_of(episode.lab).batch, notes)
 
 
 class Player(ABC):
@@ -130,7 +130,7 @@ class Function(Player):
             if not isinstance(answer, Mapping):
                 raise ChemLabError(f"it must submit, or return the answer as a dict, but it returned {shown(answer)}")
             lab.hand_in(answer)
-        return Played([attempt], batch, {"error": lab._error})
+        return Played([attempt], batch, {"error": lab.error})
 
     def _solve(self, suite: Suite, attempt: Attempt) -> Played:
         episode = suite.open(attempt, "tools")

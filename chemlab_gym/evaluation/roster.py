@@ -6,11 +6,11 @@ from typing import Any
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.errors import ChemLabError, unknown
 from chemlab_gym.evaluation.chat import Chat
-from chemlab_gym.evaluation.models import Model
+from chemlab_gym.evaluation.models import ChatPlayer
 from chemlab_gym.evaluation.players import BuiltIn, Function, Player, Policy
 
-Choice = str | Callable[[Any], Any]
-Agents = Choice | Iterable[Choice] | Mapping[str, Choice]
+Entrant = str | Callable[[Any], Any]
+Agents = Entrant | Iterable[Entrant] | Mapping[str, Entrant]
 
 
 def players_of(agents: Agents, chat: Chat | None) -> list[Player]:
@@ -31,7 +31,7 @@ def players_of(agents: Agents, chat: Chat | None) -> list[Player]:
     return players
 
 
-def _player(agent: Choice, chat: Chat | None) -> Player:
+def _player(agent: Entrant, chat: Chat | None) -> Player:
     if not isinstance(agent, str):
         named = agent if hasattr(agent, "__name__") else type(agent)
         return Function(f"{named.__module__}:{named.__name__}", agent)
@@ -46,4 +46,4 @@ def _player(agent: Choice, chat: Chat | None) -> Player:
         return Function.named(agent)
     if chat is None:
         raise ChemLabError(f"{agent} needs a server: pass --base-url, or from Python chat=Chat(base_url)")
-    return Model(agent, rest, chat)
+    return ChatPlayer(agent, rest, chat)

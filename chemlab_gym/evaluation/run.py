@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.episodes import Attempt, details_of, information_of, scores_of
 from chemlab_gym.evaluation.players import CHUNK, BuiltIn, Played, Player
+from chemlab_gym.evaluation.recording import Attempt, details_of, information_of, scores_of
 from chemlab_gym.evaluation.records import FORMAT, Record
-from chemlab_gym.evaluation.regrading import mismatches_in
+from chemlab_gym.evaluation.replaying import mismatches_in
 from chemlab_gym.evaluation.settings import Settings
 from chemlab_gym.evaluation.suites import Suite
 from chemlab_gym.evaluation.tally import Row, Seen, Tallies
@@ -73,7 +73,7 @@ class Run:
             attempt: reward
             for attempts, batch, _ in yardstick
             if batch is not None
-            for attempt, reward in zip(attempts, batch.ledger.slots["grade"][:, 0].tolist(), strict=True)
+            for attempt, reward in zip(attempts, batch.grades[:, 0].tolist(), strict=True)
         }
         for player, attempts in zip(self._players, pending, strict=True):
             if not attempts:

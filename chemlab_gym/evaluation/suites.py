@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.episodes import Attempt, fresh_batch
+from chemlab_gym.evaluation.recording import Attempt, fresh_batch
 from chemlab_gym.evaluation.records import Record
 from chemlab_gym.evaluation.settings import Settings
-from chemlab_gym.family import Family
+from chemlab_gym.lab import slot_of
 from chemlab_gym.options import Options
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
@@ -70,7 +71,7 @@ class ListedSuite:
         for attempt in attempts:
             episode = self.open(attempt, "text")
             assert isinstance(episode, LabEpisode)
-            yield [attempt], episode.lab._batch
+            yield [attempt], slot_of(episode.lab).batch
 
 
 def suites_in(tasks: TaskSet, episodes: int | None) -> list[Suite]:

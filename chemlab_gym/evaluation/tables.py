@@ -9,12 +9,12 @@ from chemlab_gym.grades import PARTS
 _GUTTER = 2
 
 
-class Table(NamedTuple):
+class Listing(NamedTuple):
     headers: list[str]  # after "family" and "agent"
     lines: list[list[str]]
     note: str = ""
 
-    def within(self, width: int) -> Iterator["Table"]:
+    def within(self, width: int) -> Iterator["Listing"]:
         """The table in as many parts as fit a terminal, each with the family and the agent."""
         rows = [["family", "agent", *self.headers], *self.lines]
         widths = [max(map(len, column)) + _GUTTER for column in zip(*rows, strict=True)]
@@ -22,11 +22,11 @@ class Table(NamedTuple):
         for stop in range(3, len(widths) + 1):
             if stop == len(widths) or sum(widths[start : stop + 1]) > room:
                 lines = [line[:2] + line[start:stop] for line in self.lines]
-                yield Table(rows[0][start:stop], lines, self.note if stop == len(widths) else "")
+                yield Listing(rows[0][start:stop], lines, self.note if stop == len(widths) else "")
                 start = stop
 
 
-def tables_of(rows: list[Row]) -> Iterator[Table]:
+def tables_of(rows: list[Row]) -> Iterator[Listing]:
     """The scores, and then what only some runs have. A column with nothing in it is left out."""
     scores = {"n": "episodes", "reward": "reward", **{part: part for part in PARTS}, "used": "readings_used"}
     yield _table(rows, scores | {"gap": "gap", "achievable": "achievable"})
@@ -48,10 +48,10 @@ def tables_of(rows: list[Row]) -> Iterator[Table]:
         yield _table(rates, columns, f"A pass is a reward of at least {repeated[0]['threshold']:g}.")
 
 
-def _table(rows: list[Row], columns: dict[str, str], note: str = "") -> Table:
+def _table(rows: list[Row], columns: dict[str, str], note: str = "") -> Listing:
     filled = {header: key for header, key in columns.items() if any(row.get(key) is not None for row in rows)}
     lines = [[row["family"], row["agent"], *(_cell(row, key) for key in filled.values())] for row in rows]
-    return Table(list(filled), lines, note)
+    return Listing(list(filled), lines, note)
 
 
 def _cell(row: Row, key: str) -> str:

@@ -5,10 +5,10 @@ import shlex
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.fitting.model import Kind, Readings
 from chemlab_gym.fitting.names import role_of
-from chemlab_gym.fitting.tables import Table
+from chemlab_gym.fitting.tables import DataFile
 
 
-def readings_in(table: Table, kind: Kind, x: str | int | None, y: str | int | None, pool: bool) -> Readings:
+def readings_in(table: DataFile, kind: Kind, x: str | int | None, y: str | int | None, pool: bool) -> Readings:
     headers = [table.headers[position - 1] for position in table.numeric]
     roles = {header: role_of(header, kind.x_words, kind.y_words) for header in headers}
     taken = dict(zip("xy", table.headers_of(x, y), strict=True))

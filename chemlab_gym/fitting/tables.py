@@ -42,7 +42,7 @@ class Selection(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class DataFile:
     """Columns are named by header, in any case and with or without the unit, or by position from 1."""
 
     headers: tuple[str, ...]
@@ -79,7 +79,7 @@ class Table:
         """The columns that divide the rows into several series, each with its labels."""
         return {self.headers[index]: labels for index, labels in self._groups().items()}
 
-    def where(self, column: str | int, label: str) -> "Table":
+    def where(self, column: str | int, label: str) -> "DataFile":
         """Only the rows that have this label in this column."""
         index = self._index(column)
         labels = self._labels(index)
@@ -169,7 +169,7 @@ class Table:
                 )
 
 
-def read_table(path: str | PathLike[str], *, decimal: str | None = None) -> Table:
+def read_table(path: str | PathLike[str], *, decimal: str | None = None) -> DataFile:
     """The table in a UTF-8 text file. `decimal` is "." or ",", if its own cells leave that unclear."""
     try:
         with open(path, "rb") as file:
@@ -184,7 +184,7 @@ def read_table(path: str | PathLike[str], *, decimal: str | None = None) -> Tabl
     return parse_table(text, decimal=decimal)
 
 
-def parse_table(text: str, *, decimal: str | None = None) -> Table:
+def parse_table(text: str, *, decimal: str | None = None) -> DataFile:
     """As `read_table`, from the file's text."""
     if decimal not in (None, ".", ","):
         raise ChemLabError(f"the decimal mark must be '.' or ',', not {shown(decimal)}")
@@ -194,7 +194,7 @@ def parse_table(text: str, *, decimal: str | None = None) -> Table:
     numeric = [i for i, cells in enumerate(columns) if cells and 2 * sum(map(is_meant_as_number, cells)) >= len(cells)]
     measured = [i for i in numeric if not (any(names) and _is_label(names[i], columns[i]))]
     numeric = measured if len(measured) >= 2 else numeric
-    return Table(
+    return DataFile(
         tuple(name[0] if name else f"column {position}" for position, name in enumerate(names, 1)),
         tuple(index + 1 for index in numeric),
         names,

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from chemlab_gym.chemistry.equilibria import STANDARD_TEMPERATURE_K, debye_huckel_a
 from chemlab_gym.envs.titration import titration_ph
-from chemlab_gym.equilibria import STANDARD_TEMPERATURE_K, debye_huckel_a
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.fitting.curves import rounded
 from chemlab_gym.fitting.model import Derived, Floats, Kind, Model, Option, Parameter, Problem, Readings, Values, each

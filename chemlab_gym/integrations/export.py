@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from chemlab_gym.bayes import Posterior
+from chemlab_gym.declaration.fields import Limits, Values
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.settings import salt_hash
-from chemlab_gym.fields import Limits, Values
 from chemlab_gym.lab import Lab
 from chemlab_gym.scoring import clip
 from chemlab_gym.text.episode import Episode

@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Literal
 
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.family import Family
 from chemlab_gym.lab import Lab
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.gym import running

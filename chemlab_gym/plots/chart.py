@@ -13,7 +13,7 @@ from matplotlib.ticker import NullFormatter, NullLocator
 
 from chemlab_gym.plots import style
 from chemlab_gym.plots.estimates import BAND
-from chemlab_gym.plots.scales import Scale
+from chemlab_gym.plots.scales import Ruler
 from chemlab_gym.plots.scene import MOST_NUMBERED, SHADES, Roles, Scene
 
 _TRUTH: dict[str, Any] = {"color": style.INK, "linewidth": 1.4}
@@ -28,24 +28,24 @@ _CAP = 0.006  # of the x axis, either side of an error bar
 _HALO = [withStroke(linewidth=2.5, foreground="white")]
 
 
-def draw_axes(axes: Axes, roles: Roles, x: Scale, y: Scale) -> None:
+def draw_axes(axes: Axes, roles: Roles, x: Ruler, y: Ruler) -> None:
     style.dress(axes, x.label, y.label)
     set_x_scale(axes, x)
     axes.set_yscale("log" if y.kind == "log" else "linear")
     axes.set_ylim(y.start, y.end)
     _set_ticks(axes.yaxis, y)
     if x.kind == "reciprocal":
-        plain = Scale("linear", x.end, x.start, x.name).ticks(5)
+        plain = Ruler("linear", x.end, x.start, x.name).ticks(5)
         axes.xaxis.remove_overlapping_locs = False
         axes.set_xticks(list(plain), [f"{text} {x.unit}" for text in plain.values()], minor=True, parse_math=False)
         sides = {"top": True, "labeltop": True, "bottom": False, "labelbottom": False}
         axes.tick_params(axis="x", which="minor", labelcolor=style.MUTED, length=3.5, **sides)
         axes.spines["top"].set_visible(True)
     if roles.shade:
-        _draw_colour_bar(axes, Scale.of(roles.family.settings[roles.shade]))
+        _draw_colour_bar(axes, Ruler.of(roles.family.settings[roles.shade]))
 
 
-def set_x_scale(axes: Axes, scale: Scale) -> None:
+def set_x_scale(axes: Axes, scale: Ruler) -> None:
     """Data stay in laboratory units on every kind of axis, so that users can draw over them."""
     if scale.kind == "reciprocal":
         axes.set_xlim(scale.start, scale.end)
@@ -119,7 +119,7 @@ def legend_entries(scene: Scene) -> list[Any]:
     return entries
 
 
-def _set_ticks(axis: Axis, scale: Scale) -> None:
+def _set_ticks(axis: Axis, scale: Ruler) -> None:
     if scale.kind in ("log", "reciprocal", "choice"):
         ticks = scale.ticks()
         axis.set_ticks(list(ticks), list(ticks.values()), parse_math=False)
@@ -134,7 +134,7 @@ def _reciprocal(values: Any) -> Any:
         return -1 / np.asarray(values, float)
 
 
-def _draw_colour_bar(axes: Axes, scale: Scale) -> None:
+def _draw_colour_bar(axes: Axes, scale: Ruler) -> None:
     bar = axes.inset_axes((1.02, 0, 0.022, 1))
     bar.imshow(np.arange(SHADES.N)[:, None], cmap=SHADES, origin="lower", extent=(0, 1, 0, 1), aspect="auto")
     ticks = scale.ticks()

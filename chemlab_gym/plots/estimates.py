@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from chemlab_gym.bayes import Posterior, predict, sample_prior
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.family import Family
 from chemlab_gym.grades import Grade
-from chemlab_gym.quantities import Choice
 
 BAND = 0.9
 _PRIOR_DRAWS, _NEAREST = 512, 5

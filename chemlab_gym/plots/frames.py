@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from chemlab_gym.plots.episode import Piece, Sheet
-from chemlab_gym.plots.scales import Scale
+from chemlab_gym.plots.scales import Ruler
 from chemlab_gym.plots.scene import Roles, roles_of, scene_of
+from chemlab_gym.plots.sheet import Piece, Sheet
 
 if TYPE_CHECKING:
     from chemlab_gym.lab import Lab
@@ -36,7 +36,7 @@ def frame(lab: "Lab") -> NDArray[np.uint8]:
 
 
 class _Easel:
-    def __init__(self, roles: Roles, x: Scale, y: Scale) -> None:
+    def __init__(self, roles: Roles, x: Ruler, y: Ruler) -> None:
         self.sheet = Sheet(roles, x, y, dpi=100)
         self.canvas = cast(Any, self.sheet.figure.canvas)
         self.canvas.draw()

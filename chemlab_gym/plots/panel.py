@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Values
 from chemlab_gym.errors import printable
-from chemlab_gym.family import Family
-from chemlab_gym.fields import Values
 from chemlab_gym.grades import Grade, Rows, brief
 from chemlab_gym.plots import style
 

@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from chemlab_gym.declaration.quantities import Axis, Choice, Quantity
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.quantities import Axis, Choice, Quantity
 
 MARGIN = 0.035  # of the range, either side, so that a reading at a limit is seen whole
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -19,7 +19,7 @@ _TINY = 1e-100
 
 
 @dataclass(frozen=True)
-class Scale:
+class Ruler:
     kind: Axis
     start: float  # the value at the left or the bottom
     end: float

@@ -14,14 +14,14 @@ from matplotlib import colormaps
 from matplotlib.colors import ListedColormap, to_hex
 
 from chemlab_gym.bayes import Posterior, predict
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Values
+from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.errors import unknown
-from chemlab_gym.family import Family
-from chemlab_gym.fields import Values
 from chemlab_gym.grades import Grade
 from chemlab_gym.plots import estimates, style
-from chemlab_gym.plots.scales import Scale
-from chemlab_gym.quantities import Choice
+from chemlab_gym.plots.scales import Ruler
 
 MOST_CURVES, MOST_NUMBERED = 8, 24
 SHADES = ListedColormap(colormaps["viridis"](np.linspace(0.05, 0.72, 64)))  # its yellow end is too pale for points
@@ -74,7 +74,7 @@ class Roles:
             names.append([str(fields[name].to_value(number)) for number in chosen])
         colours = [style.SERIES[kind % len(style.SERIES)] for kind in kinds]
         if self.shade:
-            depths = Scale.of(fields[self.shade]).fraction(settings[:, self.column(self.shade)])
+            depths = Ruler.of(fields[self.shade]).fraction(settings[:, self.column(self.shade)])
             colours = [SHADE_COLOURS[min(max(int(depth * SHADES.N), 0), SHADES.N - 1)] for depth in depths.tolist()]
         return [
             Look(colour, style.MARKERS[kind % len(style.MARKERS)], ", ".join(options))
@@ -85,8 +85,8 @@ class Roles:
 @dataclass(frozen=True)
 class Scene:
     roles: Roles
-    x: Scale
-    y: Scale
+    x: Ruler
+    y: Ruler
     points: Floats  # (readings, 4): x, y, and the ends of a bar of one standard deviation
     looks: list[Look]
     grid: Floats  # the x of every curve
@@ -164,7 +164,7 @@ def scene_of(
     settings = settings.reshape(len(readings), len(family.settings))
     results = np.array([family.reading.to_model(row[family.reading.name]) for row in readings])
 
-    x = Scale.of(family.settings[roles.across])
+    x = Ruler.of(family.settings[roles.across])
     conditions = _conditions(roles, settings)
     grid, sweeps = _sweeps(x, conditions, across, points)
     truth = answer = None
@@ -194,14 +194,14 @@ def _conditions(roles: Roles, settings: Floats) -> Floats:
     """The values of the other settings that get a curve: those of the readings, or else the middle of the limits."""
     if not len(settings):
         quantities = roles.family.settings.values()
-        return np.array([[0 if isinstance(q, Choice) else Scale.of(q).value(0.5) for q in quantities]], float)
+        return np.array([[0 if isinstance(q, Choice) else Ruler.of(q).value(0.5) for q in quantities]], float)
     others = settings.copy()
     others[:, roles.column(roles.across)] = 0
     distinct = np.array(sorted(set(map(tuple, others.tolist()))))
     return np.take(distinct, np.linspace(0, len(distinct) - 1, min(len(distinct), MOST_CURVES)).round().astype(int), 0)
 
 
-def _sweeps(x: Scale, conditions: Floats, across: int, points: int) -> tuple[Floats, Floats]:
+def _sweeps(x: Ruler, conditions: Floats, across: int, points: int) -> tuple[Floats, Floats]:
     """The x of a curve, and the settings along each (conditions, points, settings)."""
     if x.kind == "choice":  # a short level line at each option
         values = np.repeat(np.arange(len(x.options), dtype=float), 3)
@@ -220,10 +220,10 @@ def _shown(family: Family, numbers: Floats) -> Floats:
     return np.clip(numbers, -1e100, 1e100)
 
 
-def _y_scale(family: Family, results: Floats, curves: Floats | None, steady: bool) -> Scale:
+def _y_scale(family: Family, results: Floats, curves: Floats | None, steady: bool) -> Ruler:
     """The declared range, narrowed to the curves if there are any, and always wide enough for the readings."""
     quantity = family.reading.quantity
-    scale = Scale.of(quantity)
+    scale = Ruler.of(quantity)
     if scale.kind == "reciprocal":
         scale = replace(scale, kind="linear", start=scale.end, end=scale.start)
     first, last = 0.0, 1.0

@@ -18,7 +18,7 @@ from chemlab_gym.evaluation.records import FilePath, Record
 from chemlab_gym.options import whole_number
 from chemlab_gym.plots import style
 from chemlab_gym.plots.scene import SHADE_COLOURS
-from chemlab_gym.report import episodes as episode_pages
+from chemlab_gym.report import views
 from chemlab_gym.report.groups import ERROR_WIDTHS, records_in, sections_in, share_of
 
 EPISODES = 10_000
@@ -49,8 +49,8 @@ def write_report(
     bundle: list[Record] = []
     for place, (_, _, record) in enumerate(records_in(results)):
         if place in wanted:
-            lists[wanted[place]].append([*episode_pages.listed(record), len(bundles), len(bundle)])
-            bundle.append(episode_pages.opened(record))
+            lists[wanted[place]].append([*views.listed(record), len(bundles), len(bundle)])
+            bundle.append(views.opened(record))
             if len(bundle) == _BUNDLE:
                 bundles.append(_packed(bundle))
                 bundle = []

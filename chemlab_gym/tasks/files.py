@@ -12,9 +12,9 @@ from typing import Any, Protocol
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.tasks.env import TaskEnv
-from chemlab_gym.tasks.episode import Scorer, ToolTask
 from chemlab_gym.tasks.pinned import PinnedTask, is_pinned
 from chemlab_gym.tasks.reading import read_bytes, read_entries, read_entry
+from chemlab_gym.tasks.tool_task import Scorer, ToolTask
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.task_sets import TaskSet
 from chemlab_gym.tools import Tool

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, shown, unknown
-from chemlab_gym.family import Family
 from chemlab_gym.grades import Grade
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import MAX_COUNT, Options, whole_number

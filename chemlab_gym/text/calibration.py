@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from chemlab_gym.engine.chemistry import Chemistry
-from chemlab_gym.engine.compiler import Kernel, kernel
-from chemlab_gym.engine.intrinsics import load
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.compiler import Kernel, kernel
+from chemlab_gym.engine.jit.intrinsics import load
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.family import Family
 
 
 def calibration_text(family: Family, given: list[float]) -> str:

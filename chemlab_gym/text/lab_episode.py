@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import Any
 
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Values
 from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError
-from chemlab_gym.family import Family
-from chemlab_gym.fields import Values
 from chemlab_gym.grades import PARTS
-from chemlab_gym.lab import Lab
+from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.episode import Episode, Score
 from chemlab_gym.text.prompts import READING_FORMAT, describe, exact, reply_rules, single_reply_rules
 from chemlab_gym.text.replies import SUBMIT, ReplyReader
@@ -50,7 +50,7 @@ class LabEpisode(Episode):
         family = self.lab.family
         if self.mode != "single-turn" or not family.single_turn_gives:
             return {}
-        truth = family.hidden.to_values([float(f"{number:.4g}") for number in self.lab._state("hidden")])
+        truth = family.hidden.to_values([float(f"{number:.4g}") for number in slot_of(self.lab).hidden])
         return {name: truth[name] for name in family.single_turn_gives}
 
     @cached_property

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from functools import cache, lru_cache
 
-from chemlab_gym.family import Bell, Family, Leverage
-from chemlab_gym.fields import Fields
-from chemlab_gym.lab import Lab
-from chemlab_gym.quantities import Choice, Quantity
+from chemlab_gym.declaration.family import Bell, Family, Leverage
+from chemlab_gym.declaration.fields import Fields
+from chemlab_gym.declaration.quantities import Choice, Quantity
+from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.calibration import calibration_text
 
 READING_FORMAT = "%.5g"  # far finer than any instrument's noise
@@ -17,12 +17,12 @@ def describe(lab: Lab, *, stated: Mapping[str, float | str] | None = None, readi
 
     A one-reply task also has hidden values that are `stated`, and the table of its `readings`.
     """
-    family, stated = lab.family, stated or {}
+    family, stated, slot = lab.family, stated or {}, slot_of(lab)
     instrument = _instrument(family, lab.budget, readings is None)
     sections = (
         f"# {family.title}\n{family.task}",
-        _known(family, lab._state("given"), stated),
-        _unknown(family, tuple(stated), bool(lab._batch.options.hidden)),
+        _known(family, slot.given, stated),
+        _unknown(family, tuple(stated), bool(slot.batch.options.hidden)),
         instrument if readings is None else f"{instrument}\n\n## Readings\n{readings}",
         _answer(family),
         _scoring(family, lab.tolerance),

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 
+from chemlab_gym.declaration.quantities import finite_number
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.quantities import finite_number
 
 MAX_QUANTITY_CHARACTERS = 200
 _NOT_ONE_NUMBER = {bool: "a boolean", list: "a list", dict: "an object", type(None): "null"}

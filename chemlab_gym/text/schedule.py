@@ -2,18 +2,14 @@
 
 import random
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from chemlab_gym.engine.chemistry import Chemistry
-from chemlab_gym.engine.compiler import kernel
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.conversions import values_at
-from chemlab_gym.engine.ledger import Floats, Ledger
-from chemlab_gym.engine.steps import measure_at
+from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.errors import EpisodeError
-from chemlab_gym.family import Family
-from chemlab_gym.lab import Lab
+from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.prompts import READING_FORMAT, exact
 
 _SCHEDULES = 61  # of each family and length; a task takes one of them
@@ -28,13 +24,10 @@ def take_readings(lab: Lab) -> str:
     """Spend a fresh lab's whole budget, and give the readings as a table."""
     if lab.done or lab.remaining < lab.budget:
         raise EpisodeError("a single-turn task needs a lab with no readings yet")
-    family, ledger, slot = lab.family, lab._batch.ledger, lab._i
-    # The first key is that of the given values.
-    number = (lab._state("keys")[0] + lab._state("next_index")) % _SCHEDULES
-    settings, table = _schedule(family, lab.budget, number)
-    kernel(family, _follow)(ledger, settings, slot)
-    results = ledger.readings[slot, :, -1].tolist()
-    return table % tuple(map(family.reading.from_model, results))
+    slot = slot_of(lab)
+    settings, table = _schedule(lab.family, lab.budget, slot.public_key % _SCHEDULES)
+    slot.measure(settings)
+    return table % tuple(map(lab.family.reading.from_model, slot.rows[:, -1].tolist()))
 
 
 @lru_cache(4096)
@@ -55,8 +48,3 @@ def _schedule(family: Family, count: int, number: int) -> tuple[Floats, str]:
     rows = [[exact(value).replace("%", "%%") for value in family.settings.to_values(row).values()] for row in settings]
     lines = [",".join([*row, READING_FORMAT]) for row in rows]
     return settings, "\n".join([",".join([*family.settings, family.reading.name]), *lines])
-
-
-def _follow(chem: Chemistry, ledger: Ledger, settings: Any, slot: int) -> None:
-    for row in range(len(settings)):
-        measure_at(chem, ledger, settings[row : row + 1], slot)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from chemlab_gym.family import Family
-from chemlab_gym.fields import Fields, Values
-from chemlab_gym.quantities import Choice, Quantity
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Fields, Values
+from chemlab_gym.declaration.quantities import Choice, Quantity
 from chemlab_gym.text.prompts import answer_rule, setting_rule
 from chemlab_gym.text.quantities import read_number
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from typing import Any
 
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.family import Family
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import MAX_COUNT, Options, whole_number
 from chemlab_gym.registry import families as registered

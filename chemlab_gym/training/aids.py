@@ -10,14 +10,14 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, Space
 from numpy.typing import NDArray
 
-from chemlab_gym.bayes import Belief, evidence_of
+from chemlab_gym.bayes import Belief
 from chemlab_gym.bayes.belief import default_particles, setting_grid
+from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of
 from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, SAME_STEP, Floats, Outcome
 from chemlab_gym.engine.steps import SUBMIT_ABOVE
 from chemlab_gym.errors import ChemLabError, shown, unknown
-from chemlab_gym.quantities import Choice
 
 Observations = NDArray[np.float32]
 
@@ -105,13 +105,14 @@ class AidedBatch:
 
     def catch_up(self) -> Floats:
         """Call after each reset and step. Gives what the aids add to each slot's reward."""
-        taken = self.batch.ledger.slots["taken"].astype(int)
+        evidence = self.batch.evidence()
+        taken = evidence.taken
         readings, self._taken = np.maximum(taken - self._taken, 0), taken
         bonus: Floats = -float(self.aids.reading_cost) * readings
         if self._belief is None:
             return bonus
         self._belief.forget(np.flatnonzero(taken < self._belief.cloud.seen))
-        self._belief.update(evidence_of(self.batch.ledger))
+        self._belief.update(evidence)
         if self.aids.information_gain:
             before, self._information = self._information, self._belief.information()
             bonus += np.where(readings > 0, self.aids.information_gain * (self._information - before), 0)

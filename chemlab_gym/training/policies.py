@@ -7,7 +7,7 @@ from typing import Any
 
 from chemlab_gym.agents import Agent
 from chemlab_gym.engine.batch import Batch
-from chemlab_gym.engine.ledger import NEXT_STEP
+from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.errors import ChemLabError, require
 from chemlab_gym.training.aids import AidedBatch, Aids
 
@@ -44,17 +44,9 @@ def model_agent(model: Any) -> Agent:
 
     def play(batch: Batch) -> None:
         aided = _aids_of(model, batch)
-        ledger = batch.ledger
-        observations = aided.after_reset(ledger.observations.copy())
-        for _ in range(batch.budget + 1):
-            # A finished slot would restart, so put it back as it was.
-            over = ledger.slots["over"] != 0
-            finished = ledger.slots[over], ledger.readings[over], ledger.observations[over]
-            outcome, _ = aided.step(model.predict(observations, deterministic=True)[0], NEXT_STEP)
-            ledger.slots[over], ledger.readings[over], ledger.observations[over] = finished
-            observations = outcome.observations
-            if ledger.slots["over"].all():
-                return
+        observations = aided.after_reset(batch.observations)
+        while not batch.over.all():
+            observations = aided.step(model.predict(observations, deterministic=True)[0], HOLD)[0].observations
 
     return play
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from chemlab_gym.agents import AGENTS, Agent
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.errors import require
-from chemlab_gym.family import Family
 from chemlab_gym.options import Options, hashed_seed, whole_number
 from chemlab_gym.registry import get_family
 from chemlab_gym.training.aids import Aids
@@ -143,7 +143,7 @@ def score(family: Family, agent: Agent) -> Score:
     batch = Batch(family, EVAL_EPISODES, Options(split="eval"))
     batch.begin(0, np.arange(EVAL_EPISODES))
     agent(batch)
-    rewards, accuracies = batch.ledger.slots["grade"].T[:2]
+    rewards, accuracies = batch.grades.T[:2]
     return Score(float(rewards.mean()), float(rewards.std(ddof=1) / len(rewards) ** 0.5), float(accuracies.mean()))
 
 

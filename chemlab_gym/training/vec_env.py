@@ -8,13 +8,13 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
-from chemlab_gym.curriculum import ADJUSTABLE, Curriculum
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.ledger import SAME_STEP
 from chemlab_gym.errors import unknown
-from chemlab_gym.family import Family
-from chemlab_gym.rendering import render
+from chemlab_gym.gyms.curriculum import ADJUSTABLE, Curriculum
+from chemlab_gym.gyms.rendering import render
+from chemlab_gym.gyms.vector import LabVectorEnv
 from chemlab_gym.training.aids import AID_NAMES, AidedBatch, Aids
-from chemlab_gym.vector import LabVectorEnv
 
 _RUNNING = {"TimeLimit.truncated": False}
 
@@ -40,7 +40,7 @@ class LabVecEnv(Curriculum, VecEnv):
             self._envs.lab(slot).reset(index=index)
         self._reset_seeds()
         self._reset_options()
-        return self._aided.after_reset(self.batch.ledger.observations.copy())
+        return self._aided.after_reset(self.batch.observations)
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions

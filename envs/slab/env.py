@@ -11,7 +11,7 @@ from chemlab_gym.envs.slab.tools import TOOLS
 from chemlab_gym.errors import ChemLabError, require, shown, unknown
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.tasks.env import EpisodeEnv
-from chemlab_gym.tasks.episode import ToolEpisode, ToolTask
+from chemlab_gym.tasks.tool_task import ToolEpisode, ToolTask
 from chemlab_gym.text.task_sets import MAX_TASKS, NUM_TASKS, TaskSet
 
 NAME = "slab"

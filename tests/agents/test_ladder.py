@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from chemlab_gym.agents import AGENTS
-from chemlab_gym.bayes import Belief, evidence_of
+from chemlab_gym.bayes import Belief
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.options import Options
 
@@ -18,15 +18,15 @@ def played(family, agent, split="eval", indices=range(2000)):
     batch = Batch(family, len(indices), Options(split=split))
     batch.begin(0, indices)
     AGENTS[agent](batch)
-    return batch.ledger
+    return batch
 
 
 def reward(*arguments):
-    return played(*arguments).slots["grade"][:, 0].mean()
+    return played(*arguments).grades[:, 0].mean()
 
 
 def accuracy(*arguments):
-    return played(*arguments).slots["grade"][:, 1].mean()
+    return played(*arguments).grades[:, 1].mean()
 
 
 def test_the_ladder_of_a_core_family(core_family):
@@ -46,8 +46,8 @@ def test_the_ladder_of_every_family(family):
 
 
 def test_intervals_are_calibrated(family):
-    ledger = played(family, "reference")
-    ranks = Belief(family, 2000).update(evidence_of(ledger)).ranks(ledger.slots["hidden"])
+    batch = played(family, "reference")
+    ranks = Belief(family, 2000).update(batch.evidence()).ranks(batch.hidden)
     for (name, quantity), share in zip(family.hidden.items(), (np.abs(ranks - 0.5) < 0.45).mean(axis=0), strict=True):
         assert quantity.axis == "choice" or 0.88 <= share <= 0.92, name
 
@@ -55,4 +55,4 @@ def test_intervals_are_calibrated(family):
 @pytest.mark.parametrize("agent", ["random", "reference"])
 def test_an_episode_does_not_depend_on_its_batch(family, agent):
     alone = played(family, agent, "eval", range(7, 8))
-    assert alone.slots["grade"][0].tolist() == played(family, agent).slots["grade"][7].tolist()
+    assert alone.grades[0].tolist() == played(family, agent).grades[7].tolist()

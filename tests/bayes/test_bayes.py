@@ -106,7 +106,7 @@ def test_each_likelihood_is_the_density_of_its_simulator(family):
         (lambda: predict("kinetics", np.ones((2, 1)), GIVEN, np.ones((3, 1))), "do not broadcast"),
         (lambda: predict("kinetics", [np.nan], GIVEN, [1]), "finite"),
         (lambda: Posterior("kinetics", {}), "missing field baseline"),
-        (lambda: Posterior("kinetics", GIVEN, [{"time_min": 1}]), "absorbance must be a number"),
+        (lambda: Posterior("kinetics", GIVEN, [{"time_min": 1}]), "a reading lacks its absorbance"),
         (lambda: Posterior("kinetics", GIVEN).interval("k"), "rate_constant_per_min"),
     ],
 )

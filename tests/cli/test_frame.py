@@ -4,7 +4,7 @@ import pytest
 
 from chemlab_gym.cli import commands, main
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.loading import load
+from chemlab_gym.tools.loading import load
 
 
 @pytest.mark.parametrize("command", [found.name for found in pkgutil.iter_modules(commands.__path__)])

@@ -9,11 +9,11 @@ import pytest
 import chemlab_gym
 from chemlab_gym import FamilyError, registry
 from chemlab_gym.bayes import predict
+from chemlab_gym.declaration.source import refuse_impurity
 from chemlab_gym.diagnosis import diagnose
-from chemlab_gym.diagnosis.compiling import raise_in_users_terms
-from chemlab_gym.diagnosis.source import refuse_impurity
 from chemlab_gym.diagnosis.trials import run_trials
-from chemlab_gym.loading import load
+from chemlab_gym.engine.jit.explaining import raise_in_users_terms
+from chemlab_gym.tools.loading import load
 
 MODEL = "return hidden.vmax * setting.substrate / (hidden.km + setting.substrate)"
 NOISE = "return given.noise_sd"

@@ -10,13 +10,13 @@ import pytest
 
 from chemlab_gym import get_family
 from chemlab_gym.bayes import predict
-from chemlab_gym.engine.compiler import fingerprint
+from chemlab_gym.engine.jit.compiler import fingerprint
 
 FAMILY = """
 import math
 from dataclasses import replace
 import chemlab_gym
-from chemlab_gym.engine.compiler import kernel
+from chemlab_gym.engine.jit.compiler import kernel
 import constants
 from constants import helper
 

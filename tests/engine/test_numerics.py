@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from chemlab_gym import get_family
-from chemlab_gym.engine.compiler import kernel
 from chemlab_gym.engine.draws import derive, normal, uniform
+from chemlab_gym.engine.jit.compiler import kernel
 
 
 def _exp_and_log(chem, x, exps, logs):

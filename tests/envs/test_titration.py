@@ -5,8 +5,8 @@ import pytest
 
 from chemlab_gym import ChemLabError, Lab, grade, solution_ph
 from chemlab_gym.bayes import predict
+from chemlab_gym.chemistry.equilibria import debye_huckel_a
 from chemlab_gym.envs.titration import titration_ph
-from chemlab_gym.equilibria import debye_huckel_a
 
 GIVEN = {"sample_mL": 25.0, "base_M": 0.1, "meter_sd": 0.02, "burette_sd_mL": 0.03}
 ACIDS = [(0.015, 3), (0.15, 3), (0.05, 4.76), (0.015, 8), (0.15, 8)]

@@ -10,10 +10,11 @@ from PIL import Image
 from chemlab_gym import Bell, ChemLabError, Choice, Family, Lab, Linear, Noise, NoiseLevel, Reading, get_family, plots
 from chemlab_gym.agents.schedules import even_schedule
 from chemlab_gym.bayes import Posterior
+from chemlab_gym.gyms.rendering import render
+from chemlab_gym.lab import slot_of
 from chemlab_gym.plots import style
-from chemlab_gym.plots.scales import Scale, typeset
+from chemlab_gym.plots.scales import Ruler, typeset
 from chemlab_gym.plots.scene import roles_of, scene_of
-from chemlab_gym.rendering import render
 
 
 def measured(lab):
@@ -30,7 +31,7 @@ def twins(family):
     first = measured(Lab(family, 1, budget=4))
     given = {name: first.given[name] for name in family.given}
     second = measured(Lab(family, 2, budget=4, given=given))
-    second._batch.ledger.readings[:] = first._batch.ledger.readings
+    slot_of(second).rows[:] = slot_of(first).rows
     return first, second
 
 
@@ -214,7 +215,7 @@ def test_units_are_typeset(unit, printed):
 
 
 def test_a_log_axis_within_one_decade_still_has_ticks():
-    assert len(Scale("log", 2, 8, "x").ticks()) >= 3
+    assert len(Ruler("log", 2, 8, "x").ticks()) >= 3
 
 
 def test_a_learning_curve_names_every_rung_legibly():

@@ -14,9 +14,9 @@ from chemlab_gym import ChemLabError, EpisodeError, Lab
 from chemlab_gym.cli import build_parser
 from chemlab_gym.cli.task_options import chosen_tasks
 from chemlab_gym.envs import slab
-from chemlab_gym.loading import load
 from chemlab_gym.tasks import ScorerError, load_tasks, supplied_by
 from chemlab_gym.tools import tool
+from chemlab_gym.tools.loading import load
 
 SLAB = {"mp_id": "Cu-fcc", "miller_index": [1, 0, 0], "min_slab_size": 8, "vacuum_size": 10, "num_layers": 3}
 KINETICS = {"family": "kinetics", "hidden": {"rate_constant_per_min": 0.0314159}}

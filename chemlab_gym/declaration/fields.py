@@ -4,8 +4,8 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, get_type_hints
 
+from chemlab_gym.declaration.quantities import Next, Quantity, finite_number
 from chemlab_gym.errors import ChemLabError, FamilyError, shown
-from chemlab_gym.quantities import Next, Quantity, finite_number
 
 Values = dict[str, Any]  # field name -> a float, or the name of a choice
 Limits = Mapping[str, tuple[float, float]]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from chemlab_gym.engine.elementary import SUBSTITUTES
+from chemlab_gym.engine.jit.elementary import SUBSTITUTES
 
 _LIBRARIES = {"builtins", "cmath", "numba", "numpy", "operator", "random", "scipy"}
 

@@ -17,12 +17,10 @@ def checked_mode(mode: str | None) -> str | None:
 
 
 def render(lab: "Lab", mode: str | None) -> Any:
-    if mode and not lab._batch.started:
+    if mode and not lab.started:
         raise EpisodeError("there is nothing to render yet; call reset()")
     if mode == "rgb_array":
-        from chemlab_gym.plots import frame
-
-        return frame(lab)
+        return lab.frame()
     return _text(lab) if mode == "ansi" else None
 
 

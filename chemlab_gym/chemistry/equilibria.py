@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from chemlab_gym.buffers import BUFFERS, Step
+from chemlab_gym.chemistry.buffers import BUFFERS, Step
 from chemlab_gym.scoring import LN10
 
 GAS_CONSTANT = 8.314462618  # J/(mol K)

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from chemlab_gym.engine.batch import Batch
+from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.episodes import GRADE, empty_batch, fresh_batch, restore
+from chemlab_gym.evaluation.recording import GRADE, empty_batch, fresh_batch, restore
 from chemlab_gym.evaluation.records import FilePath, Record, at_line, scan
 from chemlab_gym.evaluation.settings import Settings, salt_hash
 from chemlab_gym.evaluation.store import appending
@@ -119,10 +120,10 @@ def _regrade(batch: Batch, records: list[Record]) -> dict[int, str]:
         try:
             restore(batch, slot, record)
             if record["answer"] is not None:
-                batch.submit(np.array([family.answers.to_numbers(record["answer"], family.follow_up_limits)]), slot)
+                Slot(batch, slot).submit(family.answers.to_numbers(record["answer"], family.follow_up_limits))
         except ChemLabError as error:
             problems[slot] = str(error)
-    grades = batch.ledger.slots["grade"]
+    grades = batch.grades
     recorded = np.array([[record[name] for name in GRADE] for record in records], float)
     for slot, part in np.argwhere(~(abs(grades - recorded) <= _SLACK)).tolist():
         problem = (
@@ -136,16 +137,15 @@ def _redraw(restored: Batch, records: list[Record], salt: str) -> dict[int, str]
     settings = Settings.restored(records[0]["settings"], salt)
     settings = replace(settings, options=replace(settings.options, budget=restored.budget))
     batch = fresh_batch(restored.family, settings, [(record["index"], record["repeat"]) for record in records])
-    old, new = restored.ledger, batch.ledger
-    for slot, taken in enumerate(old.slots["taken"].tolist()):
-        for turn in range(taken):
-            batch.measure(old.readings[slot, turn : turn + 1, :-1].copy(), slot)
+    for slot in range(batch.size):
+        Slot(batch, slot).measure(Slot(restored, slot).rows[:, :-1].copy())
+    old, new = restored.evidence(), batch.evidence()
     problems: dict[int, str] = {}
     for name, recorded, drawn in (
         ("readings are", old.readings, new.readings),
-        ("tolerance is", old.slots["tolerance"], new.slots["tolerance"]),
-        ("truth is", old.slots["hidden"], new.slots["hidden"]),
-        ("given values are", old.slots["given"], new.slots["given"]),
+        ("tolerance is", old.tolerance, new.tolerance),
+        ("truth is", restored.hidden, batch.hidden),
+        ("given values are", old.given, new.given),
     ):
         same = np.isclose(recorded, drawn, rtol=_SLACK, atol=1e-12).reshape(len(records), -1).all(axis=1)
         problems |= dict.fromkeys(np.flatnonzero(~same).tolist(), f"its {name} not what the seed and settings give")

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from numbers import Real
 
-from chemlab_gym.buffers import BUFFERS
-from chemlab_gym.equilibria import BUFFER_INDEX, buffer_system, charge_balance, debye_huckel_a, from_pk, pkw
+from chemlab_gym.chemistry.buffers import BUFFERS
+from chemlab_gym.chemistry.equilibria import BUFFER_INDEX, buffer_system, charge_balance, debye_huckel_a, from_pk, pkw
 from chemlab_gym.errors import ChemLabError, shown, unknown
 
 TEMPERATURE_LIMITS_K = (273.15, 323.15)
@@ -18,7 +18,7 @@ def solution_ph(totals: Mapping[str, float], temperature_K: float = 298.15) -> f
     """The pH of buffers and strong ions in water, by charge balance with Davies activities and pKa(T).
 
     `totals` gives each solute in mol/kg (close to mol/L), over all its forms. The keys, in any case, are
-    those of `chemlab_gym.buffers.BUFFERS`, and `Na`, `K` and `Cl`. Equal parts of NaH2PO4 and Na2HPO4:
+    those of `chemlab_gym.chemistry.buffers.BUFFERS`, and `Na`, `K` and `Cl`. Equal parts of NaH2PO4 and Na2HPO4:
 
     >>> round(solution_ph({"phosphate": 0.05, "Na": 0.075}), 2)
     6.88

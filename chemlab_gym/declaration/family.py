@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from chemlab_gym.errors import FamilyError, shown
-from chemlab_gym.fields import Fields, Limits, Values
-from chemlab_gym.quantities import Choice, Quantity
+from chemlab_gym.declaration.fields import Fields, Limits, Values
+from chemlab_gym.declaration.quantities import Choice, Quantity
+from chemlab_gym.errors import ChemLabError, FamilyError, shown
 from chemlab_gym.scoring import clip, gaussian_log_likelihood, gaussian_sample
 
 
@@ -223,6 +223,17 @@ class Family:
         given = self.Given(*(float(quantity.high) for quantity in self.given.values()))
         setting = self.Setting(*(float(quantity.high) for quantity in self.settings.values()))
         return 2 + len(setting) + (len(self.notes(given, setting, 1.0)) if self.notes else 0)
+
+    def to_row(self, reading: object) -> list[float]:
+        """A reading as `Lab` shows it, checked, as the engine holds it: its settings, then its result."""
+        if not isinstance(reading, Mapping) or self.reading.name not in reading:
+            raise ChemLabError(f"a reading lacks its {self.reading.name}")
+        setting = dict(reading)
+        result = self.reading.to_model(setting.pop(self.reading.name))
+        return [*self.settings.to_numbers(setting, self.limits), result]
+
+    def to_reading(self, row: list[float]) -> Values:
+        return {**self.settings.to_values(row), self.reading.name: self.reading.from_model(row[-1])}
 
     def tabulate(self, given: list[float]) -> Values:
         """The table's nodes and columns, as lists, for one task's given numbers."""

@@ -6,8 +6,8 @@ from types import ModuleType
 
 import numpy as np
 
-from chemlab_gym.diagnosis.source import Place, Step, mistake, no_such_field, steps
-from chemlab_gym.family import Family
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.source import Place, Step, mistake, no_such_field, steps
 
 _LOCATION = re.compile(r'File "(.+)", line (\d+)|(?: at|Raised from) ((?:(?! at ).)+) \((\d+)\)')
 _NO_FIELD = re.compile(r"Unknown attribute '(\w+)' of type (\w+)\(")

@@ -9,8 +9,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from chemlab_gym.declaration.family import Bell, Family, Leverage
 from chemlab_gym.errors import FamilyError
-from chemlab_gym.family import Bell, Family, Leverage
 
 _LIBRARIES = {"chemlab_gym", "numba", "numpy", "scipy", *sys.stdlib_module_names}
 _RANDOM = ("random.", "_random.", "secrets.", "uuid.", "numpy.random.")

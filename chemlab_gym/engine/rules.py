@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from chemlab_gym.engine.chemistry import Chemistry
+from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, normal, uniform
-from chemlab_gym.engine.grading import bells, graded
-from chemlab_gym.engine.intrinsics import build, lanes, load, store
+from chemlab_gym.engine.jit.intrinsics import build, lanes, load, store
 from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, Ledger
+from chemlab_gym.engine.reward import bells, graded
 from chemlab_gym.engine.scales import LOG, NOISE, Scales, drawn_position, position_of, value_at
 from chemlab_gym.scoring import clip
 

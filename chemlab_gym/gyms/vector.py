@@ -8,15 +8,15 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from chemlab_gym.curriculum import ADJUSTABLE, Curriculum
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import BOOL, Batch
 from chemlab_gym.engine.ledger import NEXT_STEP, NO_AUTORESET, SAME_STEP, Outcome
 from chemlab_gym.errors import ChemLabError, shown, unknown
-from chemlab_gym.family import Family
+from chemlab_gym.gyms.curriculum import ADJUSTABLE, Curriculum
+from chemlab_gym.gyms.rendering import METADATA, checked_mode, render
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.registry import get_family
-from chemlab_gym.rendering import METADATA, checked_mode, render
 
 VectorStep = tuple[Any, Any, Any, Any, dict[str, Any]]
 
@@ -59,7 +59,7 @@ class LabVectorEnv(Curriculum, VectorEnv[Any, Any, Any]):
         options = dict(options or {})
         mask = self._checked_mask(options.pop("reset_mask")) if "reset_mask" in options else None
         self.batch.reset(self._seeds(seed), options, mask)
-        return self.batch.ledger.observations.copy(), {}
+        return self.batch.observations, {}
 
     def _seeds(self, seed: Any) -> Sequence[Any] | None:
         if seed is None:

@@ -13,7 +13,7 @@ from chemlab_gym.evaluation import lab_of
 from chemlab_gym.evaluation.records import Record
 from chemlab_gym.grades import PARTS, brief
 from chemlab_gym.lab import Lab
-from chemlab_gym.plots.scales import Scale
+from chemlab_gym.plots.scales import Ruler
 from chemlab_gym.plots.scene import Scene, roles_of, scene_of
 from chemlab_gym.registry import families
 
@@ -74,7 +74,7 @@ def _flattened(scene: Scene) -> Record:
     return {
         "x": _axis(x),
         "y": _axis(y),
-        "shade": _axis(Scale.of(roles.family.settings[roles.shade])) if roles.shade else None,
+        "shade": _axis(Ruler.of(roles.family.settings[roles.shade])) if roles.shade else None,
         "marks": [[across, *ups, *look] for across, ups, look in marks],
         "numbers": [[_thousandths(x, at), _thousandths(y, up), *label] for at, up, *label in scene.numbers()],
         "grid": _steps(x, scene.grid),
@@ -84,21 +84,21 @@ def _flattened(scene: Scene) -> Record:
 
 
 @lru_cache(64)
-def _axis(scale: Scale) -> Record:
+def _axis(scale: Ruler) -> Record:
     ticks = scale.ticks(6)
     return {"label": scale.label, "ticks": list(zip(_thousandths(scale, list(ticks)), ticks.values(), strict=True))}
 
 
-def _places(scale: Scale, values: ArrayLike) -> NDArray[np.int64]:
+def _places(scale: Ruler, values: ArrayLike) -> NDArray[np.int64]:
     places = np.rint(1000 * np.minimum(np.maximum(scale.fraction(values), -3), 4))
     return np.where(np.isnan(places), _GAP, places).astype(np.int64)
 
 
-def _thousandths(scale: Scale, values: ArrayLike) -> Any:
+def _thousandths(scale: Ruler, values: ArrayLike) -> Any:
     return _places(scale, values).tolist()
 
 
-def _steps(scale: Scale, values: ArrayLike | None) -> Any:
+def _steps(scale: Ruler, values: ArrayLike | None) -> Any:
     """From each point to the next, which compresses far better."""
     if values is None:
         return None

@@ -7,13 +7,13 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from chemlab_gym.curriculum import Curriculum
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.ledger import NO_AUTORESET
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.family import Family
+from chemlab_gym.gyms.curriculum import Curriculum
+from chemlab_gym.gyms.rendering import METADATA, checked_mode, render
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.registry import get_family
-from chemlab_gym.rendering import METADATA, checked_mode, render
 
 Observation = NDArray[np.float32]
 Step = tuple[Observation, float, bool, bool, dict[str, Any]]
@@ -40,17 +40,15 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
         self.lab = Lab.in_slot(self.batch, 0)
         self.action_space = self.batch.action_space()
         self.observation_space = self.batch.observation_space()
+        self._shape = self.action_space.shape
         self._bind()
 
     def _bind(self) -> None:
         """Keep at hand all that a step needs."""
-        batch = self.batch
-        self._ledger, self._outcome, self._shape = batch.ledger, batch.new_outcome(NO_AUTORESET), (batch.action_size,)
-        self._observation, self._grade = batch.ledger.observations[0], self._outcome.grades[:, 0]
-        self._step, self._restart = batch.step_kernel, batch.restart_kernel
+        self._step, self._restart, self._state, self._outcome, self._observation, self._grade = self.batch.bound()
 
     def __getstate__(self) -> dict[str, Any]:
-        bound = ("_ledger", "_outcome", "_observation", "_grade", "_step", "_restart")
+        bound = ("_state", "_outcome", "_observation", "_grade", "_step", "_restart")
         return {name: value for name, value in vars(self).items() if name not in bound}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -61,7 +59,7 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         if seed is None and not options and self.batch.started:
-            self._restart((self._ledger, 0, 1))
+            self._restart((self._state, 0, 1))
         else:
             self.batch.reset([seed], options)
             super().reset(seed=None if seed is None else whole_number("seed", seed))
@@ -74,7 +72,7 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
             return self._named_step(action)
         else:
             flat = self.batch.flat_actions(action, self._shape)
-        ended = self._step((self._ledger, flat, self._outcome, NO_AUTORESET, 0, 1))
+        ended = self._step((self._state, flat, self._outcome, NO_AUTORESET, 0, 1))
         if not ended:
             return self._observation.copy(), 0.0, False, False, {}
         if ended < 0:

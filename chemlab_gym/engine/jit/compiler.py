@@ -10,11 +10,13 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-from chemlab_gym.engine.cache import KernelCache
-from chemlab_gym.engine.chemistry import Chemistry, chemistry_of
-from chemlab_gym.engine.inlining import InlineOnly
-from chemlab_gym.engine.snapshot import Snapshot
-from chemlab_gym.family import Family
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.explaining import raise_in_users_terms
+from chemlab_gym.engine.jit.inlining import InlineOnly
+from chemlab_gym.engine.jit.kernel_cache import KernelCache
+from chemlab_gym.engine.jit.snapshot import Snapshot
+from chemlab_gym.engine.lowering import chemistry_of
 
 # Kernels allocate nothing, so they run without Numba's runtime and its reference counts. Division by zero gives
 # infinity, as in NumPy. There is no fast-math, so every interface computes the same bits.
@@ -43,7 +45,7 @@ class Kernel:
         try:
             return self._dispatcher(arguments)
         except Exception as error:
-            self._explain(error)
+            raise_in_users_terms(self._family, error)
             raise
 
     def unchecked(self, *example: Any) -> Callable[[tuple[Any, ...]], Any]:
@@ -55,14 +57,9 @@ class Kernel:
             try:
                 self._unchecked = self._dispatcher.compile((numba.typeof(example),))
             except Exception as error:
-                self._explain(error)
+                raise_in_users_terms(self._family, error)
                 raise
         return self._unchecked
-
-    def _explain(self, error: Exception) -> None:
-        from chemlab_gym.diagnosis.compiling import raise_in_users_terms
-
-        raise_in_users_terms(self._family, error)
 
     def _register(self) -> None:
         for function in self._snapshot.functions.values():

@@ -7,7 +7,7 @@ and give the same bits on every machine, which C libraries do not.
 import math
 from typing import Any
 
-from chemlab_gym.engine.intrinsics import bits_of, fma, from_bits, polynomial
+from chemlab_gym.engine.jit.intrinsics import bits_of, fma, from_bits, polynomial
 
 _LN2_HIGH, _LN2_LOW = 0.6931471805599453, 2.3190468138462996e-17
 _PER_LN2 = 1.4426950408889634

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from chemlab_gym.engine.chemistry import Chemistry
-from chemlab_gym.engine.intrinsics import load
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.intrinsics import load
 from chemlab_gym.scoring import bell
 
 

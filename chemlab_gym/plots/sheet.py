@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from chemlab_gym.bayes import Posterior
-from chemlab_gym.family import Table
-from chemlab_gym.fields import Values
+from chemlab_gym.declaration.family import Table
+from chemlab_gym.declaration.fields import Values
 from chemlab_gym.plots import chart, panel, style
-from chemlab_gym.plots.scales import Scale
+from chemlab_gym.plots.scales import Ruler
 from chemlab_gym.plots.scene import Roles, Scene, roles_of, scene_of
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Piece(NamedTuple):
 class Sheet:
     """The figure before any episode is on it. It is laid out by hand, so that nothing jumps between frames."""
 
-    def __init__(self, roles: Roles, x: Scale, y: Scale, dpi: int) -> None:
+    def __init__(self, roles: Roles, x: Ruler, y: Ruler, dpi: int) -> None:
         left, bottom, width = 0.075, 0.2, 0.43 if roles.shade else 0.505
         top = 0.86 if x.kind == "reciprocal" else 0.9
         self.figure = style.new_figure(*SIZE, layout="none", dpi=dpi)
@@ -99,7 +99,7 @@ def _draw_key(entries: list[Any], key: Axes) -> None:
     style.legend(key, handles=entries, loc="center", ncols=columns, **spacing)
 
 
-def _draw_table(table: Table, given: Values, x: Scale, strip: Axes) -> None:
+def _draw_table(table: Table, given: Values, x: Ruler, strip: Axes) -> None:
     """The calibration curves, on one scale, to show what each reading responds to."""
     columns = np.array([given[name] for name in table.columns], float)
     low, high = min(columns.min(), 0), max(columns.max(), 0)

@@ -1,0 +1,1 @@
+"""Buffers, acid-base equilibria and pH, for families and for fits."""

@@ -1,0 +1,97 @@
+"""One episode of a batch, in plain numbers."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chemlab_gym.engine import steps
+from chemlab_gym.engine.batch import NOT_STARTED, OVER, Batch
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.ledger import Floats
+
+Numbers = list[float]
+
+
+def _stored(name: str) -> Any:
+    return property(lambda slot: slot._ledger.slots[name][slot.number].tolist())
+
+
+class Slot:
+    """It shows the hidden values too, so it is for the code that runs a laboratory, and never for an agent."""
+
+    given: Numbers = _stored("given")
+    hidden: Numbers = _stored("hidden")
+    grade: Numbers = _stored("grade")  # the reward, then its parts
+    tolerance: float = _stored("tolerance")
+    taken: int = _stored("taken")
+    _over: int = _stored("over")
+    _answer: Numbers = _stored("answer")
+    _keys: list[int] = _stored("keys")
+    _next_index: int = _stored("next_index")
+
+    def __init__(self, batch: Batch, number: int) -> None:
+        self.batch, self.number, self._ledger = batch, number, batch._ledger
+
+    @property
+    def started(self) -> bool:
+        return self._over != NOT_STARTED
+
+    @property
+    def done(self) -> bool:
+        return self._over == OVER
+
+    @property
+    def public_key(self) -> int:
+        """A number that differs between tasks, and tells nothing of their hidden values or their noise."""
+        return self._keys[0] + self._next_index
+
+    @property
+    def rows(self) -> Floats:
+        return self._ledger.readings[self.number, : self.taken]
+
+    @property
+    def observation(self) -> NDArray[np.float32]:
+        observation: NDArray[np.float32] = self._ledger.observations[self.number].copy()
+        return observation
+
+    @property
+    def answer(self) -> Numbers | None:
+        """None after a forfeit."""
+        numbers = self._answer
+        return None if math.isnan(numbers[0]) else numbers
+
+    def right_answer(self) -> Numbers:
+        answers = np.empty((1, len(self.batch.family.answers)))
+        kernel(self.batch.family, steps.solve)(self._ledger, answers, self.number)
+        return list(answers[0].tolist())
+
+    def require_running(self) -> None:
+        if self._over:
+            raise self.batch.not_running(self.number)
+
+    def measure(self, settings: Floats) -> None:
+        """Take these readings in order. The caller has checked the limits and the episode's state."""
+        kernel(self.batch.family, steps.follow)(self._ledger, settings, self.number)
+
+    def submit(self, answer: Numbers) -> None:
+        kernel(self.batch.family, steps.submit_as)(self._ledger, np.array([answer]), self.number)
+
+    def forfeit(self) -> None:
+        state = self._ledger.slots[self.number]
+        state["over"], state["grade"], state["answer"] = OVER, 0, math.nan
+
+    def restart(self, **options: Any) -> None:
+        """The same task again, unless an `index` picks another."""
+        mask = np.arange(self.batch.size) == self.number
+        self.batch.reset(None, {"index": max(self._next_index - 1, 0), **options}, mask)
+
+    def restore(self, given: Numbers, hidden: Numbers, rows: Sequence[Numbers]) -> None:
+        """Become a recorded episode, as it stood before its answer."""
+        state = self._ledger.slots[self.number]
+        state["given"], state["hidden"], state["taken"], state["over"] = given, hidden, len(rows), 0
+        state["tolerance"] = state["next_tolerance"]
+        if rows:
+            self._ledger.readings[self.number, : len(rows)] = rows
