@@ -8,7 +8,8 @@ from chemlab_gym.declaration.family import Bell, Family, Leverage, Noise, Prior,
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, LogNormal, Next, NoiseLevel, Normal, Reciprocal
 from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError
 from chemlab_gym.grades import Grade
-from chemlab_gym.registry import families, get_family, register
+from chemlab_gym.gyms.registration import register
+from chemlab_gym.registry import families, get_family
 
 if TYPE_CHECKING:
     from chemlab_gym.chemistry.ph import solution_ph

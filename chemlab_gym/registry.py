@@ -1,15 +1,9 @@
-"""The families by name, and their Gymnasium ids."""
-
-import dataclasses
-import re
-
-import gymnasium as gym
+"""The families by name."""
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.errors import ChemLabError, FamilyError, shown, unknown
+from chemlab_gym.errors import unknown
 
 _families: dict[str, Family] = {}
-_built_in: set[str] = set()
 
 
 def families() -> dict[str, Family]:
@@ -30,50 +24,5 @@ def get_family(family: str | Family) -> Family:
     raise unknown("family", family, _families)
 
 
-def register(family: Family) -> Family:
-    """Check a family of your own, and give it every interface. Registering its name again replaces it."""
-    # These load Numba, which importing the package must not.
-    from chemlab_gym.diagnosis import diagnose
-    from chemlab_gym.engine.jit.compiler import fingerprint
-
-    if not isinstance(family, Family):
-        raise ChemLabError(f"register takes a Family, not {shown(family)}")
-    previous = _families.get(family.name)
-    if family.name in _built_in:
-        raise FamilyError(f"the name {family.name} belongs to a built-in family; choose another")
-    if family.id in gym.registry and not (previous and previous.id == family.id):
-        raise FamilyError(f"{family.name}: the id {family.id} is taken; choose another")
-    _check_id(family)
-    # A family's code is frozen when it is first compiled. Since then, a notebook may have redefined a helper.
-    current = dataclasses.replace(family)
-    diagnose(current)
-    if fingerprint(current) != fingerprint(family):
-        family = current
-    if previous:
-        gym.registry.pop(previous.id, None)
-    # The family itself goes into the spec, so that a worker process needs no registration of its own.
-    _add(family, "chemlab_gym.gyms.single:LabEnv", family)
-    return family
-
-
-def _check_id(family: Family) -> None:
-    if not re.fullmatch(r"([\w-]+/)?[\w.-]+-v\d+", family.id):
-        raise FamilyError(f"{family.name}: the id {shown(family.id)} must have the form 'MyLab/Name-v0'")
-
-
-def register_built_in(family: Family, env_class: type) -> None:
-    _built_in.add(family.name)
-    _add(family, f"{env_class.__module__}:{env_class.__name__}", family.name)
-
-
-def _add(family: Family, entry_point: str, reference: Family | str) -> None:
-    gym.register(
-        family.id,
-        entry_point=entry_point,
-        vector_entry_point="chemlab_gym.gyms.vector:LabVectorEnv",
-        kwargs={"family": reference},
-        # The engine checks every action and the order of calls itself; these wrappers would triple a step's cost.
-        order_enforce=False,
-        disable_env_checker=True,
-    )
+def add_family(family: Family) -> None:
     _families[family.name] = family

@@ -62,7 +62,8 @@ class Fit:
         """The readings, the curve and the next measurement, above the residuals."""
         from chemlab_gym.fitting.picture import draw
 
-        return draw(self)
+        title = self.kind.capitalize() + ("" if self.fits else ": the model does not fit")
+        return draw(title, self.readings, self.predict, self.next_measurement.x, self.log_y)
 
     def __repr__(self) -> str:
         readings = self.readings
