@@ -3,8 +3,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from chemlab_gym import ChemLabError, Lab, get_family, grade
 from chemlab_gym.agents.schedules import even_schedule

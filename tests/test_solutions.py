@@ -7,12 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy.optimize import brentq
 
-from chemlab_gym.chemistry import equilibria
-from chemlab_gym.chemistry import ph as solutions
+from chemlab_gym.chemistry import equilibria, ph as solutions
 from chemlab_gym.chemistry.buffers import BUFFERS
 from chemlab_gym.chemistry.equilibria import acid_system, charge_balance, debye_huckel_a, pka_at, pkw
 from chemlab_gym.chemistry.ph import solution_ph

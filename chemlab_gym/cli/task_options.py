@@ -1,6 +1,7 @@
-"""The options that choose a set of tasks, shared by the commands that hand tasks to language models."""
+"""The options that choose one task or a set of them, which several commands share."""
 
 import argparse
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from chemlab_gym.errors import ChemLabError
@@ -10,8 +11,24 @@ if TYPE_CHECKING:
     from chemlab_gym.tasks import TaskFile
     from chemlab_gym.text.task_sets import TaskSet
 
-_OF_FAMILIES = ("budget", "noise", "tolerance")
+DIFFICULTY = ("budget", "noise", "tolerance")
 _OF_STREAMS = ("split", "seed", "num_tasks")
+
+
+def add_difficulty_options(add: Callable[..., object]) -> None:
+    add("--budget", type=int, metavar="N", help="readings in an episode (default: the family's)")
+    add("--noise", type=float, metavar="X", help="a factor on the noise")
+    add("--tolerance", type=float, metavar="X", help="a factor on the widths that answers are scored with")
+
+
+def add_one_task_options(parser: argparse.ArgumentParser, seed: int | None) -> None:
+    add = parser.add_argument
+    add("family", metavar="FAMILY", help="one of those that chemlab list gives")
+    add("--seed", type=int, default=seed, metavar="S", help=f"default: {'a fresh task' if seed is None else seed}")
+    add("--index", type=int, default=0, metavar="I", help="which of the seed's tasks (default: 0)")
+    add("--split", choices=SPLITS, help="default: train")
+    add("--salt", metavar="X", help="a secret that makes the task private")
+    add_difficulty_options(add)
 
 
 def add_task_options(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +39,7 @@ def add_task_options(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, help="default: 0")
     add("--salt", default="", help="a secret that makes the tasks private")
     add("--num-tasks", type=int, metavar="N", help="1 to 100,000 (default: 240)")
-    add("--budget", type=int, metavar="N", help="readings in an episode (default: the family's)")
-    add("--noise", type=float, metavar="X", help="a factor on the noise")
-    add("--tolerance", type=float, metavar="X", help="a factor on the scoring widths")
+    add_difficulty_options(add)
     add("--max-turns", type=int, metavar="N", help="replies or tool calls in an episode (default: the task's)")
 
 
@@ -32,14 +47,14 @@ def chosen_tasks(arguments: argparse.Namespace) -> "TaskSet":
     from chemlab_gym.text.task_sets import FamilyTasks
 
     if arguments.task_file is not None:
-        refuse(arguments, ("family", *_OF_STREAMS, *_OF_FAMILIES), "a task file")
+        refuse(arguments, ("family", *_OF_STREAMS, *DIFFICULTY), "a task file")
         return tasks_in_file(arguments.task_file, arguments)
-    options = chosen(arguments, "salt", "max_turns", *_OF_STREAMS, *_OF_FAMILIES)
+    options = chosen(arguments, "salt", "max_turns", *_OF_STREAMS, *DIFFICULTY)
     if "slab" not in (arguments.family or ()):
         return FamilyTasks(arguments.family, **options)
     if set(arguments.family) != {"slab"}:
         raise ChemLabError("--family slab stands alone; a task file can mix slab tasks with others")
-    refuse(arguments, _OF_FAMILIES, "slab tasks")
+    refuse(arguments, DIFFICULTY, "slab tasks")
     from chemlab_gym.envs.slab import SlabTasks
 
     return SlabTasks(**options)

@@ -89,27 +89,14 @@ def draw_episode(axes: Axes, scene: Scene) -> None:
 
 def legend_entries(scene: Scene) -> list[Any]:
     kinds = {look.name: look for look in sorted(scene.looks, key=lambda look: style.MARKERS.index(look.marker))}
-    entries: list[Any] = [
-        Line2D(
-            [],
-            [],
-            marker=look.marker,
-            color=style.MUTED if scene.roles.shade else look.colour,
-            label=name or "reading ± 1 sd",
-            **style.POINTS,
-        )
-        for name, look in kinds.items()
-    ]
+    entries: list[Any] = []
+    for name, look in kinds.items():
+        colour = style.MUTED if scene.roles.shade else look.colour
+        entries.append(Line2D([], [], marker=look.marker, color=colour, label=name or "reading ± 1 sd", **style.POINTS))
     _, truth, answer, band = scene.curves[0]
     if band is not None:
-        entries.append(
-            Patch(
-                color=style.MUTED if len(scene.curves) > 1 else style.SKY,
-                alpha=0.35,
-                linewidth=0,
-                label=f"{BAND:.0%} posterior band",
-            )
-        )
+        colour = style.MUTED if len(scene.curves) > 1 else style.SKY
+        entries.append(Patch(color=colour, alpha=0.35, linewidth=0, label=f"{BAND:.0%} posterior band"))
     if truth is not None:
         entries.append(Line2D([], [], label="truth", **_TRUTH))
     if answer is not None:

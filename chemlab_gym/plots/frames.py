@@ -7,23 +7,21 @@ sheet and each piece drawn on it are kept as pixels.
 import threading
 from collections.abc import Hashable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from chemlab_gym.lab import Lab
 from chemlab_gym.plots.scales import Ruler
 from chemlab_gym.plots.scene import Roles, roles_of, scene_of
 from chemlab_gym.plots.sheet import Piece, Sheet
-
-if TYPE_CHECKING:
-    from chemlab_gym.lab import Lab
 
 _KEPT_PIECES = 256
 _lock = threading.Lock()
 
 
-def frame(lab: "Lab") -> NDArray[np.uint8]:
+def frame(lab: Lab) -> NDArray[np.uint8]:
     """A (480, 960, 3) array."""
     scene = scene_of(roles_of(lab.family), lab.given, lab.readings, lab.grade, steady=True)
     with _lock:

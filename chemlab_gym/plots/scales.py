@@ -68,13 +68,9 @@ class Ruler:
         return self.between(-min(MARGIN, room), 1 + MARGIN)
 
     @property
-    def quantity_label(self) -> str:
-        return f"{self.name} ({self.unit})" if self.unit else self.name
-
-    @property
     def label(self) -> str:
         if self.kind != "reciprocal":
-            return self.quantity_label
+            return f"{self.name} ({self.unit})" if self.unit else self.name
         unit = f" ({typeset(f'1/{self.unit}' if self.unit.isalpha() else f'1/({self.unit})')})" if self.unit else ""
         return f"{self._numerator:g} / {self.name}{unit}"
 

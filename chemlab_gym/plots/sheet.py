@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,17 +12,15 @@ from matplotlib.transforms import Bbox
 from chemlab_gym.bayes import Posterior
 from chemlab_gym.declaration.family import Table
 from chemlab_gym.declaration.fields import Values
+from chemlab_gym.lab import Lab
 from chemlab_gym.plots import chart, panel, style
 from chemlab_gym.plots.scales import Ruler
 from chemlab_gym.plots.scene import Roles, Scene, roles_of, scene_of
 
-if TYPE_CHECKING:
-    from chemlab_gym.lab import Lab
-
 SIZE = 9.6, 4.8  # inches; at 100 dots each, the multiples of 16 that video codecs like
 
 
-def plot(lab: "Lab", *, posterior: bool = False, x: str | None = None, axes: Axes | None = None) -> Figure:
+def plot(lab: Lab, *, posterior: bool = False, x: str | None = None, axes: Axes | None = None) -> Figure:
     """The readings in order; with `posterior`, the band that they allow; once submitted, the truth and the grade.
 
     `x` names the setting to plot against. With `axes`, only the chart is drawn, on those.
@@ -41,7 +39,7 @@ def plot(lab: "Lab", *, posterior: bool = False, x: str | None = None, axes: Axe
     return cast(Figure, axes.figure)
 
 
-def png(lab: "Lab", **options: Any) -> bytes:
+def png(lab: Lab, **options: Any) -> bytes:
     return style.png_of(plot(lab, **options))
 
 
@@ -78,7 +76,7 @@ class Sheet:
         axes.set_axis_off()
         return axes
 
-    def pieces(self, lab: "Lab", scene: Scene) -> Iterator[Piece]:
+    def pieces(self, lab: Lab, scene: Scene) -> Iterator[Piece]:
         family, given, readings, grade = lab.family, lab.given, lab.readings, lab.grade
         if entries := chart.legend_entries(scene):
             labels = tuple(entry.get_label() for entry in entries)

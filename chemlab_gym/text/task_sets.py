@@ -10,8 +10,7 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import MAX_COUNT, Options, whole_number
-from chemlab_gym.registry import families as registered
-from chemlab_gym.registry import get_family
+from chemlab_gym.registry import families as registered, get_family
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
 from chemlab_gym.text.schedule import single_turn_budget

@@ -7,8 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from chemlab_gym import ChemLabError, Lab, get_family
 from chemlab_gym.cli import main

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.fitting.tables import MAX_FILE_BYTES, parse_table, read_table

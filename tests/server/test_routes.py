@@ -9,8 +9,7 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from chemlab_gym import ChemLabError, Lab
 from chemlab_gym.server import benches

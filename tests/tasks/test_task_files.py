@@ -7,8 +7,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from chemlab_gym import ChemLabError, EpisodeError, Lab
 from chemlab_gym.cli import build_parser

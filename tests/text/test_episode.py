@@ -3,8 +3,7 @@ from collections import Counter
 from itertools import islice
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from chemlab_gym import ChemLabError, EpisodeError, Lab, families
 from chemlab_gym.text import MODES, FamilyTasks, LabEpisode

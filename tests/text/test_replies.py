@@ -2,8 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.text.replies import MAX_REPLY_CHARACTERS, ReplyReader

@@ -3,8 +3,7 @@ from typing import Any, Literal
 import jsonschema
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.tools.arguments import kind_of

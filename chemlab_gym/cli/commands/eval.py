@@ -18,14 +18,14 @@ import sys
 from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
-from chemlab_gym.cli.task_options import chosen, refuse, tasks_in_file
+from chemlab_gym.cli.task_options import DIFFICULTY, add_difficulty_options, chosen, refuse, tasks_in_file
 from chemlab_gym.errors import ChemLabError, printable, shown
 from chemlab_gym.options import SPLITS
 
 if TYPE_CHECKING:
     from chemlab_gym.tasks import TaskFile
 
-_TASKS = ("families", "episodes", "split", "seed", "salt", "budget", "noise", "tolerance")
+_TASKS = ("families", "episodes", "split", "seed", "salt", *DIFFICULTY)
 _RUN = ("agents", "repeats", "threshold", "contrastive", "out", "shard")
 _CHAT = ("base_url", "mode", "concurrency", "max_tokens", "temperature", "timeout", "retries", "api_key_var")
 
@@ -39,9 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--split", choices=SPLITS, help="(default: eval)")
     add("--seed", type=int, metavar="S", help="(default: 0)")
     add("--salt", metavar="X", help="makes a private suite; files hold only its hash")
-    add("--budget", type=int, metavar="N", help="readings in an episode (default: the family's)")
-    add("--noise", type=float, metavar="X", help="a factor on the noise")
-    add("--tolerance", type=float, metavar="X", help="a factor on the widths that answers are scored with")
+    add_difficulty_options(add)
     add("--repeats", type=int, metavar="K", help="attempts at each task, each with fresh noise")
     add("--information", action="store_true", help="also bound the information gained (sPCE and sNMC)")
     add("--contrastive", type=int, metavar="L", help="prior draws for those bounds (default: 10000)")
@@ -96,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _tasks(arguments: argparse.Namespace) -> "TaskFile":
     from chemlab_gym.evaluation.settings import digest, source_hash
 
-    refuse(arguments, ("split", "seed", "budget", "noise", "tolerance"), "a task file")
+    refuse(arguments, ("split", "seed", *DIFFICULTY), "a task file")
     tasks = tasks_in_file(arguments.task_file, arguments)
     if arguments.loaded:  # an edited tool or scorer makes them other tasks
         tasks.digest = digest(repr([tasks.digest, *map(source_hash, arguments.loaded)]).encode())

@@ -9,12 +9,12 @@ Example:
 import argparse
 import secrets
 
-from chemlab_gym.cli import one_task
+from chemlab_gym.cli.task_options import DIFFICULTY, add_one_task_options, chosen
 from chemlab_gym.errors import ChemLabError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    one_task.add_options(parser, seed=None)
+    add_one_task_options(parser, seed=None)
     parser.add_argument("--plot", metavar="PNG", help="keep a picture of the episode in this file")
 
 
@@ -26,7 +26,9 @@ def run(arguments: argparse.Namespace) -> None:
     from chemlab_gym.cli.game import Game
 
     seed = secrets.randbelow(10**6) if arguments.seed is None else arguments.seed
-    game = Game(arguments.family, seed, arguments.index, one_task.lab_options(arguments), arguments.plot)
+    game = Game(
+        arguments.family, seed, arguments.index, chosen(arguments, "split", "salt", *DIFFICULTY), arguments.plot
+    )
     try:
         game.play()
     finally:

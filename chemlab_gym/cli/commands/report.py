@@ -9,6 +9,7 @@ Example:
 
 import argparse
 
+from chemlab_gym.cli.task_options import chosen
 from chemlab_gym.errors import printable
 
 
@@ -25,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
     from chemlab_gym.cli.display import progress
     from chemlab_gym.report import write_report
 
-    options = {name: value for name in ("title", "episodes") if (value := getattr(arguments, name)) is not None}
+    options = chosen(arguments, "title", "episodes")
     with progress(1000) as advance:
         write_report(
             *arguments.results, out=arguments.out, progress=lambda done: advance(int(1000 * done), "drawing"), **options

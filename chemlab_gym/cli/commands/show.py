@@ -7,19 +7,17 @@ Example:
 import argparse
 import json
 
-from chemlab_gym.cli import one_task
+from chemlab_gym.cli.task_options import add_one_task_options, chosen_tasks
 from chemlab_gym.options import whole_number
 from chemlab_gym.registry import get_family
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    one_task.add_options(parser, seed=0)
+    add_one_task_options(parser, seed=0)
     parser.add_argument("--mode", choices=("text", "tools", "single-turn"), default="text", help="default: text")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from chemlab_gym.cli.task_options import chosen_tasks
-
     name = "slab" if arguments.family == "slab" else get_family(arguments.family).name
     index = whole_number("index", arguments.index, 0, 99_999)
     choice = {"task_file": None, "family": [name], "num_tasks": index + 1}

@@ -3,8 +3,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from pymatgen.core import Structure
 
 from chemlab_gym.envs.slab import TOOLS, cut_slab, get_bulk_structure, score_slab

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from ase import Atoms, build
 from ase.spacegroup import crystal
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from pymatgen.core import Structure
 from pymatgen.core.surface import SlabGenerator
 from pymatgen.io.ase import AseAtomsAdaptor
