@@ -74,6 +74,8 @@ def _advice(step: Step) -> str | None:
         return f"{step.name} cannot be compiled; write the formula with math, or tabulate it in a constant array"
     if isinstance(value, list | dict | set):
         return f"{step.name} is a {type(value).__name__}, which cannot be compiled; make it a tuple or a NamedTuple"
+    if hasattr(type(value), "in_kernels"):
+        return None
     if hasattr(value, "__dict__") and not (callable(value) or isinstance(value, ModuleType | tuple)):
         return f"{step.name} is a {type(value).__name__}, which cannot be compiled; keep its numbers in a NamedTuple"
     return None

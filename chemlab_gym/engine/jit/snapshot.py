@@ -41,6 +41,8 @@ class Snapshot:
             value = SUBSTITUTES.get(value, value)
         if isinstance(value, ModuleType):
             return self._module(value, attributes)
+        if hasattr(type(value), "in_kernels"):
+            return self._stand_in(value)
         if isinstance(value, FunctionType) and not _in_library(value.__module__):
             return self._function(value)
         if isinstance(value, np.ndarray):
@@ -69,6 +71,13 @@ class Snapshot:
                 others = tuple(other for other in attributes if other != name)
                 setattr(copy, name, self.take(vars(module)[name], others))
         return copy
+
+    def _stand_in(self, value: Any) -> ModuleType:
+        """An object that says what its attributes are in kernels, as a module, which Numba reads while compiling."""
+        members = {name: self.take(member) for name, member in value.in_kernels().items()}
+        module = ModuleType(f"{type(value).__name__}_{self.fingerprint}")
+        vars(module).update(members)
+        return module
 
     def _function(self, function: FunctionType) -> FunctionType:
         if function in self._copies:

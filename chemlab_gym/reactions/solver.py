@@ -1,0 +1,111 @@
+"""The solver's program: it checks the input, chooses time steps, and records the concentrations.
+
+It is traced once with one lane, for single solves, and once with many, for batches.
+"""
+
+import math
+from functools import reduce
+
+from chemlab_gym.engine.jit.tracing import Memory, Program, Value, Variable
+from chemlab_gym.reactions import failures
+from chemlab_gym.reactions.mass_action import Scheme, mass_action
+from chemlab_gym.reactions.rodas import rodas4
+
+# Steps aim well below the error at which they are rejected, since a rejection is the only thing that makes the result
+# jump as a constant changes.
+_SAFETY, _REJECTED = 0.9, 4.0
+_MOST_SHRINKING, _MOST_GROWTH = 0.1, 6.0
+
+
+def write_solver(scheme: Scheme, size: int, program: Program) -> None:
+    constants, starts, times, out = program.arrays
+    row_count, time_count, rtol = program.scalars
+    _require(program, (rtol >= failures.TIGHTEST) & (rtol <= failures.LOOSEST), program.whole(failures.BAD_TOLERANCE))
+    with program.each(row_count, program.lanes) as first:
+        rows = [(first + lane).at_most(row_count - 1) for lane in range(program.lanes)]
+        status, k, start = first * failures.CODES, program.scratch(len(scheme)), program.scratch(size)
+        _read(program, constants, rows, k, len(scheme), math.inf, status + failures.BAD_CONSTANT)
+        _read(program, starts, rows, start, size, failures.MAX_CONCENTRATION, status + failures.BAD_START)
+        flask = _Flask(program, scheme, k, [start[i] for i in range(size)], program.spread(rtol), status)
+        clock = Variable(rtol.like(0))
+        with program.each(time_count) as moment:
+            time = times[moment]
+            _require(program, (time >= clock.get()) & (time < math.inf), status + failures.BAD_TIMES)
+            flask.wait(program.spread(time - clock.get()))
+            clock.set(time)
+            for species, concentration in enumerate(flask.y):
+                start[species] = concentration.get()
+            with program.each(size) as index:
+                for lane, row in enumerate(rows):
+                    out[(row * time_count + moment) * size + index] = program.lane(start[index], lane)
+    program.finish(program.whole(0))
+
+
+class _Flask:
+    def __init__(
+        self, program: Program, scheme: Scheme, k: Memory, start: list[Value], rtol: Value, status: Value
+    ) -> None:
+        self._program, self._rtol, self._status = program, rtol, status
+        self._law = mass_action(program, scheme, len(start), k)
+        self._trace = _trace_level(start)
+        self.y = [Variable(value) for value in start]
+        jacobian = self._law.jacobian(start)
+        fastest = sum((abs(entry) for (i, j), entry in jacobian.items() if i == j), program.number(1e-300))
+        self._h = Variable(0.5 * rtol.rough_root(2) / fastest)
+
+    def wait(self, duration: Value) -> None:
+        program, left, attempts = self._program, Variable(duration), Variable(self._program.whole(0))
+        with program.as_long_as(lambda: left.get() > 0):
+            self._attempt(left)
+            attempts.set(attempts.get() + 1)
+            highest = reduce(Value.at_least, [value.get() for value in self.y])
+            _require(program, highest < failures.MAX_CONCENTRATION, self._status + failures.RUNAWAY)
+            _require(program, attempts.get() < failures.MAX_ATTEMPTS, self._status + failures.STALLED)
+
+    def _attempt(self, left: Variable) -> None:
+        """Try one time step, and choose the length of the next. A lane with no time left stays as it is."""
+        y, planned, running = [value.get() for value in self.y], self._h.get(), left.get() > 0
+        h = planned.at_most(left.get())
+        rough, corrections = rodas4(self._law.slopes, self._law.jacobian(y), y, h)
+        new = [value + correction for value, correction in zip(rough, corrections, strict=True)]
+        squares = []
+        for before, estimate, correction, after in zip(y, rough, corrections, new, strict=True):
+            weight = 1 / ((estimate.at_least(before) + self._trace) * self._rtol)
+            error = (-after).at_least(abs(correction)) * weight  # falling below 0 is an error too
+            squares.append(error * error)
+        squared = _sum(squares).at_most(1e300)
+        accepted = running & (squared < _REJECTED**2)
+        for variable, before, after in zip(self.y, y, new, strict=True):
+            variable.set(accepted.choose(after.at_least(0), before))
+        left.set(accepted.choose(left.get() - h, left.get()))
+        ideal = h * (_SAFETY / squared.rough_root(3)).at_least(_MOST_SHRINKING).at_most(_MOST_GROWTH)
+        # A step that an output time cut short changes the plan in proportion, which keeps the result continuous.
+        share = h / planned
+        blended = ideal.fma(share, planned - h)
+        self._h.set(accepted.choose(blended, running.choose(ideal, planned)))
+
+
+def _trace_level(start: list[Value]) -> Value:
+    """Below this concentration, errors are held to `rtol` of it. It follows the start, so units do not matter."""
+    largest = reduce(Value.at_least, start).at_least(1e-200)
+    smallest = reduce(Value.at_most, [(value > 0).choose(value, largest) for value in start])
+    return (smallest * 0.1).at_most(largest * 1e-3).at_least(largest * 1e-12)
+
+
+def _sum(terms: list[Value]) -> Value:
+    """By halves, so that the additions do not wait for each other."""
+    half = len(terms) // 2
+    return _sum(terms[:half]) + _sum(terms[half:]) if half else terms[0]
+
+
+def _read(
+    program: Program, source: Memory, rows: list[Value], target: Memory, count: int, limit: float, status: Value
+) -> None:
+    with program.each(count) as index:
+        value = target[index] = program.join([source[row * count + index] for row in rows])
+        _require(program, (value >= 0) & (value < limit), status)
+
+
+def _require(program: Program, condition: Value, status: Value) -> None:
+    with program.when(~condition):
+        program.finish(status)
