@@ -1,7 +1,7 @@
 """One episode in laboratory units, for people and tools."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -33,9 +33,9 @@ class Lab:
     @classmethod
     def in_slot(cls, batch: Batch, slot: int) -> Self:
         """The episode that is running in one slot of a batch."""
-        lab = cls.__new__(cls)
-        lab._attach(batch, slot)
-        return lab
+        self = cls.__new__(cls)
+        self._attach(batch, slot)
+        return self
 
     def _attach(self, batch: Batch, slot: int) -> None:
         self.family, self.budget, self._slot = batch.family, batch.budget, Slot(batch, slot)
@@ -179,7 +179,7 @@ class Lab:
 
 def slot_of(lab: Lab) -> Slot:
     """What lies behind a lab, the hidden values included: for the code that runs it, and never for its agent."""
-    return lab._slot
+    return lab._slot  # noqa: SLF001 (not an attribute, so that no agent comes upon it)
 
 
 def _plots() -> Any:
@@ -209,4 +209,4 @@ def grade(
         raise ChemLabError(f"the problem lacks {', '.join(missing)}")
     lab.measure_all(settings)
     lab.hand_in(answer)
-    return lab._grade()
+    return cast(Grade, lab.grade)

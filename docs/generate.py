@@ -2,7 +2,7 @@
 
 python docs/generate.py [page] [images] [notebooks]     # all three by default
 
-It needs the `integration` and `rl` extras, and Chromium for the picture of the report.
+It needs the `dev` and `rl` extras, and Chromium for the picture of the report.
 """
 
 import io
@@ -10,19 +10,17 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from PIL import Image
 
 import chemlab_gym
-from chemlab_gym import Choice, Family, Lab
+from chemlab_gym import Family, Lab
 from chemlab_gym.bayes import Posterior
-from chemlab_gym.declaration.quantities import Quantity
+from chemlab_gym.declaration.specification import specification
 from chemlab_gym.evaluation import evaluate
 from chemlab_gym.plots import png
 from chemlab_gym.report import write_report
-from chemlab_gym.text.prompts import answer_rule, describe, meaning, setting_rule
 
 DOCS = Path(__file__).parent
 NOTEBOOKS = DOCS.parent / "notebooks"
@@ -32,8 +30,13 @@ OPENING = """\
 
 <!-- Made from the declarations by `python docs/generate.py`. Edit those, not this page. -->
 
-A family is one kind of laboratory. Each picture shows the reference agent on task 0 of the eval split, seed 0.
-`chemlab show FAMILY` prints a task as an agent sees it. The [slab laboratory](slab.md) has a page of its own.
+A family is one kind of laboratory. An agent chooses the *settings* of each reading, is told what is *given*, and must
+work out what is *hidden* for its *answer*. Each picture shows the [reference agent](baselines.md), our
+Bayesian baseline, on task 0 of the eval split, seed 0. `chemlab show FAMILY` prints a task as an agent sees it, and
+`help(env.unwrapped)` its section of this page. The [slab laboratory](slab.md) has a page of its own.
+
+| Laboratory | Family | Id | Readings |
+|---|---|---|---|
 """
 
 
@@ -42,50 +45,13 @@ def built_in() -> list[Family]:
 
 
 def families_page() -> str:
-    rows = [(f"[{f.title}](#{f.name})", f"`{f.name}`", f"`{f.id}`", str(f.budget)) for f in built_in()]
-    return "\n".join([OPENING, table(("Laboratory", "Family", "Id", "Readings"), rows), *map(section, built_in())])
+    rows = "".join(f"| [{f.title}](#{f.name}) | `{f.name}` | `{f.id}` | {f.budget} |\n" for f in built_in())
+    return "\n".join([OPENING + rows, *map(section, built_in())])
 
 
 def section(family: Family) -> str:
-    reading, unit, drawn = family.reading, family.reading.quantity.unit, family.prior is not None
-    scoring = describe(Lab(family, 0)).partition("## Scoring\n")[2]
-    formula, *parts = (line for line in scoring.splitlines() if line.startswith(("score", "- ")))
-    given = [(name, meaning(q), given_range(q)) for name, q in family.given.items()]
-    if family.table:
-        given += [
-            (name, family.table.label, f"a table against {family.table.setting}") for name in family.table.columns
-        ]
-    hidden = [(name, meaning(q), "from the draws below" if drawn else q.prior) for name, q in family.hidden.items()]
-    draws = [(name, meaning(q), q.prior) for name, q in family.draws.items()]
-    blocks = [
-        f"## {family.name}\n",
-        f"**{family.title}.** {plain(family.task)}\n",
-        f"![An episode of {family.name}](images/{family.name}.png)\n",
-        f"- **Budget:** {family.budget} readings of `{reading.name}`{f' in {unit}' if unit else ''}.\n"
-        f"- **Model:** {plain(reading.equation)}\n"
-        f"- **Noise:** {plain(family.noise.rule)}. The challenge split has {family.challenge_noise:g} times as much.\n",
-        fields(("Setting", "Meaning and limits"), [(name, setting_rule(q)) for name, q in family.settings.items()]),
-        fields(("Given", "Meaning", "Value"), given),
-        fields(("Hidden", "Meaning", "Prior"), hidden),
-        *([fields(("Draw", "Meaning", "Prior"), draws)] if drawn else []),
-        fields(("Answer", "Meaning"), [(name, answer_rule(q)) for name, q in family.answers.items()]),
-        f"{plain(formula)}:\n",
-        plain("\n".join(parts)) + "\n",
-    ]
-    return "\n".join(blocks)
-
-
-def given_range(quantity: Quantity) -> str:
-    is_constant = quantity.low == quantity.high and not isinstance(quantity, Choice)
-    return f"{quantity.low:g}" if is_constant else quantity.prior
-
-
-def fields(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return table(header, [(f"`{name}`", *map(plain, words)) for name, *words in rows])
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+    task, _, rest = specification(family, plain).partition("\n\n")
+    return f"## {family.name}\n\n{task}\n\n![An episode of {family.name}](images/{family.name}.png)\n\n{rest}"
 
 
 def plain(text: str) -> str:

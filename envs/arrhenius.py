@@ -144,6 +144,4 @@ ARRHENIUS = Family(
 
 
 class ArrheniusEnv(LabEnv):
-    """`ChemLab/Arrhenius-v0`"""
-
     family = ARRHENIUS

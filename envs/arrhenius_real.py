@@ -116,6 +116,4 @@ ARRHENIUS_REAL = replace(
 
 
 class ArrheniusRealEnv(LabEnv):
-    """`ChemLab/ArrheniusReal-v0`"""
-
     family = ARRHENIUS_REAL

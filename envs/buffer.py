@@ -130,6 +130,4 @@ BUFFER = Family(
 
 
 class BufferEnv(LabEnv):
-    """`ChemLab/Buffer-v0`"""
-
     family = BUFFER

@@ -199,6 +199,4 @@ BUFFER_REAL = replace(
 
 
 class BufferRealEnv(LabEnv):
-    """`ChemLab/BufferReal-v0`"""
-
     family = BUFFER_REAL

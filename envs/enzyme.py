@@ -166,6 +166,4 @@ ENZYME = Family(
 
 
 class EnzymeEnv(LabEnv):
-    """`ChemLab/Enzyme-v0`"""
-
     family = ENZYME

@@ -106,6 +106,4 @@ KINETICS = Family(
 
 
 class KineticsEnv(LabEnv):
-    """`ChemLab/Kinetics-v0`"""
-
     family = KINETICS

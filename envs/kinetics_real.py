@@ -147,6 +147,4 @@ KINETICS_REAL = replace(
 
 
 class KineticsRealEnv(LabEnv):
-    """`ChemLab/KineticsReal-v0`"""
-
     family = KINETICS_REAL

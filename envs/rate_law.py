@@ -198,6 +198,4 @@ RATE_LAW = Family(
 
 
 class RateLawEnv(LabEnv):
-    """`ChemLab/RateLaw-v0`"""
-
     family = RATE_LAW

@@ -179,6 +179,4 @@ TITRATION = Family(
 
 
 class TitrationEnv(LabEnv):
-    """`ChemLab/Titration-v0`"""
-
     family = TITRATION

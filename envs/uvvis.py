@@ -161,6 +161,4 @@ UVVIS = Family(
 
 
 class UVVisEnv(LabEnv):
-    """`ChemLab/UVVis-v0`"""
-
     family = UVVIS

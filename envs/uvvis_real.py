@@ -226,6 +226,4 @@ UVVIS_REAL = replace(
 
 
 class UVVisRealEnv(LabEnv):
-    """`ChemLab/UVVisReal-v0`"""
-
     family = UVVIS_REAL

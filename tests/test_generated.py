@@ -1,11 +1,15 @@
 """The families' page and the notebooks, which docs/generate.py remakes."""
 
 import json
+import pydoc
 import re
 import runpy
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
+
+from chemlab_gym.gyms.single import LabEnv
 
 CHECKOUT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((CHECKOUT / "notebooks").glob("*.ipynb"))
@@ -36,6 +40,17 @@ def test_every_family_has_its_section_and_picture(family):
     for name in (*family.given, *family.hidden, *family.settings, *family.answers):
         assert f"`{name}`" in section
     assert (CHECKOUT / "docs" / "images" / f"{family.name}.png").is_file()
+
+
+def test_help_gives_the_specification(family):
+    env = gym.make(family.id).unwrapped
+    for subject in (env, type(env), LabEnv(family)):
+        assert family.task in subject.__doc__
+    text = pydoc.render_doc(env, renderer=pydoc.plaintext)
+    action = re.search(r"\*\*Action\*\* of `.*?`: (.*)", text)[1]
+    known, entry = re.search(r"\*\*Observation:\*\* (.*), then (\d+) numbers", text).groups()
+    assert env.action_space.shape == (len(action.split(", ")),)
+    assert env.observation_space.shape == (len(known.split(", ")) + family.budget * int(entry),)
 
 
 @each_notebook

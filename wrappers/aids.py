@@ -1,4 +1,4 @@
-"""Training aids as Gymnasium wrappers. Their options are the fields of `chemlab_gym.training.Aids`."""
+"""Training aids as Gymnasium wrappers."""
 
 from typing import Any
 
@@ -12,6 +12,10 @@ from chemlab_gym.training.aids import AidedBatch, Aids
 
 
 class TrainingAids(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Makes a single env easier to learn. The keywords are the fields of `chemlab_gym.training.Aids`:
+    `estimate`, `design_only`, `discrete`, `reading_cost` and `information_gain`.
+    """
+
     def __init__(self, env: gym.Env[Any, Any], **aids: Any) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, **aids)
         gym.Wrapper.__init__(self, env)
@@ -31,6 +35,8 @@ class TrainingAids(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
 
 class VectorTrainingAids(VectorWrapper):
+    """`TrainingAids` for the native vector env, which it must wrap directly."""
+
     def __init__(self, env: LabVectorEnv, **aids: Any) -> None:
         if not isinstance(env, LabVectorEnv):
             raise ChemLabError(

@@ -16,12 +16,13 @@ from chemlab_gym.cli.display import console, print_table
 from chemlab_gym.cli.typed import typed_value, typed_values
 from chemlab_gym.declaration.fields import Fields, Limits, Values
 from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.declaration.wording import answer_rule, setting_rule
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.errors import ChemLabError, printable, shown
 from chemlab_gym.grades import Grade, brief
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options
-from chemlab_gym.text.prompts import answer_rule, describe, setting_rule
+from chemlab_gym.text.prompts import describe
 
 
 class Game:

@@ -36,7 +36,7 @@ Slots = slice | NDArray[np.intp]
 
 
 def _column(name: str) -> Any:
-    return property(lambda batch: batch._ledger.slots[name].copy())
+    return property(lambda self: self._ledger.slots[name].copy())
 
 
 class Batch:

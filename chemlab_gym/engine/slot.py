@@ -16,7 +16,7 @@ Numbers = list[float]
 
 
 def _stored(name: str) -> Any:
-    return property(lambda slot: slot._ledger.slots[name][slot.number].tolist())
+    return property(lambda self: self._ledger.slots[name][self.number].tolist())
 
 
 class Slot:
@@ -33,7 +33,7 @@ class Slot:
     _next_index: int = _stored("next_index")
 
     def __init__(self, batch: Batch, number: int) -> None:
-        self.batch, self.number, self._ledger = batch, number, batch._ledger
+        self.batch, self.number, self._ledger = batch, number, batch._ledger  # noqa: SLF001 (the batch's only other view)
 
     @property
     def started(self) -> bool:

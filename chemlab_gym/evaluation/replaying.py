@@ -25,6 +25,8 @@ _SLACK = 1e-9  # processors differ in the last bits of exp and log
 
 @dataclass
 class Replay:
+    """What `replay` found: the summary `rows`, how many episodes it checked, and those that did not match."""
+
     rows: list[Row] = field(default_factory=list)
     regraded: int = 0
     redrawn: int = 0  # of those, the episodes whose task and readings were also drawn again from the seed

@@ -18,6 +18,8 @@ FORMAT = "chemlab-fit/1"
 
 
 class Estimate(NamedTuple):
+    """One parameter of a fit, in the data's units, with its standard error."""
+
     value: float
     stderr: float  # 0 if it was fixed, and infinite if the readings say nothing about it
     meaning: str
@@ -25,6 +27,8 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
+    """What `fit` found: `estimates` by name, whether the model `fits`, and the best `next_measurement`."""
+
     kind: str
     equation: str
     estimates: dict[str, Estimate]

@@ -1,5 +1,6 @@
 """The single Gymnasium environment: a batch of one."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.specification import specification
 from chemlab_gym.engine.ledger import NO_AUTORESET
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.gyms.curriculum import Curriculum
@@ -21,13 +23,32 @@ Step = tuple[Observation, float, bool, bool, dict[str, Any]]
 _FLOAT32 = np.dtype(np.float32)
 
 
+class _Docstring:
+    """Written when it is asked for, from the family of the env or of its class."""
+
+    def __init__(self, common: str) -> None:
+        self._common = inspect.cleandoc(common)
+
+    def __get__(self, env: object, kind: type) -> str:
+        family = getattr(env or kind, "family", None)
+        return f"{specification(family)}\n{self._common}" if isinstance(family, Family) else self._common
+
+
 class LabEnv(Curriculum, gym.Env[Observation, Any]):
-    """An action is a Box, `[submit flag, settings..., answer fields...]`, or a named one in laboratory units:
-    `{"measure": {...}}` or `{"submit": {...}}`.
+    """An action is a Box from -1 to 1, `[submit flag, settings..., answer fields...]`, each along its own scale, or a
+    named one in laboratory units: `{"measure": {...}}` or `{"submit": {...}}`. An observation is a Box from -5 to 5.
+
+    An episode starts with a new sample and no readings. It ends on a flag above 0.9, or on the step after the last
+    reading, and only that step has a reward. The options are those of `Lab`, and `render_mode`.
     """
 
     metadata = METADATA
     family: Family
+    __doc__ = _Docstring(__doc__ or "")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.__doc__ = cls.__doc__ or vars(LabEnv)["__doc__"]
 
     def __init__(self, family: str | Family | None = None, render_mode: str | None = None, **options: Any) -> None:
         # Importing the package registers this class, but must not import Numba.

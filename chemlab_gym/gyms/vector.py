@@ -140,7 +140,7 @@ def repeated(space: Any, count: int) -> Any:
     if not hasattr(space, "low"):
         return batch_space(space, count)
     batched: Any = batch_space(space, 1)
-    batched._shape = (count, *space.shape)
+    batched._shape = (count, *space.shape)  # noqa: SLF001 (Gymnasium has no setter)
     for name in ("low", "high", "bounded_below", "bounded_above"):
         setattr(batched, name, np.broadcast_to(getattr(batched, name), batched.shape))
     return batched

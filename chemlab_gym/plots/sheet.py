@@ -40,6 +40,7 @@ def plot(lab: Lab, *, posterior: bool = False, x: str | None = None, axes: Axes 
 
 
 def png(lab: Lab, **options: Any) -> bytes:
+    """`plot`, as the content of a PNG file."""
     return style.png_of(plot(lab, **options))
 
 

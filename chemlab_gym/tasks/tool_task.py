@@ -73,6 +73,8 @@ class ToolTask:
 
 
 class ToolEpisode(Episode):
+    """One attempt at a task that has its own tools and scorer."""
+
     def __init__(self, task: ToolTask, mode: str = "text", replicate: int = 0) -> None:
         super().__init__(mode, MAX_TURNS if task.max_turns is None else task.max_turns)
         self._task = task

@@ -7,11 +7,12 @@ from typing import Any
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
+from chemlab_gym.declaration.wording import exact
 from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError
 from chemlab_gym.grades import PARTS
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.episode import Episode, Score
-from chemlab_gym.text.prompts import READING_FORMAT, describe, exact, reply_rules, single_reply_rules
+from chemlab_gym.text.prompts import READING_FORMAT, describe, reply_rules, single_reply_rules
 from chemlab_gym.text.replies import SUBMIT, ReplyReader
 from chemlab_gym.text.schedule import take_readings
 from chemlab_gym.text.schemas import answer_schema, read_values, setting_schema

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from functools import cache, lru_cache
 
-from chemlab_gym.declaration.family import Bell, Family, Leverage
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.declaration.quantities import Choice, Quantity
+from chemlab_gym.declaration.wording import answer_rule, exact, meaning, scoring_rule, setting_rule
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.calibration import calibration_text
 
@@ -25,37 +26,14 @@ def describe(lab: Lab, *, stated: Mapping[str, float | str] | None = None, readi
         _unknown(family, tuple(stated), bool(slot.batch.options.hidden)),
         instrument if readings is None else f"{instrument}\n\n## Readings\n{readings}",
         _answer(family),
-        _scoring(family, lab.tolerance),
+        f"## Scoring\n{scoring_rule(family, lab.tolerance)}",
     )
     return "\n\n".join(filter(None, sections))
-
-
-def exact(value: float | str) -> str:
-    """A value as text that reads back to the very same value."""
-    return value if isinstance(value, str) else repr(float(value)).removesuffix(".0")
-
-
-def meaning(quantity: Quantity) -> str:
-    return f"{quantity.label}, in {quantity.unit}" if quantity.unit else quantity.label
 
 
 def _result(family: Family) -> str:
     name, about = family.reading.name, meaning(family.reading.quantity)
     return name if about == name else f"{name} ({about})"
-
-
-def setting_rule(quantity: Quantity) -> str:
-    """What a setting, or an answer's proposal for one, means and may be."""
-    if isinstance(quantity, Choice):
-        return f"{quantity.label}; one of {', '.join(quantity.options)}"
-    forward = "; it only moves forward, so never below its value in the last reading" if quantity.irreversible else ""
-    return f"{meaning(quantity)}; from {exact(quantity.low)} to {exact(quantity.high)}{forward}"
-
-
-def answer_rule(quantity: Quantity) -> str:
-    if quantity.follows or isinstance(quantity, Choice):
-        return setting_rule(quantity)
-    return meaning(quantity) + ("" if quantity.domain == "any" else f"; {quantity.domain}")
 
 
 @cache
@@ -138,28 +116,3 @@ def _instrument(family: Family, budget: int, chosen: bool) -> str:
 @cache
 def _answer(family: Family) -> str:
     return "\n".join(["## Your answer", *(f"- {name}: {answer_rule(q)}" for name, q in family.answers.items())])
-
-
-@lru_cache(1024)
-def _scoring(family: Family, tolerance: float) -> str:
-    parts = {"accuracy": family.accuracy, "design": family.design, "consistency": family.consistency}
-    terms, lines = [], []
-    for name, part in parts.items():
-        if part is not None and part.weight > 0:
-            terms.append(f"{part.weight:g} * {name}" + (" * accuracy" if name == "consistency" else ""))
-            lines.append(f"- {name} = {_credit(family, part, tolerance)}")
-    if any("rms" in line for line in lines):
-        lines.append("rms is the root mean square.")
-    return "\n".join(["## Scoring", f"score = {' + '.join(terms)}, from 0 to 1", *lines])
-
-
-def _credit(family: Family, part: Bell | Leverage, tolerance: float) -> str:
-    if isinstance(part, Bell):
-        error = "z" if tolerance == 1 else f"(z / {exact(tolerance)})"
-        return f"exp(-{error}^2 / 2), with z = {part.rule}"
-    needed = family.readings_needed
-    enough = f"readings at {needed} or more different settings" if needed > 1 else "at least one reading"
-    return (
-        f"(your gain / the best gain within the limits)^{part.power}, where the gain is {part.rule}. "
-        f"It takes {enough}, or it is 0."
-    )

@@ -6,11 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.wording import exact
 from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.errors import EpisodeError
 from chemlab_gym.lab import Lab, slot_of
-from chemlab_gym.text.prompts import READING_FORMAT, exact
+from chemlab_gym.text.prompts import READING_FORMAT
 
 _SCHEDULES = 61  # of each family and length; a task takes one of them
 

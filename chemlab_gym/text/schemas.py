@@ -7,7 +7,7 @@ from typing import Any
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields, Values
 from chemlab_gym.declaration.quantities import Choice, Quantity
-from chemlab_gym.text.prompts import answer_rule, setting_rule
+from chemlab_gym.declaration.wording import answer_rule, setting_rule
 from chemlab_gym.text.quantities import read_number
 
 Schema = dict[str, Any]

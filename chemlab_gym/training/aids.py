@@ -24,6 +24,8 @@ Observations = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Aids:
+    """Changes to the observation, action or reward that help a policy learn. None uses the hidden values."""
+
     estimate: bool = False  # the observation ends with the estimator's answer so far, and its uncertainty
     design_only: bool = False  # an action is [stop flag, settings...], and the estimator answers
     discrete: bool = False  # design only, with an action for each setting of a grid, and the last one to stop

@@ -16,6 +16,8 @@ ROUNDING = 0.01  # a length may fall this far short, because a CIF's numbers are
 
 
 class SlabGrade(NamedTuple):
+    """A slab's score, with its reasons."""
+
     score: float
     faults: tuple[str, ...] = ()  # why it is below 1
 

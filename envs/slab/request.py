@@ -13,6 +13,8 @@ MAX_SIZES = {"min_slab_size": 200, "vacuum_size": 200, "num_layers": 200}
 
 
 class SlabRequest(NamedTuple):
+    """The slab that a task asks for. Sizes are in ångströms."""
+
     mp_id: str
     miller_index: Miller
     min_slab_size: float

@@ -22,12 +22,12 @@ _engine_copies: dict[FunctionType, FunctionType] = {}
 
 class Snapshot:
     def __init__(self, parent: "Snapshot | None" = None) -> None:
-        self._digest: Any = parent._digest.copy() if parent else hashlib.sha256()
-        self._copies: dict[FunctionType, FunctionType] = dict(parent._copies) if parent else {}
+        self.digest: Any = parent.digest.copy() if parent else hashlib.sha256()
+        self._copies: dict[FunctionType, FunctionType] = dict(parent.functions) if parent else {}
 
     @property
     def fingerprint(self) -> str:
-        return str(self._digest.hexdigest()[:32])
+        return str(self.digest.hexdigest()[:32])
 
     @property
     def functions(self) -> dict[FunctionType, FunctionType]:
@@ -59,7 +59,7 @@ class Snapshot:
         return value
 
     def _note(self, *facts: object) -> None:
-        self._digest.update(repr(facts).encode())
+        self.digest.update(repr(facts).encode())
 
     def _module(self, module: ModuleType, attributes: tuple[str, ...]) -> ModuleType:
         self._note(module.__name__)
