@@ -19,11 +19,17 @@ class Factors:
         self._lower: Matrix = {}
         self._upper: Matrix = {}
         self._inverse_pivots: dict[int, Value] = {}
+        self.pivots: dict[int, Value] = {}
+        # Of each pivot that is a difference: how many times larger its entry was, and so its rounding error is.
+        self.cancellations: dict[int, Value] = {}
         while left:
             rows, columns = Counter(row for row, _ in rest), Counter(column for _, column in rest)
             _, pivot = min(((rows[i] - 1) * (columns[i] - 1), i) for i in left)
             left.remove(pivot)
-            inverse = self._inverse_pivots[pivot] = 1 / rest.pop((pivot, pivot))
+            self.pivots[pivot] = rest.pop((pivot, pivot))
+            inverse = self._inverse_pivots[pivot] = 1 / self.pivots[pivot]
+            if self.pivots[pivot] is not matrix[pivot, pivot]:
+                self.cancellations[pivot] = matrix[pivot, pivot] * inverse
             below = {row: -rest.pop((row, pivot)) * inverse for row in left if (row, pivot) in rest}
             beside = {column: rest.pop((pivot, column)) for column in left if (pivot, column) in rest}
             for row, factor in below.items():

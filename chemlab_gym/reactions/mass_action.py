@@ -24,12 +24,7 @@ class WrittenOut:
     def __init__(self, program: Program, scheme: Scheme, k: Memory) -> None:
         self._zero, self._k = program.number(0), k
         self._reactants = [reactants for reactants, _ in scheme]
-        # A step and its reverse are netted first, so that a fast equilibrium's rounding errors move no mass.
-        self._channels: dict[Change, list[tuple[int, int]]] = {}
-        for step, sides in enumerate(scheme):
-            reverse = _change(*sides[::-1])
-            change, sign = (reverse, -1) if reverse in self._channels else (_change(*sides), 1)
-            self._channels.setdefault(change, []).append((step, sign))
+        self._channels = _channels(scheme)
 
     def slopes(self, y: Sequence[Value]) -> list[Value]:
         slopes: dict[int, Value] = {}
@@ -57,32 +52,38 @@ class Tabulated:
     """A loop over the steps whose constant is not 0, so that a long list of candidates costs only what is used."""
 
     def __init__(self, program: Program, scheme: Scheme, size: int, k: Memory) -> None:
-        self._program, self._size, self._k = program, size, k
-        self._order = order = max(1, *(len(reactants) for reactants, _ in scheme))
-        changes = [dict(_change(*sides)) for sides in scheme]
-        self._changes = program.table([change.get(species, 0) for change in changes for species in range(size)])
-        # A step of lower order is filled up with one more species, whose concentration is 1.
-        padded = [species for reactants, _ in scheme for species in (*reactants, *[size] * order)[:order]]
-        self._reactants = program.table(padded, whole=True)
-        self._entries = {
-            (i, j) for sides, change in zip(scheme, changes, strict=True) for i in change for j in sides[0]
-        }
+        self._program, self._size = program, size
+        order = max(1, *(len(reactants) for reactants, _ in scheme))
+        channels = _channels(scheme)
+        self._changes = program.table([dict(change).get(species, 0) for change in channels for species in range(size)])
+        self._entries = {(row, column) for sides in scheme for row, _ in _change(*sides) for column in sides[0]}
         self._y, self._columns = program.scratch(size + 1), program.scratch((size + 1) * size)
-        self._y[size] = program.number(1)
-        self._used, count = program.scratch(len(scheme), whole=True), Variable(program.whole(0))
-        with program.each(len(scheme)) as step, program.when(k[step] > 0):
-            self._used[count.get()] = step
+        self._y[size] = program.number(1)  # fills the empty places among the reactants of a step of lower order
+        listed = [(step, sign, channel) for channel, steps in enumerate(channels.values()) for step, sign in steps]
+        numbers, signs = program.table([s[0] for s in listed], whole=True), program.table([s[1] for s in listed])
+        records = [(channel * size, *scheme[step][0], *[size] * order)[: 1 + order] for step, _, channel in listed]
+        fields = [program.table(field, whole=True) for field in zip(*records, strict=True)]
+        # Of each step that is used: its signed constant, where its change starts, and its reactants.
+        self._k, count = program.scratch(len(scheme)), Variable(program.whole(0))
+        self._change_at, *self._reactants = used = [program.scratch(len(scheme) + 1, whole=True) for _ in fields]
+        with program.each(len(scheme)) as index, program.when(k[numbers[index]] > 0):
+            self._k[count.get()] = k[numbers[index]] * program.spread(signs[index])
+            for copy, field in zip(used, fields, strict=True):
+                copy[count.get()] = field[index]
             count.set(count.get() + 1)
         self._count = count.get()
+        self._change_at[self._count] = program.whole(len(channels) * size)
 
     def slopes(self, y: Sequence[Value]) -> list[Value]:
         self._store(y)
-        slopes = [Variable(self._program.number(0)) for _ in y]
-        with self._program.each(self._count) as index:
-            k, reactants, change = self._step(index)
-            rate = reduce(mul, (self._y[species] for species in reactants), k)
-            for slope, count in zip(slopes, change, strict=True):
-                slope.set(rate.fma(count, slope.get()))
+        program, zero = self._program, self._program.number(0)
+        slopes, net = [Variable(zero) for _ in y], Variable(zero)
+        with program.each(self._count) as index:
+            net.set(net.get() + reduce(mul, (self._y[place[index]] for place in self._reactants), self._k[index]))
+            with program.when(self._change_at[index + 1] > self._change_at[index]):
+                for slope, count in zip(slopes, self._change(index), strict=True):
+                    slope.set(net.get().fma(count, slope.get()))
+                net.set(zero)
         return [slope.get() for slope in slopes]
 
     def jacobian(self, y: Sequence[Value]) -> Matrix:
@@ -91,9 +92,9 @@ class Tabulated:
         with self._program.each((size + 1) * size) as entry:
             columns[entry] = self._program.number(0)
         with self._program.each(self._count) as index:
-            k, reactants, change = self._step(index)
+            reactants, change = [place[index] for place in self._reactants], self._change(index)
             for column in reactants:
-                partial = reduce(mul, (self._y[other] for other in reactants if other is not column), k)
+                partial = reduce(mul, (self._y[other] for other in reactants if other is not column), self._k[index])
                 for row, count in enumerate(change):
                     columns[column * size + row] = partial.fma(count, columns[column * size + row])
         return {(row, column): columns[column * size + row] for row, column in sorted(self._entries)}
@@ -102,11 +103,22 @@ class Tabulated:
         for species, value in enumerate(y):
             self._y[species] = value
 
-    def _step(self, index: Value) -> tuple[Value, list[Value], list[Value]]:
-        step = self._used[index]
-        reactants = [self._reactants[step * self._order + place] for place in range(self._order)]
-        change = [self._program.spread(self._changes[step * self._size + species]) for species in range(self._size)]
-        return self._k[step], reactants, change
+    def _change(self, index: Value) -> list[Value]:
+        first = self._change_at[index]
+        return [self._program.spread(self._changes[first + species]) for species in range(self._size)]
+
+
+def _channels(scheme: Scheme) -> dict[Change, list[tuple[int, int]]]:
+    """The steps that make each change (with sign 1) or undo it (with sign -1).
+
+    Their rates are netted before anything else is added, so that a fast equilibrium's rounding errors move no mass.
+    """
+    channels: dict[Change, list[tuple[int, int]]] = {}
+    for step, (reactants, products) in enumerate(scheme):
+        reverse = _change(products, reactants)
+        change, sign = (reverse, -1) if reverse in channels else (_change(reactants, products), 1)
+        channels.setdefault(change, []).append((step, sign))
+    return channels
 
 
 def _change(reactants: tuple[int, ...], products: tuple[int, ...]) -> Change:

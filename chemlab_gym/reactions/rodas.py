@@ -30,8 +30,8 @@ _C = (
 
 def rodas4(
     slopes: Callable[[Sequence[Value]], list[Value]], jacobian: Matrix, y: Sequence[Value], h: Value
-) -> tuple[list[Value], list[Value]]:
-    """The state after a time `h` to third order, and the correction that makes it fourth order."""
+) -> tuple[list[Value], list[Value], Factors]:
+    """The state after a time `h` to third order, the correction that makes it fourth order, and I - h J / 4."""
     scale = h * _GAMMA
     matrix = {(i, i): h.like(1) for i in range(len(y))}
     for (row, column), entry in jacobian.items():
@@ -44,7 +44,7 @@ def rodas4(
         stages.append(
             factors.solve([slope.fma(scale, past) for slope, past in zip(slopes(point), memory, strict=True)])
         )
-    return point, stages[-1]
+    return point, stages[-1], factors
 
 
 def _combine(base: Sequence[Value], weights: Sequence[float], stages: list[list[Value]]) -> list[Value]:

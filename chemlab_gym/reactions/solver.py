@@ -8,6 +8,7 @@ from functools import reduce
 
 from chemlab_gym.engine.jit.tracing import Memory, Program, Value, Variable
 from chemlab_gym.reactions import failures
+from chemlab_gym.reactions.elimination import Factors
 from chemlab_gym.reactions.mass_action import Scheme, mass_action
 from chemlab_gym.reactions.rodas import rodas4
 
@@ -15,6 +16,8 @@ from chemlab_gym.reactions.rodas import rodas4
 # jump as a constant changes.
 _SAFETY, _REJECTED = 0.9, 4.0
 _MOST_SHRINKING, _MOST_GROWTH = 0.1, 6.0
+_SLACK = 3.0  # the error that is estimated is the third-order result's, but the fourth-order one is kept
+_ROUNDING = 1e-12  # far more than one rounding, since thousands of steps may each add one
 
 
 def write_solver(scheme: Scheme, size: int, program: Program) -> None:
@@ -66,14 +69,10 @@ class _Flask:
         """Try one time step, and choose the length of the next. A lane with no time left stays as it is."""
         y, planned, running = [value.get() for value in self.y], self._h.get(), left.get() > 0
         h = planned.at_most(left.get())
-        rough, corrections = rodas4(self._law.slopes, self._law.jacobian(y), y, h)
+        rough, corrections, factors = rodas4(self._law.slopes, self._law.jacobian(y), y, h)
         new = [value + correction for value, correction in zip(rough, corrections, strict=True)]
-        squares = []
-        for before, estimate, correction, after in zip(y, rough, corrections, new, strict=True):
-            weight = 1 / ((estimate.at_least(before) + self._trace) * self._rtol)
-            error = (-after).at_least(abs(correction)) * weight  # falling below 0 is an error too
-            squares.append(error * error)
-        squared = _sum(squares).at_most(1e300)
+        errors = [self._error(i, *values, factors) for i, values in enumerate(zip(y, rough, corrections, strict=True))]
+        squared = _sum([error * error for error in errors]).at_most(1e300)
         accepted = running & (squared < _REJECTED**2)
         for variable, before, after in zip(self.y, y, new, strict=True):
             variable.set(accepted.choose(after.at_least(0), before))
@@ -83,6 +82,17 @@ class _Flask:
         share = h / planned
         blended = ideal.fma(share, planned - h)
         self._h.set(accepted.choose(blended, running.choose(ideal, planned)))
+
+    def _error(self, species: int, before: Value, rough: Value, correction: Value, factors: Factors) -> Value:
+        """A step's error in one species, as a share of what is allowed."""
+        error = abs(correction)
+        if (cancellation := factors.cancellations.get(species)) is not None:
+            # Over a step that is 1e10 times as long as an equilibrium takes, rounding is what limits the accuracy.
+            error = abs((rough - before) * (cancellation * _ROUNDING)).at_least(error)
+        error = (-(rough + correction)).at_least(error)  # falling below 0 is an error too
+        # A pivot below 1 marks a species that multiplies itself. However little there is of it, it will matter.
+        trace = self._trace * factors.pivots[species].fma(1000, -998).at_most(1).at_least(1e-60)
+        return error * (1 / ((rough.at_least(before) + trace) * (self._rtol * _SLACK)))
 
 
 def _trace_level(start: list[Value]) -> Value:
