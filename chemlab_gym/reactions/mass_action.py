@@ -18,22 +18,43 @@ def mass_action(program: Program, scheme: Scheme, size: int, k: Memory) -> "Writ
     return WrittenOut(program, scheme, k) if len(scheme) <= _WRITTEN_OUT else Tabulated(program, scheme, size, k)
 
 
+class _Sum:
+    """A running total. An exact one also gathers what each addition rounds off (Knuth's two-sum)."""
+
+    def __init__(self, program: Program, exact: bool) -> None:
+        self._total, self._lost, self._exact = Variable(program.number(-0.0)), Variable(program.number(-0.0)), exact
+
+    def add(self, rate: Value, count: Value | int) -> None:
+        before = self._total.get()
+        if not self._exact:
+            self._total.set(rate.fma(count, before))
+            return
+        term = rate * count
+        after = before + term
+        taken = after - before
+        self._total.set(after)
+        self._lost.set(self._lost.get() + ((before - (after - taken)) + rate.fma(count, -taken)))
+
+    def get(self) -> Value:
+        return self._total.get() + self._lost.get()
+
+
 class WrittenOut:
     """Each step has its own instructions, which is fastest while there are few."""
 
     def __init__(self, program: Program, scheme: Scheme, k: Memory) -> None:
-        self._zero, self._k = program.number(0), k
+        self._program, self._k = program, k
         self._reactants = [reactants for reactants, _ in scheme]
         self._channels = _channels(scheme)
 
-    def slopes(self, y: Sequence[Value]) -> list[Value]:
-        slopes: dict[int, Value] = {}
+    def slopes(self, y: Sequence[Value], exact: bool) -> list[Value]:
+        slopes = [_Sum(self._program, exact) for _ in y]
         for change, steps in self._channels.items():
             rates = [_product(self._k[step], y, self._reactants[step]) * sign for step, sign in steps]
             net = sum(rates[1:], rates[0])
             for species, count in change:
-                slopes[species] = _add(slopes.get(species), net, count)
-        return [slopes.get(species, self._zero) for species in range(len(y))]
+                slopes[species].add(net, count)
+        return [slope.get() for slope in slopes]
 
     def jacobian(self, y: Sequence[Value]) -> Matrix:
         matrix: Matrix = {}
@@ -44,7 +65,7 @@ class WrittenOut:
                     others.remove(column)
                     partial = _product(self._k[step], y, others)
                     for row, count in change:
-                        matrix[row, column] = _add(matrix.get((row, column)), partial, sign * order * count)
+                        matrix[row, column] = partial.fma(sign * order * count, matrix.get((row, column), -0.0))
         return matrix
 
 
@@ -74,15 +95,15 @@ class Tabulated:
         self._count = count.get()
         self._change_at[self._count] = program.whole(len(channels) * size)
 
-    def slopes(self, y: Sequence[Value]) -> list[Value]:
+    def slopes(self, y: Sequence[Value], exact: bool) -> list[Value]:
         self._store(y)
         program, zero = self._program, self._program.number(0)
-        slopes, net = [Variable(zero) for _ in y], Variable(zero)
+        slopes, net = [_Sum(program, exact) for _ in y], Variable(zero)
         with program.each(self._count) as index:
             net.set(net.get() + reduce(mul, (self._y[place[index]] for place in self._reactants), self._k[index]))
             with program.when(self._change_at[index + 1] > self._change_at[index]):
                 for slope, count in zip(slopes, self._change(index), strict=True):
-                    slope.set(net.get().fma(count, slope.get()))
+                    slope.add(net.get(), count)
                 net.set(zero)
         return [slope.get() for slope in slopes]
 
@@ -129,9 +150,3 @@ def _change(reactants: tuple[int, ...], products: tuple[int, ...]) -> Change:
 
 def _product(k: Value, y: Sequence[Value], species: Sequence[int]) -> Value:
     return reduce(mul, (y[one] for one in species), k)
-
-
-def _add(total: Value | None, term: Value, count: int) -> Value:
-    if total is None:
-        return term * count
-    return total + term * count if abs(count) == 1 else term.fma(count, total)

@@ -4,12 +4,13 @@ It is traced once with one lane, for single solves, and once with many, for batc
 """
 
 import math
-from functools import reduce
+from collections.abc import Sequence
+from functools import partial, reduce
 
 from chemlab_gym.engine.jit.tracing import Memory, Program, Value, Variable
 from chemlab_gym.reactions import failures
 from chemlab_gym.reactions.elimination import Factors
-from chemlab_gym.reactions.mass_action import Scheme, mass_action
+from chemlab_gym.reactions.mass_action import Matrix, Scheme, mass_action
 from chemlab_gym.reactions.rodas import rodas4
 
 # Steps aim well below the error at which they are rejected, since a rejection is the only thing that makes the result
@@ -17,6 +18,7 @@ from chemlab_gym.reactions.rodas import rodas4
 _SAFETY, _REJECTED = 0.9, 4.0
 _MOST_SHRINKING, _MOST_GROWTH = 0.1, 6.0
 _SLACK = 3.0  # the error that is estimated is the third-order result's, but the fourth-order one is kept
+_EXTREME = 1e5  # a time step, over the shortest time in which anything happens
 _ROUNDING = 1e-12  # far more than one rounding, since thousands of steps may each add one
 
 
@@ -52,9 +54,7 @@ class _Flask:
         self._law = mass_action(program, scheme, len(start), k)
         self._trace = _trace_level(start)
         self.y = [Variable(value) for value in start]
-        jacobian = self._law.jacobian(start)
-        fastest = sum((abs(entry) for (i, j), entry in jacobian.items() if i == j), program.number(1e-300))
-        self._h = Variable(0.5 * rtol.rough_root(2) / fastest)
+        self._h = Variable(0.5 * rtol.rough_root(2) / _pace(program, self._law.jacobian(start)))
 
     def wait(self, duration: Value) -> None:
         program, left, attempts = self._program, Variable(duration), Variable(self._program.whole(0))
@@ -69,7 +69,9 @@ class _Flask:
         """Try one time step, and choose the length of the next. A lane with no time left stays as it is."""
         y, planned, running = [value.get() for value in self.y], self._h.get(), left.get() > 0
         h = planned.at_most(left.get())
-        rough, corrections, factors = rodas4(self._law.slopes, self._law.jacobian(y), y, h)
+        jacobian = self._law.jacobian(y)
+        extreme = h * _pace(self._program, jacobian) > _EXTREME
+        rough, corrections, factors = rodas4(partial(self._slopes, extreme), jacobian, y, h)
         new = [value + correction for value, correction in zip(rough, corrections, strict=True)]
         errors = [self._error(i, *values, factors) for i, values in enumerate(zip(y, rough, corrections, strict=True))]
         squared = _sum([error * error for error in errors]).at_most(1e300)
@@ -83,6 +85,14 @@ class _Flask:
         blended = ideal.fma(share, planned - h)
         self._h.set(accepted.choose(blended, running.choose(ideal, planned)))
 
+    def _slopes(self, extreme: Value, y: Sequence[Value]) -> list[Value]:
+        """Over a very long step, the rounding in a sum of fast rates would outweigh the slow ones, and move mass."""
+        slopes = [Variable(slope) for slope in self._law.slopes(y, exact=False)]
+        with self._program.when(extreme, likely=False):
+            for slope, exact in zip(slopes, self._law.slopes(y, exact=True), strict=True):
+                slope.set(extreme.choose(exact, slope.get()))
+        return [slope.get() for slope in slopes]
+
     def _error(self, species: int, before: Value, rough: Value, correction: Value, factors: Factors) -> Value:
         """A step's error in one species, as a share of what is allowed."""
         error = abs(correction)
@@ -93,6 +103,11 @@ class _Flask:
         # A pivot below 1 marks a species that multiplies itself. However little there is of it, it will matter.
         trace = self._trace * factors.pivots[species].fma(1000, -998).at_most(1).at_least(1e-60)
         return error * (1 / ((rough.at_least(before) + trace) * (self._rtol * _SLACK)))
+
+
+def _pace(program: Program, jacobian: Matrix) -> Value:
+    """About 1 over the shortest time in which anything happens."""
+    return _sum([program.number(1e-300), *(abs(entry) for (row, column), entry in jacobian.items() if row == column)])
 
 
 def _trace_level(start: list[Value]) -> Value:
@@ -117,5 +132,5 @@ def _read(
 
 
 def _require(program: Program, condition: Value, status: Value) -> None:
-    with program.when(~condition):
+    with program.when(~condition, likely=False):
         program.finish(status)

@@ -193,9 +193,9 @@ class Program:
         builder.branch(test)
         builder.position_at_end(end)
 
-    def when(self, condition: Value) -> Any:
+    def when(self, condition: Value, likely: bool | None = None) -> Any:
         """`if condition`, in any lane."""
-        return self._builder.if_then(condition.any().code)
+        return self._builder.if_then(condition.any().code, likely)
 
     def finish(self, status: Value) -> None:
         self._builder.ret(status.code)
