@@ -34,6 +34,7 @@ newest: .venv-newest/stamp  ## On the newest Python, without PyTorch and its gig
 lint: .venv/integration.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 
 types: .venv/integration.stamp
 	$(BIN)/mypy -p chemlab_gym -p chemlab_v1
@@ -68,7 +69,7 @@ $(BIN)/python:
 
 .venv-oldest/stamp: pyproject.toml
 	$(call venv,$(PYTHON),.venv-oldest)
-	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | grep -v setuptools | sed 's/>=/==/' > .venv-oldest/constraints.txt
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | grep -v hatchling | sed 's/>=/==/' > .venv-oldest/constraints.txt
 	.venv-oldest/bin/python -m pip --quiet install -c .venv-oldest/constraints.txt torch==2.13.0 --editable '.[rl,$(TESTED)]'
 	touch $@
 
