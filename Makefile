@@ -6,7 +6,7 @@ TESTED := llm,materials,mcp,server,test
 venv = $(1) -m venv $(2) && $(2)/bin/python -m pip --quiet install --upgrade pip
 export OMP_NUM_THREADS ?= 1
 
-.PHONY: run test integration ray oldest newest lint types bench docs
+.PHONY: run test integration ray oldest newest lint types bench docs pictures
 
 run: .venv/run.stamp  ## Train PPO on kinetics
 	$(BIN)/chemlab train kinetics
@@ -42,8 +42,12 @@ types: .venv/integration.stamp
 bench: .venv/test.stamp
 	$(BIN)/python -m benchmarks $(ARGS)
 
-docs: .venv/integration.stamp  ## Remake the families page, the pictures and the notebooks' outputs
-	$(BIN)/python docs/generate.py
+docs: .venv/docs.stamp  ## Build the manual and the API reference into site/
+	$(BIN)/python docs/generate.py page
+	$(BIN)/mkdocs build
+
+pictures: .venv/integration.stamp  ## Remake the pictures and the notebooks' outputs
+	$(BIN)/python docs/generate.py images notebooks
 
 $(BIN)/python:
 	$(call venv,$(PYTHON),.venv)
@@ -54,6 +58,10 @@ $(BIN)/python:
 
 .venv/test.stamp: .venv/run.stamp
 	$(PIP) install --editable '.[$(TESTED)]'
+	touch $@
+
+.venv/docs.stamp: .venv/run.stamp
+	$(PIP) install --editable '.[docs]'
 	touch $@
 
 # RecordVideo needs moviepy, which works with the Pillow that Verifiers needs but declares an older one.

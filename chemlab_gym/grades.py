@@ -15,6 +15,8 @@ Rows = list[tuple[str, ...]]
 
 @dataclass(frozen=True, repr=False)
 class Grade:
+    """The result of a submission: the reward, its parts, and the answer beside the right one."""
+
     reward: float
     accuracy: float
     design: float

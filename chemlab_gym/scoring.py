@@ -20,6 +20,7 @@ def signal_error(value: float, signal: float, floor: float) -> float:
 
 
 def rms(*errors: float) -> float:
+    """The root mean square, which joins several errors into one."""
     total = 0.0
     for error in errors:
         total += error * error
@@ -27,18 +28,21 @@ def rms(*errors: float) -> float:
 
 
 def bell(error: float) -> float:
-    # Beyond 37 widths the result is subnormal or zero, which is also slow to compute.
+    """exp(-error^2 / 2). Beyond 37 widths that is subnormal, and slow to compute, so it is taken as 0."""
     return 0.0 if abs(error) > 37 else math.exp(-0.5 * error * error)
 
 
 def clip(value: float, low: float, high: float) -> float:
+    """The nearest number from `low` to `high`."""
     return low if value < low else high if value > high else value
 
 
 def gaussian_sample(mean: float, sd: float, normal: float, uniform: float) -> float:
+    """The default `Noise.sample`: a reading, from a normal and a uniform draw."""
     return mean + sd * normal
 
 
 def gaussian_log_likelihood(reading: float, mean: float, sd: float) -> float:
+    """The default `Noise.log_likelihood`."""
     residual = (reading - mean) / sd
     return -0.5 * residual * residual - math.log(sd) - _LN_SQRT_2PI

@@ -31,7 +31,7 @@ OPENING = """\
 <!-- Made from the declarations by `python docs/generate.py`. Edit those, not this page. -->
 
 A family is one kind of laboratory. An agent chooses the *settings* of each reading, is told what is *given*, and must
-work out what is *hidden* for its *answer*. Each picture shows the [reference agent](baselines.md), our
+work out what is *hidden* for its *answer*. Each picture shows the [reference agent](start.md#how-good-is-that), our
 Bayesian baseline, on task 0 of the eval split, seed 0. `chemlab show FAMILY` prints a task as an agent sees it, and
 `help(env.unwrapped)` its section of this page. The [slab laboratory](slab.md) has a page of its own.
 

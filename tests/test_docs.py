@@ -1,5 +1,7 @@
 """The code in the README and the manual runs, and their links lead somewhere."""
 
+import importlib
+import inspect
 import re
 import subprocess
 import sys
@@ -37,6 +39,21 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", re.findall(r"^## `(.*)`$", (CHECKOUT / "docs/api.md").read_text(), re.MULTILINE))
+def test_every_exported_class_and_function_has_a_docstring(name):
+    if name == "chemlab_gym.training":
+        pytest.importorskip("stable_baselines3")
+    module = importlib.import_module(name)
+    members = [getattr(module, key) for key in getattr(module, "__all__", ())]
+    members += [
+        value for key, value in vars(module).items() if getattr(value, "__module__", "") == name and key[0] != "_"
+    ]
+    for member in members:
+        if inspect.isclass(member) or inspect.isfunction(member):
+            assert member.__doc__, member
+            assert not member.__doc__.startswith(f"{member.__name__}("), member  # as dataclasses make one up
 
 
 def test_the_readme_lists_every_page():
