@@ -33,6 +33,7 @@ _HEADING = re.compile(
     re.MULTILINE,
 )
 _ARGUMENT = re.compile(r"^(\w+)[ \t]*(?:\(.*?\))?[ \t]*:(.*(?:\n(?!\S).*)*)", re.MULTILINE)
+_MARGIN = re.compile(r"\n( *)(?:Args|Arguments|Parameters|Returns?): *(?=\n)")
 
 Sections = list[tuple[str, str]]
 
@@ -40,7 +41,7 @@ Sections = list[tuple[str, str]]
 @functools.lru_cache(maxsize=1024)  # every prompt asks again
 def read_docstring(docstring: str) -> tuple[Sections, dict[str, Sections]]:
     """The (tag, text) sections about the tool itself, and those about each argument."""
-    text = inspect.cleandoc(docstring)
+    text = inspect.cleandoc(_with_escapes(docstring.expandtabs()))
     tagged = [section.span() for section in _SECTION.finditer(text)]
     closing: Sections = []
     arguments: dict[str, Sections] = {}
@@ -58,6 +59,19 @@ def read_docstring(docstring: str) -> tuple[Sections, dict[str, Sections]]:
         return ""
 
     return read_sections(_HEADING.sub(take, text)) + closing, arguments
+
+
+def _with_escapes(text: str) -> str:
+    r"""Put back each `\n` of an example, which Python made into a line left of where a written one could start."""
+    margin = min(map(len, _MARGIN.findall(_SECTION.sub("", text))), default=None)
+    if margin is None:
+        return text
+
+    def joined(lines: str, indent: int) -> str:
+        return re.sub(rf"\n+(?! {{{indent}}})(?= *\S)", lambda breaks: r"\n" * len(breaks[0]), lines)
+
+    text = _SECTION.sub(lambda part: joined(part[0], margin + part[1].startswith(("ARGS_", "RETURNS_"))), text)
+    return joined(text, margin)
 
 
 def read_sections(text: str, prefix: str = "") -> Sections:

@@ -107,6 +107,45 @@ def test_each_verbosity_adds_its_sections(verbosity):
             assert (phrase in guide) == (VERBOSITIES.index(level) <= VERBOSITIES.index(verbosity)), phrase
 
 
+def test_a_line_break_in_an_example_leaves_each_argument_its_description():
+    @tool
+    def tagged(cif: str, facet: tuple = (1, 1, 1)) -> str:
+        """[BRIEF] Cut it. [/BRIEF]
+
+        Args:
+            cif: [ARGS_BRIEF] The bulk. [/ARGS_BRIEF]
+                 [ARGS_EXAMPLES] "# Cu\ndata_Cu\n\nloop_\n _x\n        1 2\n" [/ARGS_EXAMPLES]
+            facet: [ARGS_BRIEF] The face. [/ARGS_BRIEF]
+
+        Returns:
+            str: [RETURNS_BRIEF] A slab. [/RETURNS_BRIEF]
+                 [RETURNS_EXAMPLES] "\n_cell 3.6" [/RETURNS_EXAMPLES]
+        """
+
+    @tool
+    def plain(cif: str, facet: tuple = (1, 1, 1)) -> str:
+        """Cut it.
+
+        Args:
+            cif: The bulk.
+
+                Such as "# Cu\ndata_Cu\nkey: 1".
+            facet: The face.
+
+        Returns:
+            A slab.
+        """
+
+    for made in (tagged, plain):
+        function = made.schema()["function"]
+        assert function["description"] == "Cut it.\nReturns: A slab."
+        assert [one["description"] for one in function["parameters"]["properties"].values()] == [
+            "The bulk.",
+            "The face.",
+        ]
+        assert r"# Cu\ndata_Cu\n" in Toolbox([made]).guide("full")
+
+
 def test_unknown_verbosity():
     with pytest.raises(ChemLabError, match="unknown verbosity 'loud'"):
         BOX.schemas("loud")
