@@ -11,6 +11,7 @@ from typing import Any, Self
 from chemlab_gym.errors import ChemLabError, shown, unknown
 
 SPLITS = ("train", "eval", "challenge")
+SALT_VARIABLE = "CHEMLAB_SALT"
 MAX_BUDGET = 10_000
 MAX_FACTOR = 1e6
 MAX_COUNT = 2**63 - 1

@@ -5,6 +5,7 @@ from typing import Any
 import verifiers.v1 as vf
 
 from chemlab_gym.errors import ChemLabError
+from chemlab_gym.options import SALT_VARIABLE
 from chemlab_v1.taskset import REPLIES
 
 
@@ -20,6 +21,11 @@ class ChemLabEnv(vf.Env[ChemLabEnvConfig]):
             raise ChemLabError(
                 f"the harness {harness.config.id} would run the model's code on this machine, where it can read the "
                 "answers; choose a container with env.agent.runtime.type"
+            )
+        if harness.EXECUTES_CODE and getattr(config.taskset, "salt_var", None) is None:
+            raise ChemLabError(
+                f"the harness {harness.config.id} lets the model run code, with which it can compute the public tasks' "
+                f"answers; set {SALT_VARIABLE} to a secret"
             )
         super().__init__(config)
 

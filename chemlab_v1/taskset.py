@@ -8,6 +8,7 @@ import verifiers.v1 as vf
 from pydantic import BaseModel, ConfigDict, Field
 
 from chemlab_gym.errors import ChemLabError
+from chemlab_gym.options import SALT_VARIABLE
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.task_sets import CORE_FAMILIES, MAX_TASKS, NUM_TASKS, FamilyTasks
 
@@ -25,8 +26,8 @@ class Suite(BaseModel):
     """Independent streams of tasks; `challenge` is noisier."""
     seed: int = Field(0, ge=0)
     """Of the stream of tasks."""
-    salt_var: str | None = None
-    """The environment variable that holds a secret, which makes the tasks private."""
+    salt_var: str | None = Field(default_factory=lambda: SALT_VARIABLE if SALT_VARIABLE in os.environ else None)
+    """The environment variable that holds a secret, which makes the tasks private; CHEMLAB_SALT if that is set."""
     budget: int | None = None
     """Readings in an episode; by default the family's."""
     noise: float = 1.0
@@ -40,8 +41,10 @@ class Suite(BaseModel):
 
     def tasks(self, families: list[str], num_tasks: int | None) -> FamilyTasks:
         salt = "" if self.salt_var is None else os.environ.get(self.salt_var)
-        if self.salt_var is not None and not salt:
-            raise ChemLabError("salt_var must name an environment variable that is set and not empty")
+        if self.salt_var is not None and not (salt or "").strip():
+            raise ChemLabError(
+                f"salt_var (by default {SALT_VARIABLE}) must name an environment variable that is set and not empty"
+            )
         options = self.model_dump(include={"split", "seed", "budget", "noise", "tolerance", "strict"})
         return FamilyTasks(families, num_tasks=num_tasks, salt=salt, **options)
 

@@ -3,6 +3,7 @@ import signal
 from pathlib import Path
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("CHEMLAB_SALT", None)
 
 import pytest
 from hypothesis import settings

@@ -1,16 +1,19 @@
 """The options that choose one task or a set of them, which several commands share."""
 
 import argparse
+import os
+import secrets
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.options import SPLITS
+from chemlab_gym.options import SALT_VARIABLE, SPLITS, whole_number
 
 if TYPE_CHECKING:
     from chemlab_gym.tasks import TaskFile
     from chemlab_gym.text.task_sets import TaskSet
 
+PRIVATE_SEED = "a secret one, new at each start"
 DIFFICULTY = ("budget", "noise", "tolerance")
 _OF_STREAMS = ("split", "seed", "num_tasks")
 
@@ -27,17 +30,31 @@ def add_one_task_options(parser: argparse.ArgumentParser, seed: int | None) -> N
     add("--seed", type=int, default=seed, metavar="S", help=f"default: {'a fresh task' if seed is None else seed}")
     add("--index", type=int, default=0, metavar="I", help="which of the seed's tasks (default: 0)")
     add("--split", choices=SPLITS, help="default: train")
-    add("--salt", metavar="X", help="a secret that makes the task private")
+    add_salt(add, "a secret that makes the task private")
     add_difficulty_options(add)
 
 
-def add_task_options(parser: argparse.ArgumentParser) -> None:
+def add_salt(add: Callable[..., object], about: str) -> None:
+    """`add` is a parser's `add_argument`. argparse checks a default from the environment as it does a typed value."""
+    default = os.environ.get(SALT_VARIABLE)
+    add("--salt", type=_salt, default=default, metavar="X", help=f"{about} (default: ${SALT_VARIABLE})")
+
+
+def _salt(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError(
+            f"it or {SALT_VARIABLE} is empty, which would give the public tasks; give a secret, or leave both unset"
+        )
+    return text
+
+
+def add_task_options(parser: argparse.ArgumentParser, default_seed: str) -> None:
     add = parser.add_argument_group("tasks").add_argument
     add("task_file", nargs="?", metavar="TASKS.json", help="a task file, in place of the built-in tasks")
     add("--family", action="append", metavar="F", help="may be repeated, or 'all', or 'slab' (default: the core four)")
     add("--split", choices=SPLITS, help="default: train")
-    add("--seed", type=int, help="default: 0")
-    add("--salt", default="", help="a secret that makes the tasks private")
+    add("--seed", type=int, help=f"default: {default_seed}")
+    add_salt(add, "a secret that makes the tasks private")
     add("--num-tasks", type=int, metavar="N", help="1 to 100,000 (default: 240)")
     add_difficulty_options(add)
     add("--max-turns", type=int, metavar="N", help="replies or tool calls in an episode (default: the task's)")
@@ -58,6 +75,16 @@ def chosen_tasks(arguments: argparse.Namespace) -> "TaskSet":
     from chemlab_gym.envs.slab import SlabTasks
 
     return SlabTasks(**options)
+
+
+def served_tasks(arguments: argparse.Namespace) -> "TaskSet":
+    """With no seed given they are private, and new at each start. A task file's seed chooses only its noise."""
+    seed = secrets.randbits(128) if arguments.seed is None else whole_number("seed", arguments.seed)
+    if arguments.task_file is None:
+        return chosen_tasks(argparse.Namespace(**vars(arguments) | {"seed": seed}))
+    tasks = chosen_tasks(argparse.Namespace(**vars(arguments) | {"seed": None}))
+    tasks.first_replicate = seed
+    return tasks
 
 
 def tasks_in_file(path: str, arguments: argparse.Namespace) -> "TaskFile":

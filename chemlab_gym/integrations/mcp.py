@@ -1,7 +1,8 @@
 """An MCP server that hands out a set's tasks, one after another."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from itertools import islice
 from typing import Any
 
@@ -49,8 +50,12 @@ class Visit:
         if self._episode is None or self._episode.done:
             if (task_id := next(self._waiting, None)) is None:
                 return _result("There are no more tasks.")
-            self._task_id, self._episode = task_id, self._tasks.open(task_id, "tools")
+            self._task_id, self._episode = task_id, self._tasks.deal(task_id, 0)
         return _result(self._episode.prompt(self._verbosity))
+
+    def leave(self) -> None:
+        if self._episode is not None and not self._episode.done:
+            _log.info("%s: abandoned, reward 0.0", self._task_id)
 
 
 def build_server(tasks: TaskSet, verbosity: str = "brief") -> Server[Any]:
@@ -68,10 +73,18 @@ def build_server(tasks: TaskSet, verbosity: str = "brief") -> Server[Any]:
             _log.exception("%r failed", params.name)  # its message was not written for the agent
             raise MCPError(types.INTERNAL_ERROR, "the laboratory failed; the server's log has the cause") from None
 
+    @asynccontextmanager
+    async def lifespan(server: Server[Any]) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            visit.leave()
+
     return Server(
         "chemlab",
         version=__version__,
         instructions=f"A chemistry laboratory. Call {GET_TASK}, do the task with the other tools, and submit.",
+        lifespan=lifespan,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

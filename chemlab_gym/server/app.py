@@ -1,6 +1,7 @@
 """The routes. Each verb works alike on a task's shared trial and on a private one."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 
 from fastapi import FastAPI, HTTPException, Request, Response
 
@@ -22,11 +23,12 @@ class Verbs:
         self._benches = benches
 
     async def prompt(self, bench: Bench, request: Request, body: Json) -> Json:
-        return {"prompt": self._benches.trial_at(bench).episode.prompt()}
+        return {"prompt": self._benches.trial_at(bench).prompt()}
 
     async def guide(self, bench: Bench, request: Request, body: Json) -> Json:
-        episode = self._benches.trial_at(bench).episode
-        return {"prompt": f"{episode.prompt()}\n\n## Tools\n{episode.toolbox.guide(verbosity_of(request))}"}
+        trial = self._benches.trial_at(bench)
+        tools = trial.episode.toolbox.guide(verbosity_of(request))
+        return {"prompt": f"{trial.prompt()}\n\n## Tools\n{tools}"}
 
     async def tools_guide(self, bench: Bench, request: Request, body: Json) -> Json:
         return {"prompt": self._benches.trial_at(bench).episode.toolbox.guide(verbosity_of(request))}
@@ -35,16 +37,28 @@ class Verbs:
         return {"tools": self._benches.trial_at(bench).episode.toolbox.schemas(verbosity_of(request))}
 
     async def status(self, bench: Bench, request: Request, body: Json) -> Json:
-        return self._benches.trial_at(bench).state()
+        return self._benches.trial_at(bench).state(with_calls=not bench.shared)
 
     async def trials(self, bench: Bench, request: Request, body: Json) -> Json:
-        return {"trials": self._benches.finished(bench.task_id)}
+        return {"trials": self._benches.record.finished(bench.task_id)}
+
+    async def trial(self, bench: Bench, request: Request, body: Json) -> Json:
+        trial_id, finished = request.path_params["trial_id"], self._benches.record.finished(bench.task_id)
+        if trial_id not in finished:
+            raise HTTPException(404, f"the task has no finished trial {shown(trial_id)}; GET trials lists them")
+        return {"trial_state": finished[trial_id]}
+
+    async def last_score(self, bench: Bench, request: Request, body: Json) -> Json:
+        for summary in reversed(self._benches.record.finished(bench.task_id).values()):
+            if summary["status"] in ("scored", "surrendered"):
+                return summary
+        raise HTTPException(404, "no trial of the task has been scored yet")
 
     async def configure(self, bench: Bench, request: Request, body: Json) -> Json:
-        """Whatever an earlier agent left on the bench is cleared away."""
-        if bench.trial is not None and not bench.trial.untouched:
-            bench.trial = None
-        return self._benches.trial_at(bench).summary() | {"status": "ready"}
+        """Whatever an earlier agent left on a shared bench is abandoned. A private one has had no earlier agent."""
+        if not bench.shared and bench.trial is not None and not (bench.trial.untouched or bench.trial.over):
+            raise HTTPException(409, "this trial is in progress; POST submit or surrender ends it")
+        return self._benches.restart(bench).summary() | {"status": "ready"}
 
     async def execute(self, bench: Bench, request: Request, body: Json) -> Json:
         name, arguments = body["tool_name"], body.get("arguments")
@@ -67,18 +81,23 @@ class Verbs:
             key = trial.episode.text_answer
             arguments = answer if key is None else {key: answer}
             await self._benches.play(trial, lambda: trial.episode.submit(arguments))
-        return self._clear(bench, trial)
+        return self._clear(bench, trial, answer)
 
     async def surrender(self, bench: Bench, request: Request, body: Json) -> Json:
         trial = self._benches.trial_at(bench)
         if not trial.over:
+            self._benches.record.move(trial)
             trial.surrendered = True
             trial.episode.forfeit("the agent surrendered")
-            self._benches.record(trial)
+            self._benches.record.finish(trial)
         return self._clear(bench, trial)
 
-    def _clear(self, bench: Bench, trial: Trial) -> Json:
+    def _clear(self, bench: Bench, trial: Trial, answer: object = None) -> Json:
         _refuse_failed(trial)
+        if bench.shared and trial.answer is not None and not trial.ended_with(answer):
+            self._benches.vacate(bench)  # one try, or the answer could be found by guessing
+            reason = "the shared trial had ended with another answer, whose score is in GET last_score"
+            raise HTTPException(409, f"{reason}; POST configure starts a new one")
         bench.trial, state = None, trial.state()
         return {
             "score": state["score"],
@@ -97,8 +116,14 @@ def create_app(tasks: TaskSet, limits: Limits | None = None, token: str | None =
     """The ASGI application. It keeps its trials in memory, so it must run as one process."""
     benches = Benches(tasks, limits or Limits())
     verbs = Verbs(benches)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        benches.close_all()  # so that the log has the trials that were still open
+
     # Without the schema there are no documentation pages, which would load scripts from another host.
-    app = FastAPI(title="chemlab", version=__version__, openapi_url=None)
+    app = FastAPI(title="chemlab", version=__version__, openapi_url=None, lifespan=lifespan)
     app.add_middleware(Guard, token=token)
 
     def add(method: str, path: str, verb: Verb, required: str | None = None) -> None:
@@ -121,6 +146,8 @@ def create_app(tasks: TaskSet, limits: Limits | None = None, token: str | None =
     add("GET", "tools", verbs.tools)
     add("GET", "status", verbs.status)
     add("GET", "trials", verbs.trials)
+    add("GET", "trials/{trial_id}", verbs.trial)
+    add("GET", "last_score", verbs.last_score)
 
     @app.get("/tasks")
     async def list_tasks() -> Response:
@@ -137,7 +164,8 @@ def create_app(tasks: TaskSet, limits: Limits | None = None, token: str | None =
 
     @app.delete("/trials/{runtime_id}")
     async def close_trial(runtime_id: str) -> Response:
-        benches.close(benches.find(("trials", runtime_id)).key)
+        async with benches.working_at(("trials", runtime_id), changes=True) as bench:
+            benches.close(bench.key)
         return reply({"status": "closed", "trial_runtime_id": runtime_id})
 
     return app

@@ -1,10 +1,9 @@
 """The open trials. Only the event loop's thread touches this bookkeeping."""
 
 import asyncio
-import logging
 import secrets
 import time
-from collections import Counter, OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 from typing import TypeVar
@@ -13,21 +12,20 @@ from fastapi import HTTPException
 
 from chemlab_gym.errors import shown
 from chemlab_gym.server.limits import Limits
-from chemlab_gym.server.trials import Json, Trial
+from chemlab_gym.server.record import Record, log
+from chemlab_gym.server.trials import Trial
 from chemlab_gym.server.workers import OverdueError, Workers
 from chemlab_gym.text.task_sets import TaskSet
 
-MAX_FINISHED = 10_000
 T = TypeVar("T")
 Key = tuple[str, str]  # ("tasks", a task's id) for its shared bench, or ("trials", a private one's secret id)
-log = logging.getLogger("chemlab.server")
 
 
 class Bench:
     """Where one agent works on a task, one trial after another."""
 
     def __init__(self, key: Key, task_id: str) -> None:
-        self.key, self.task_id = key, task_id
+        self.key, self.task_id, self.shared = key, task_id, key[0] == "tasks"
         self.trial: Trial | None = None
         self.lock = asyncio.Lock()
         self.used = time.monotonic()
@@ -37,7 +35,7 @@ class Bench:
         """Whether it holds no work in progress, and so may make room for another."""
         if self.lock.locked():
             return False
-        return self.trial is None or self.trial.over or (self.trial.untouched and self.key[0] == "tasks")
+        return self.trial is None or self.trial.over or (self.trial.untouched and self.shared)
 
 
 class Benches:
@@ -45,8 +43,9 @@ class Benches:
         self.tasks, self.limits = tasks, limits
         self._open: OrderedDict[Key, Bench] = OrderedDict()  # the longest idle first
         self._spare: OrderedDict[Key, None] = OrderedDict()
-        self._attempts: Counter[str] = Counter()
-        self._finished: deque[Json] = deque(maxlen=MAX_FINISHED)
+        self._unplayed: dict[str, int] = {}  # shared trials put away before a move, to be dealt again as they were
+        self._lapsed: set[str] = set()  # tasks whose shared trial went while its agent may still think it open
+        self.record = Record(tasks)
         self._workers = Workers()
 
     def require_task(self, task_id: str) -> None:
@@ -71,7 +70,30 @@ class Benches:
 
     def close(self, key: Key) -> None:
         self._spare.pop(key, None)
-        del self._open[key]
+        bench = self._open.pop(key)
+        if bench.shared and bench.trial is not None and bench.trial.untouched and not bench.lock.locked():
+            self._unplayed[bench.task_id] = bench.trial.attempt
+        else:
+            self.vacate(bench)
+
+    def close_all(self) -> None:
+        for key in list(self._open):
+            self.close(key)
+
+    def vacate(self, bench: Bench) -> None:
+        """Take a trial away. A shared bench then waits for `restart`, so no move meant for it lands in the next."""
+        trial, bench.trial = bench.trial, None
+        if trial is not None and not trial.over:
+            self.record.abandon(trial)
+        if trial is not None and bench.shared:
+            self._lapsed.add(bench.task_id)
+
+    def restart(self, bench: Bench) -> Trial:
+        if bench.trial is not None and not bench.trial.untouched:
+            self.vacate(bench)
+        if bench.shared:
+            self._lapsed.discard(bench.task_id)
+        return self.trial_at(bench)
 
     @asynccontextmanager
     async def working_at(self, key: Key, changes: bool) -> AsyncIterator[Bench]:
@@ -79,6 +101,8 @@ class Benches:
         bench = self.find(key)
         try:
             async with bench.lock if changes else nullcontext():
+                if self._open.get(key) is not bench:
+                    raise HTTPException(409, "the trial was closed while this request waited its turn")
                 self._spare.pop(key, None)
                 yield bench
         finally:
@@ -88,17 +112,20 @@ class Benches:
                     self._spare[key] = None
 
     def trial_at(self, bench: Bench) -> Trial:
-        """The bench's trial, or a new one. Its attempt number is the `replicate`, so no two share their noise."""
+        """The bench's trial, or a new one."""
         if bench.trial is None:
-            attempt = self._attempts[bench.task_id]
-            bench.trial = Trial(bench.task_id, attempt, self.tasks.open(bench.task_id, "tools", attempt))
-            self._attempts[bench.task_id] += 1
+            if bench.shared and bench.task_id in self._lapsed:
+                reason = "the shared trial has ended, or expired with no request; POST configure starts a new one"
+                raise HTTPException(409, reason)
+            attempt = self._unplayed.pop(bench.task_id, None) if bench.shared else None
+            bench.trial = self.record.open(bench.task_id, bench.shared, attempt)
         return bench.trial
 
     async def play(self, trial: Trial, move: Callable[[], T]) -> T:
         """Make a move in a running trial. If it fails or takes too long, the trial ends with no score."""
         if len(self._workers) >= self.limits.max_trials:
             raise HTTPException(503, "too many tool calls are running", {"Retry-After": "5"})
+        self.record.move(trial)
         try:
             return await self._workers.run(move, self.limits.tool_seconds)
         except OverdueError:
@@ -111,15 +138,7 @@ class Benches:
             raise HTTPException(500, trial.failure) from None
         finally:
             if trial.over:
-                self.record(trial)
-
-    def record(self, trial: Trial) -> None:
-        summary = trial.summary()
-        self._finished.append(summary)
-        log.info("task %(task_id)r, attempt %(attempt)d: %(status)s, score %(score)r", summary)
-
-    def finished(self, task_id: str) -> dict[str, Json]:
-        return {summary["trial_id"]: summary for summary in self._finished if summary["task_id"] == task_id}
+                self.record.finish(trial)
 
     def _add(self, key: Key, task_id: str) -> Bench:
         if len(self._open) >= self.limits.max_trials:

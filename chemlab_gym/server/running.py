@@ -9,6 +9,7 @@ from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.options import whole_number
 from chemlab_gym.server.access import check_exposure
 from chemlab_gym.server.app import create_app
+from chemlab_gym.server.connections import TimedProtocol
 from chemlab_gym.server.limits import Limits
 from chemlab_gym.tasks.pinned import grade_of_solution
 from chemlab_gym.text.lab_episode import LabEpisode
@@ -32,7 +33,7 @@ def serve(
             create_app(tasks, limits, token),
             log_level="warning",
             access_log=False,  # a private trial's URL is its secret
-            lifespan="off",
+            http=TimedProtocol,
             ws="none",
             proxy_headers=False,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,

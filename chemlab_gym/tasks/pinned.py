@@ -37,8 +37,9 @@ class PinnedTask:
         for name in params:
             if name not in FIELDS:
                 raise unknown("field", name, FIELDS)
-        options = {"salt": salt, **params}
+        options = dict(params)
         options |= {name: kind.check(params[name], name) for name, kind in _KINDS.items() if name in params}
+        options["salt"] = options.get("salt") or salt
         self.family = find_family(options.pop("family")) or get_family(params["family"])
         self.group = self.family.name
         self._preface, self._max_turns = preface, max_turns

@@ -24,6 +24,8 @@ _ID = re.compile(r"(.+)-(0|[1-9][0-9]{0,18})")
 class TaskSet(ABC):
     """Iterating gives the ids, in order."""
 
+    first_replicate = 0  # of attempt 0 at a pinned task; a server that keeps it secret keeps the noise secret
+
     @abstractmethod
     def __iter__(self) -> Iterator[str]: ...
 
@@ -40,6 +42,19 @@ class TaskSet(ABC):
     def group(self, task_id: str) -> str:
         """The heading that a task's results are reported under."""
         return task_id
+
+    def is_pinned(self, task_id: str) -> bool:
+        """Whether `deal` gives every attempt the same answer, so that one attempt can teach another."""
+        return True
+
+    def deal(self, task_id: str, attempt: int) -> Episode:
+        """What a server offers at an attempt: a sample of its own, or for a pinned task only its own noise."""
+        return self.open(task_id, "tools", (self.first_replicate + attempt) % (MAX_COUNT + 1))
+
+
+def attempt_salt(salt: str, attempt: int) -> str:
+    """Attempt 0 is the task itself. No typed salt is that of a later one, since no command line can hold a NUL."""
+    return f"{salt}\0{attempt}" if attempt else salt
 
 
 class FamilyTasks(TaskSet):
@@ -109,6 +124,12 @@ class FamilyTasks(TaskSet):
             options["budget"] = single_turn_budget(family)
         lab = Lab(family, self.seed, index=index, **options)
         return LabEpisode(lab, mode, max_turns=self._max_turns, strict=self._strict)
+
+    def is_pinned(self, task_id: str) -> bool:
+        return bool(self.options.hidden or self.options.given)
+
+    def deal(self, task_id: str, attempt: int) -> LabEpisode:
+        return self.open(task_id, "tools", salt=attempt_salt(self.options.salt, attempt))
 
 
 def _chosen(families: str | Family | Iterable[str | Family] | None) -> dict[str, Family]:

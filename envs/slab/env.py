@@ -12,7 +12,7 @@ from chemlab_gym.errors import ChemLabError, require, shown, unknown
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.tasks.env import EpisodeEnv
 from chemlab_gym.tasks.tool_task import ToolEpisode, ToolTask
-from chemlab_gym.text.task_sets import MAX_TASKS, NUM_TASKS, TaskSet
+from chemlab_gym.text.task_sets import MAX_TASKS, NUM_TASKS, TaskSet, attempt_salt
 
 NAME = "slab"
 _ID = re.compile(rf"{NAME}-(0|[1-9][0-9]{{0,18}})")
@@ -60,8 +60,14 @@ class SlabTasks(TaskSet):
         self._index(task_id)
         return NAME
 
-    def task(self, seed: int, index: int) -> ToolTask:
-        entry = slab_task(self.options.split, self.options.salt, seed, index)
+    def is_pinned(self, task_id: str) -> bool:
+        return False
+
+    def deal(self, task_id: str, attempt: int) -> ToolEpisode:
+        return self.task(self.seed, self._index(task_id), attempt).open("tools")
+
+    def task(self, seed: int, index: int, attempt: int = 0) -> ToolTask:
+        entry = slab_task(self.options.split, attempt_salt(self.options.salt, attempt), seed, index)
         description = full_description(**entry)
         return ToolTask(f"{NAME}-{index}", description, entry["input_params"], TOOLS, score_slab, NAME, self._max_turns)
 

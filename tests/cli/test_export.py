@@ -73,3 +73,10 @@ def test_a_task_file_gives_prompts_but_no_transcripts(capsys, checkout):
     assert all(record["tools"] for record in exported(capsys, path, "--mode", "tools"))
     assert main(["export", path, "--transcripts"]) == 1
     assert "reference agent" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("split", ["train", "eval"])
+def test_default_transcripts_answer_no_default_task(capsys, split):
+    records = exported(capsys, "--transcripts", "--split", split, "--num-tasks", "4", "--mode", "single-turn")
+    defaults = [record["prompt"][0] for record in exported(capsys, "--split", split, "--num-tasks", "4")]
+    assert not any(record["messages"][0] in defaults for record in records)

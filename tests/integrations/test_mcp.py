@@ -7,6 +7,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 
 from chemlab_gym import Lab
+from chemlab_gym.cli import main
 from chemlab_gym.integrations.mcp import build_server
 from chemlab_gym.text import FamilyTasks
 
@@ -93,3 +94,21 @@ def test_our_own_fault_is_an_error_that_tells_the_agent_nothing(monkeypatch, cap
     monkeypatch.setattr(Lab, "measure_all", broken)
     run(build_server(FamilyTasks("kinetics")), play)
     assert "k is 0.024" in caplog.text
+
+
+@pytest.mark.parametrize("tasks", ["--family=kinetics", "examples/class_problems.json"])
+def test_a_restarted_server_repeats_itself_only_with_a_seed(monkeypatch, checkout, caplog, tasks):
+    heard = []
+
+    async def play(client):
+        await said(client, "get_task")
+        heard.append(tuple([await said(client, "measure", {"time_min": 3}) for _ in range(3)]))
+
+    monkeypatch.chdir(checkout)
+    monkeypatch.setattr("chemlab_gym.integrations.mcp.serve", lambda *given: run(build_server(*given), play))
+    for options in ([], ["--salt", SALT], ["--seed", "7"]):
+        for _ in range(2):
+            assert main(["mcp", tasks, *options]) == 0
+    assert len(set(heard)) == 5
+    assert heard[-1] == heard[-2]
+    assert caplog.text.count("abandoned, reward 0.0") == 6

@@ -126,12 +126,15 @@ def test_the_sample_configuration_stays_on_this_machine(tmp_path, checkout):
     assert config["client"]["base_url"].startswith("http://127.0.0.1:")
 
 
-def environment(harness="chemlab-v1", **taskset):
+def environment(harness="chemlab-v1", runtime="subprocess", **taskset):
     from verifiers.v1 import load_environment
 
     from chemlab_v1.environment import ChemLabEnvConfig
 
-    config = {"taskset": {"id": "chemlab-v1", **taskset}, "agent": {"harness": {"id": harness}}}
+    config = {
+        "taskset": {"id": "chemlab-v1", **taskset},
+        "agent": {"harness": {"id": harness}, "runtime": {"type": runtime}},
+    }
     return load_environment(ChemLabEnvConfig.model_validate(config))
 
 
@@ -151,6 +154,22 @@ def test_a_missing_or_changed_salt_is_refused(monkeypatch):
     monkeypatch.setenv("CHEMLAB_SALT", "sugar")
     with pytest.raises(ChemLabError, match="another salt"):
         task.open()
+
+
+def test_the_salt_is_taken_from_the_environment_by_default(monkeypatch):
+    public = next(iter(environment().taskset)).data.prompt
+    monkeypatch.setenv("CHEMLAB_SALT", SALT)
+    assert next(iter(environment().taskset)).data.prompt != public
+    monkeypatch.setenv("CHEMLAB_SALT", "")
+    with pytest.raises(ChemLabError, match="not empty"):
+        next(iter(environment().taskset))
+
+
+def test_code_in_a_container_needs_a_salt(monkeypatch):
+    with pytest.raises(ChemLabError, match="set CHEMLAB_SALT"):
+        environment("bash", "docker")
+    monkeypatch.setenv("CHEMLAB_SALT", SALT)
+    environment("bash", "docker")
 
 
 def test_a_harness_that_runs_code_needs_a_container():

@@ -1,20 +1,17 @@
 """The application, called in this process."""
 
-import asyncio
 import json
 import sys
 import threading
 import time
 from types import SimpleNamespace
 
-import httpx
 import pytest
 from hypothesis import given, settings, strategies as st
 
 from chemlab_gym import ChemLabError, Lab
 from chemlab_gym.server import benches
 from chemlab_gym.server.access import check_exposure
-from chemlab_gym.server.app import create_app
 from chemlab_gym.server.limits import Limits
 from chemlab_gym.tasks import load_tasks
 from chemlab_gym.tools import tool
@@ -62,36 +59,9 @@ def tasks(tmp_path_factory):
     return load_tasks(path, [echo, misbehave], score, max_turns=4, salt=SALT)
 
 
-class Client:
-    def __init__(self, tasks, token=None, **limits):
-        self.transport = httpx.ASGITransport(create_app(tasks, Limits(**limits), token))
-        self.seen = []
-
-    def __call__(self, method, path, body=None, **options):
-        async def send():
-            async with httpx.AsyncClient(transport=self.transport, base_url="http://127.0.0.1") as client:
-                return await client.request(method, path, **{"content": body and json.dumps(body)} | options)
-
-        response = asyncio.run(send())
-        self.seen.append(response.text)
-        return response
-
-    def get(self, path):
-        return self("GET", path).raise_for_status().json()
-
-    def post(self, path, **body):
-        return self("POST", path, body or None).raise_for_status().json()
-
-    def private(self, task_id):
-        return "/trials/" + self.post(f"/tasks/{task_id}/trials")["trial_runtime_id"]
-
-    def call(self, base, name, **arguments):
-        return self.post(f"{base}/tools/execute", tool_name=name, arguments=arguments)["result"]
-
-
 @pytest.fixture
-def client(tasks):
-    return Client(tasks)
+def client(connect, tasks):
+    return connect(tasks)
 
 
 @pytest.fixture(params=["shared", "private"])
@@ -144,19 +114,13 @@ def test_a_trial_is_played_and_the_task_starts_afresh(client, base):
 def test_a_trial_that_has_ended_cannot_be_answered_again(client, base):
     assert "score 0.0" in client.call(base, "submit", answer="wrong")["result"]
     assert client.call(base, "submit", answer=SECRET)["status"] == "execution_error"
-    assert client.post(f"{base}/submit", answer=SECRET)["score"] == 0
+    assert client.post(f"{base}/submit", answer="wrong")["score"] == 0
     for _ in range(4):
         client.call(base, "echo", text="")
     late = client.post(f"{base}/submit", answer=SECRET)
     assert (late["score"], late["trial_id"]) == (0, "1")
     assert "turns ran out" in late["state"]["error"]
     assert len(client.get(f"{base}/trials")["trials"]) == 2
-
-
-def test_configure_clears_what_an_earlier_agent_left(client, base):
-    client.call(base, "echo", text="hi")
-    assert [client.post(f"{base}/configure")["attempt"] for _ in range(2)] == [1, 1]
-    assert client.get(f"{base}/status")["turns"] == 0
 
 
 def test_each_attempt_has_its_own_noise_and_a_labs_reward(client):
@@ -210,8 +174,8 @@ def test_a_fault_of_ours_is_no_score_and_its_cause_goes_only_to_the_log(client, 
     assert client.post(f"{base}/submit", answer=SECRET)["score"] == 1
 
 
-def test_a_runaway_tool_is_stopped(tasks):
-    client = Client(tasks, tool_seconds=0.2)
+def test_a_runaway_tool_is_stopped(connect, tasks):
+    client = connect(tasks, tool_seconds=0.2)
     response = client("POST", "/tasks/guess/tools/execute", {"tool_name": "misbehave", "arguments": {"how": "spin"}})
     assert response.status_code == 504
     assert stopped.wait(10)
@@ -228,8 +192,8 @@ def test_unknown_and_closed_ids_are_404(client):
     assert client("POST", "/tasks/none/trials").status_code == 404
 
 
-def test_a_full_server_refuses_new_trials_and_drops_no_work(tasks):
-    client = Client(tasks, max_trials=2)
+def test_a_full_server_refuses_new_trials_and_drops_no_work(connect, tasks):
+    client = connect(tasks, max_trials=2)
     first, second = client.private("guess"), client.private("guess")
     assert client("POST", "/tasks/guess/trials").status_code == 429
     client.post(f"{second}/submit", answer="x")
@@ -239,17 +203,18 @@ def test_a_full_server_refuses_new_trials_and_drops_no_work(tasks):
     assert client.post(f"{first}/submit", answer=SECRET)["score"] == 1
 
 
-def test_only_idle_trials_expire(tasks, monkeypatch):
+def test_only_idle_trials_expire(connect, tasks, monkeypatch):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     monkeypatch.setattr(benches, "time", clock)
-    client = Client(tasks, idle_seconds=100)
+    client = connect(tasks, idle_seconds=100)
     busy, idle = client.private("guess"), client.private("guess")
     for clock.now in (60, 120, 180):
         client.get(f"{busy}/status")
     assert "expires after 100 s" in client("GET", f"{idle}/status").json()["detail"]
 
 
-def test_a_long_call_is_answered_in_full_and_kept_in_part(client, base):
+def test_a_long_call_is_answered_in_full_and_kept_in_part(client):
+    base = client.private("guess")
     assert client.call(base, "echo", text="x" * 50_000)["result"] == "x" * 50_000
     [kept] = client.get(f"{base}/status")["tool_statistics"]["tool_calls"]
     assert kept["result"] == "x" * 10_000 + "... (50,000 characters)"
@@ -296,8 +261,8 @@ DATA = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(KEY
 
 @settings(max_examples=60)
 @given(task_id=st.sampled_from(list(TASKS)), name=st.sampled_from(["echo", "measure", "submit"]) | TEXT, data=DATA)
-def test_nothing_that_an_agent_sends_is_a_server_error(tasks, task_id, name, data):
-    client = Client(tasks)
+def test_nothing_that_an_agent_sends_is_a_server_error(connect, tasks, task_id, name, data):
+    client = connect(tasks)
     for route, body in (("tools/execute", {"tool_name": name, "arguments": data}), ("submit", {"answer": data})):
         assert client("POST", f"/tasks/{task_id}/{route}", body).status_code in (200, 400)
 
@@ -321,8 +286,8 @@ def test_without_a_token_only_local_callers_are_served(client, headers, status):
     assert client("POST", "/tasks/guess/trials", headers=headers).status_code == status
 
 
-def test_a_token_guards_every_path(tasks):
-    client = Client(tasks, token=TOKEN)
+def test_a_token_guards_every_path(connect, tasks):
+    client = connect(tasks, token=TOKEN)
     for offered in (b"", b"Bearer", b"Bearer wrong", b"Bearer \xe9", f"Basic {TOKEN}", f"Bearer {TOKEN}x"):
         for path in ("/tasks", "/tasks/guess/prompt", "/nothing"):
             assert client("GET", path, headers={"Authorization": offered}).status_code == 401

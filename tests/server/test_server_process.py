@@ -9,7 +9,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -112,7 +112,7 @@ def play_at_once(server, task_ids, play):
 
 def test_the_example_is_played_through_the_server(start_server, checkout, tmp_path):
     example = checkout / "examples" / "unknown_acid"
-    server = start_server(example.with_suffix(".json"), "--load", example.with_suffix(".py"))
+    server = start_server(example.with_suffix(".json"), "--load", example.with_suffix(".py"), "--seed", 0)
     with closing(Connection(server)) as agent:
         assert agent.send_json("GET", "/tasks") == ["acid_1", "acid_2"]
         agent.send_json("GET", "/tasks", 403, {"Origin": "http://other.invalid"})
@@ -128,6 +128,33 @@ def test_the_example_is_played_through_the_server(start_server, checkout, tmp_pa
     assert "Traceback" not in log
 
 
+def test_with_no_seed_the_tasks_are_private_and_a_stop_leaves_a_record(start_server, tmp_path):
+    server = start_server("--family", "kinetics")
+    with closing(Connection(server)) as agent:
+        agent.open_trial("kinetics-0")
+        prompts = [agent.prompt(), agent.send_json("GET", "/tasks/kinetics-1/prompt")["prompt"]]
+    assert prompts != [FamilyTasks().open(f"kinetics-{index}", "tools").prompt() for index in (0, 1)]
+    server.terminate()
+    server.wait(20)
+    assert "task 'kinetics-0', attempt 0: abandoned, score 0.0\n" in (tmp_path / "server.log").read_text()
+
+
+@pytest.mark.slow
+def test_connections_that_stall_in_their_headers_are_closed(start_server):
+    server = start_server("--family", "kinetics")
+    with ExitStack() as stack:
+        silent, partial, reused, thinking = (stack.enter_context(closing(Connection(server))) for _ in range(4))
+        silent.connect()
+        for connection in (thinking, reused):
+            connection.send_json("GET", "/tasks")
+        for connection in (partial, reused):
+            connection.send(b"GET /tasks HTTP/1.1\r\nHost: local")
+        for connection in (silent, partial, reused):
+            connection.sock.settimeout(20)
+            assert connection.sock.recv(1) == b""
+        thinking.send_json("GET", "/tasks")
+
+
 def test_a_port_in_use_is_one_line(capsys, monkeypatch):
     monkeypatch.delenv("CHEMLAB_TOKEN", raising=False)
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -141,7 +168,7 @@ def test_200_trials_at_once_get_the_rewards_of_the_same_play_in_process(start_se
     task_ids = [f"kinetics-{number % 10}" for number in range(200)]
     played = play_at_once(start_server("--seed", 5, "--salt", "pepper"), task_ids, play_kinetics)
     assert sorted(trial[:2] for trial in played) == [(f"kinetics-{i}", n) for i in range(10) for n in range(20)]
-    expected = [play_kinetics(InProcess(tasks.open(task_id, "tools", attempt))) for task_id, attempt, _ in played]
+    expected = [play_kinetics(InProcess(tasks.deal(task_id, attempt))) for task_id, attempt, _ in played]
     assert [reward for *_, reward in played] == expected
     assert len(set(expected)) == 200
 
@@ -150,7 +177,9 @@ def test_200_trials_at_once_get_the_rewards_of_the_same_play_in_process(start_se
 def test_200_slab_trials_at_once_get_the_rewards_of_the_same_play_in_process(start_server, monkeypatch):
     monkeypatch.delenv("MP_API_KEY", raising=False)
     tasks = SlabTasks(num_tasks=200)
-    played = play_at_once(start_server("--family", "slab"), list(tasks), lambda agent: play_slab(agent, 14))
+    played = play_at_once(
+        start_server("--family", "slab", "--seed", 0), list(tasks), lambda agent: play_slab(agent, 14)
+    )
     expected = [play_slab(InProcess(tasks.open(task_id, "tools")), 14) for task_id in tasks]
     assert [reward for *_, reward in played] == expected
     assert 0.3 < min(expected) < 0.5 < max(expected) == 1

@@ -173,6 +173,11 @@ def test_a_salt_keys_the_noise(loaded):
     assert reading("") == reading("") != reading("pepper")
 
 
+def test_an_empty_salt_in_the_file_does_not_undo_the_callers(loaded):
+    tasks = loaded({"a": entry({"family": "kinetics", "seed": 3, "salt": ""})}, salt="pepper")
+    assert tasks.open("a").lab.submit().truth == Lab("kinetics", 3, salt="pepper").submit().truth
+
+
 def test_slab_tasks_state_their_rules_unless_another_scorer_grades_them(loaded):
     content, rules = {"a": entry(SLAB)}, slab.grading_rules(SLAB)
     for arguments in ((), (slab.TOOLS, slab.score_slab)):
@@ -301,7 +306,7 @@ def test_modules_supply_their_tools_and_one_scorer():
     ],
 )
 def test_an_option_that_would_be_ignored_is_refused(options, cause):
-    arguments = build_parser().parse_args(["serve", *options.split()])
+    arguments = build_parser().parse_args(["export", *options.split()])
     arguments.loaded = []
     with pytest.raises(ChemLabError, match=cause):
         chosen_tasks(arguments)

@@ -18,7 +18,7 @@ import sys
 from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
-from chemlab_gym.cli.task_options import DIFFICULTY, add_difficulty_options, chosen, refuse, tasks_in_file
+from chemlab_gym.cli.task_options import DIFFICULTY, add_difficulty_options, add_salt, chosen, refuse, tasks_in_file
 from chemlab_gym.errors import ChemLabError, printable, shown
 from chemlab_gym.options import SPLITS
 
@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--episodes", type=int, metavar="N", help="tasks for each family (default: 200; 20 with a language model)")
     add("--split", choices=SPLITS, help="(default: eval)")
     add("--seed", type=int, metavar="S", help="(default: 0)")
-    add("--salt", metavar="X", help="makes a private suite; files hold only its hash")
+    add_salt(add, "makes a private suite; files hold only its hash")
     add_difficulty_options(add)
     add("--repeats", type=int, metavar="K", help="attempts at each task, each with fresh noise")
     add("--information", action="store_true", help="also bound the information gained (sPCE and sNMC)")

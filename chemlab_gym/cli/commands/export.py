@@ -16,9 +16,12 @@ from chemlab_gym.cli.task_options import add_task_options, chosen_tasks
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.text.episode import MODES
 
+# Transcripts hold answers, so by default they are of tasks that nothing else deals by default.
+TRANSCRIPT_SEED = 10**9
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_task_options(parser)
+    add_task_options(parser, f"0, and {TRANSCRIPT_SEED} for transcripts")
     parser.add_argument("--transcripts", action="store_true", help="the reference agent's episodes, as chats")
     parser.add_argument("--mode", choices=MODES, help="default: single-turn for tasks, and text for transcripts")
     parser.add_argument("--out", type=Path, metavar="FILE", help="a new file (default: standard output)")
@@ -27,6 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from chemlab_gym.integrations.export import task_records, transcripts
 
+    if arguments.transcripts and arguments.seed is None and arguments.task_file is None:
+        arguments.seed = TRANSCRIPT_SEED
     tasks, out = chosen_tasks(arguments), arguments.out
     make = transcripts if arguments.transcripts else task_records
     records = make(tasks, arguments.mode) if arguments.mode else make(tasks)

@@ -4,19 +4,19 @@ The model calls get_task, then the task's tools, and then get_task again for the
 Each reward is written to standard error.
 
 Example:
-  chemlab mcp --family kinetics --split eval --seed 7
+  chemlab mcp --family kinetics
 """
 
 import argparse
 import logging
 
-from chemlab_gym.cli.task_options import add_task_options, chosen_tasks
+from chemlab_gym.cli.task_options import PRIVATE_SEED, add_task_options, served_tasks
 from chemlab_gym.errors import require
 from chemlab_gym.tools import VERBOSITIES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_task_options(parser)
+    add_task_options(parser, PRIVATE_SEED)
     parser.add_argument("--verbosity", choices=VERBOSITIES, default="brief", help="of the tools' descriptions")
 
 
@@ -26,4 +26,4 @@ def run(arguments: argparse.Namespace) -> None:
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger(mcp.__name__).setLevel(logging.INFO)
-    mcp.serve(chosen_tasks(arguments), arguments.verbosity)
+    mcp.serve(served_tasks(arguments), arguments.verbosity)

@@ -11,13 +11,13 @@ import os
 import sys
 
 from chemlab_gym.cli.commands.eval import add_table_options, print_rows, report_failures
-from chemlab_gym.cli.task_options import chosen
+from chemlab_gym.cli.task_options import add_salt, chosen
 from chemlab_gym.errors import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="written by chemlab eval --out")
-    parser.add_argument("--salt", metavar="X", help="the salt of a private suite")
+    add_salt(parser.add_argument, "the salt of a private suite")
     parser.add_argument("--out", metavar="FILE", help="add the merged episodes to this file")
     add_table_options(parser)
 
