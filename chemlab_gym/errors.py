@@ -1,7 +1,7 @@
 """The errors that name a mistake in what a user or an agent gave us."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import ModuleType
 
 
@@ -23,6 +23,12 @@ class MissingExtraError(ImportError):
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> ChemLabError:
     return ChemLabError(f"unknown {kind} {shown(name)}; choose from {', '.join(valid)}")
+
+
+def refuse_unknown(kind: str, names: Iterable[object], valid: Collection[str]) -> None:
+    for name in names:
+        if name not in valid:
+            raise unknown(kind, name, valid)
 
 
 def shown(value: object, limit: int = 60) -> str:

@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.agents.gaming import best_constant_reward
-from chemlab_gym.agents.schedules import even_schedule, follow
+from chemlab_gym.agents.schedules import even_schedule, first_tasks, follow
 from chemlab_gym.bayes import Belief
 from chemlab_gym.declaration.family import Family, Leverage
 from chemlab_gym.declaration.quantities import Choice
@@ -19,7 +19,7 @@ from chemlab_gym.engine.conversions import positions_of, values_at
 from chemlab_gym.engine.ledger import NO_AUTORESET
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.lab import Lab
-from chemlab_gym.options import SPLITS, Options, whole_number
+from chemlab_gym.options import SPLITS, whole_number
 from chemlab_gym.registry import get_family
 
 _EXTREMES = (0.0, 5e-324, 1e-300, 1e-9, 1.0, 1e9, 1e300, 1.7e308, -1e-300, -1.0, -1.7e308)
@@ -68,18 +68,12 @@ def conformance_faults(family: Family, tasks: int) -> Iterator[str]:
 
 def _measured(family: Family, split: str, tasks: int) -> Batch:
     """Episodes with the budget spent: on evenly spaced readings first, and then anywhere."""
-    batch = _fresh(family, split, tasks)
+    batch = first_tasks(family, split, tasks)
     even = min(batch.budget, family.readings_needed)
     follow(batch, even_schedule(family, batch.budget)[:even])
     for actions in np.random.default_rng(0).uniform(-1, 1, (batch.budget - even, tasks, batch.action_size)):
         actions[:, 0] = -1
         batch.step(actions, NO_AUTORESET)
-    return batch
-
-
-def _fresh(family: Family, split: str, tasks: int) -> Batch:
-    batch = Batch(family, tasks, Options(split=split))
-    batch.begin(0, np.arange(tasks))
     return batch
 
 
@@ -126,7 +120,7 @@ def _extreme_faults(family: Family) -> Iterator[str]:
 
 
 def _audit(family: Family, tasks: int) -> Audit:
-    blind, reference = _fresh(family, "eval", tasks), _fresh(family, "eval", tasks)
+    blind, reference = first_tasks(family, "eval", tasks), first_tasks(family, "eval", tasks)
     AGENTS["blind"](blind)
     AGENTS["reference"](reference)
     ranks = Belief(family, tasks).update(reference.evidence()).ranks(reference.hidden)

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from chemlab_gym.agents.schedules import even_schedule, follow
+from chemlab_gym.agents.schedules import even_schedule, first_tasks, follow
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of, values_at
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.options import Options
 
 _ROUNDS, _POPULATION, _ELITE = 12, 96, 12
 
@@ -17,7 +16,10 @@ def best_constant_reward(family: Family, with_readings: bool, tasks: int = 2000)
 
     With readings, it first takes evenly spaced ones and ignores them, which opens the design credit.
     """
-    search, judge = (_prepared(family, split, tasks, with_readings) for split in ("train", "eval"))
+    search, judge = first_tasks(family, "train", tasks), first_tasks(family, "eval", tasks)
+    if with_readings:
+        for batch in (search, judge):
+            follow(batch, even_schedule(family, batch.budget))
     random = np.random.default_rng(0)
     # Right answers to single tasks start the search where the narrow bells are not flat.
     population = positions_of(family, "answers", search.right_answers())[:_POPULATION]
@@ -26,14 +28,6 @@ def best_constant_reward(family: Family, with_readings: bool, tasks: int = 2000)
         children = elite[random.integers(len(elite), size=_POPULATION - _ELITE)]
         population = np.concatenate([elite, children + spread * random.standard_normal(children.shape)])
     return _mean_reward(judge, population[0])
-
-
-def _prepared(family: Family, split: str, tasks: int, with_readings: bool) -> Batch:
-    batch = Batch(family, tasks, Options(split=split))
-    batch.begin(0, np.arange(tasks))
-    if with_readings:
-        follow(batch, even_schedule(family, batch.budget))
-    return batch
 
 
 def _mean_reward(batch: Batch, position: Floats) -> float:

@@ -19,6 +19,13 @@ _GENERATIONS, _POPULATION, _TASKS, _PARTICLES = 30, 16, 128, 128
 _SEARCH_SALT = "schedule search"  # so the search meets none of the tasks that the schedule is judged on
 
 
+def first_tasks(family: Family, split: str, count: int) -> Batch:
+    """Fresh episodes of seed 0, as `chemlab eval` takes them by default."""
+    batch = Batch(family, count, Options(split=split))
+    batch.begin(0, np.arange(count))
+    return batch
+
+
 def follow(batch: Batch, schedule: Floats) -> None:
     for setting in schedule:
         batch.measure(np.tile(setting, (batch.size, 1)))
@@ -70,11 +77,7 @@ def search(family: Family, options: Options, generations: int = _GENERATIONS, ta
     A generation meets the same fresh tasks, and is judged by the accuracy that its posteriors expect, which is far
     less noisy than the accuracy that they get.
     """
-    batch, belief, random = (
-        Batch(family, tasks, options),
-        Belief(family, tasks, _PARTICLES),
-        np.random.default_rng(0),
-    )
+    batch, belief, random = Batch(family, tasks, options), Belief(family, tasks, _PARTICLES), np.random.default_rng(0)
     centre, parents = _even_positions(family, batch.budget), _POPULATION // 4
 
     def worth(positions: Floats, generation: int) -> float:

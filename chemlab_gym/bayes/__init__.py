@@ -4,12 +4,4 @@ from chemlab_gym.bayes.belief import Belief
 from chemlab_gym.bayes.model import log_likelihood, predict, sample_given, sample_prior, simulate
 from chemlab_gym.bayes.posterior import Posterior
 
-__all__ = [
-    "Belief",
-    "Posterior",
-    "log_likelihood",
-    "predict",
-    "sample_given",
-    "sample_prior",
-    "simulate",
-]
+__all__ = ["Belief", "Posterior", "log_likelihood", "predict", "sample_given", "sample_prior", "simulate"]

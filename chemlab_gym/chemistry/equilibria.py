@@ -159,13 +159,9 @@ def charge_balance(
     for iteration in range(500):
         hydrogen, hydroxide = 1.0 / (basicity * gamma_squared), kw * basicity
         # The sums of c z and c z^2, and their derivatives by ln(basicity) and by ln(gamma^2).
-        net, net_by_basicity, net_by_gamma = (
-            cations - anions + hydrogen - hydroxide,
-            -hydrogen - hydroxide,
-            -hydrogen,
-        )
+        net, net_by_basicity = cations - anions + hydrogen - hydroxide, -hydrogen - hydroxide
         squares, squares_by_basicity = cations + anions + hydrogen + hydroxide, hydroxide - hydrogen
-        squares_by_gamma = -hydrogen
+        net_by_gamma = squares_by_gamma = -hydrogen
         for system in systems:
             total = system[0]
             z1, z2, z3, z4 = charge_moments(system, basicity, gamma_squared)

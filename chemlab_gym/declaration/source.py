@@ -68,9 +68,8 @@ class Place(NamedTuple):
         path, name = Path(self.code.co_filename), self.code.co_name
         where = f" of {path.name}" if path.is_file() else ""  # a notebook's cell has no name worth showing
         text = linecache.getline(self.code.co_filename, self.line).strip()
-        return f"{'a lambda' if name == '<lambda>' else name}, line {self.line}{where}" + (
-            f" (`{text}`)" if text else ""
-        )
+        quoted = f" (`{text}`)" if text else ""
+        return f"{'a lambda' if name == '<lambda>' else name}, line {self.line}{where}{quoted}"
 
 
 def mistake(family: Family, place: Place | None, problem: str) -> FamilyError:

@@ -1,6 +1,5 @@
 """Compiles each of a family's functions as the engine will call it, but without the engine, which takes longer."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from chemlab_gym.engine.jit.intrinsics import load
 
 
 def compile_functions(family: Family) -> None:
-    declared = roles(family)
-    for probe in (_every_family, *(probe for role, probe in _OPTIONAL.items() if role in declared)):
+    optional = {"design.error": _design_error, "design.sensitivity": _sensitivity, "design.candidate": _candidate}
+    for probe in (_every_family, *(probe for role, probe in optional.items() if role in roles(family))):
         kernel(family, probe).unchecked(np.zeros(1))  # compiled, but never run
 
 
@@ -44,10 +43,3 @@ def _sensitivity(chem: Chemistry, numbers: Any) -> Any:
 
 def _candidate(chem: Chemistry, numbers: Any) -> Any:
     return load(chem.Setting, chem.candidate(load(chem.Hidden, numbers), load(chem.Given, numbers), len(numbers)))[0]
-
-
-_OPTIONAL: dict[str, Callable[..., Any]] = {
-    "design.error": _design_error,
-    "design.sensitivity": _sensitivity,
-    "design.candidate": _candidate,
-}

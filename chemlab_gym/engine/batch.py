@@ -24,7 +24,7 @@ from chemlab_gym.engine.ledger import (
 )
 from chemlab_gym.engine.pins import pins_of
 from chemlab_gym.engine.threads import Threads
-from chemlab_gym.errors import ChemLabError, EpisodeError, shown, unknown
+from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown, shown
 from chemlab_gym.options import MAX_COUNT, Options, factor, stream_keys, whole_number
 
 MAX_BYTES = 2**34
@@ -76,9 +76,7 @@ class Batch:
 
     def configure(self, options: Mapping[str, Any], where: Slots = slice(None)) -> None:
         """Set `noise`, `tolerance` or `replicate` for the episodes to come."""
-        for name in options:
-            if name not in RESET_OPTIONS:
-                raise unknown("reset option", name, RESET_OPTIONS)
+        refuse_unknown("reset option", options, RESET_OPTIONS)
         noise, tolerance, replicate, index = map(options.get, ("noise", "tolerance", "replicate", "index"))
         if index is not None:
             whole_number("index", index, 0, MAX_COUNT)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from chemlab_gym.errors import ChemLabError, require, shown, unknown
+from chemlab_gym.errors import ChemLabError, refuse_unknown, require, shown
 from chemlab_gym.options import whole_number
 from chemlab_gym.text.episode import MODES
 from chemlab_gym.text.json_objects import decode
@@ -39,8 +39,7 @@ class Chat:
             valid = False
         if not (valid and self.base_url.isprintable()):
             raise ChemLabError("the base URL must be an address such as http://127.0.0.1:8000/v1")
-        if self.mode not in MODES:
-            raise unknown("mode", self.mode, MODES)
+        refuse_unknown("mode", [self.mode], MODES)
         whole_number("concurrency", self.concurrency, 1, MAX_CONCURRENCY)
         whole_number("retries", self.retries, 0, 100)
         if self.max_tokens is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from chemlab_gym.errors import ChemLabError, unknown
+from chemlab_gym.errors import ChemLabError, refuse_unknown
 from chemlab_gym.fitting.columns import readings_in
 from chemlab_gym.fitting.curves import ARRHENIUS, ENZYME, KINETICS
 from chemlab_gym.fitting.estimation import estimate
@@ -57,8 +57,7 @@ def fit_file(
 
 
 def _kind(name: str) -> Kind:
-    if name not in KINDS:
-        raise unknown("kind of fit", name, KINDS)
+    refuse_unknown("kind of fit", [name], KINDS)
     return KINDS[name]
 
 

@@ -34,12 +34,7 @@ def spelt_alike(labels: list[str]) -> list[str]:
 
 def find_header(wanted: str, names: list[tuple[str, ...]]) -> list[int]:
     """The columns found by the most exact comparison that finds any, as "T" and "t" may both be columns."""
-    for typed, form in (
-        (_composed, _composed),
-        (_folded, _folded),
-        (_words, _words),
-        (_words, _words_before_unit),
-    ):
+    for typed, form in ((_composed, _composed), (_folded, _folded), (_words, _words), (_words, _words_before_unit)):
         key = typed(wanted)
         if key and (found := [index for index, own in enumerate(names) if key in map(form, own)]):
             return found

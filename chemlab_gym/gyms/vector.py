@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import BOOL, Batch
 from chemlab_gym.engine.ledger import NEXT_STEP, NO_AUTORESET, SAME_STEP, Outcome
-from chemlab_gym.errors import ChemLabError, shown, unknown
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown, unknown
 from chemlab_gym.gyms.curriculum import ADJUSTABLE, Curriculum
 from chemlab_gym.gyms.rendering import METADATA, checked_mode, render
 from chemlab_gym.lab import Lab
@@ -98,8 +98,7 @@ class LabVectorEnv(Curriculum, VectorEnv[Any, Any, Any]):
 
     def set_attr(self, name: str, values: Any) -> None:
         """Set `noise`, `tolerance` or `replicate`: one value, or one for each slot."""
-        if name not in ADJUSTABLE:
-            raise unknown("attribute to set", name, ADJUSTABLE)
+        refuse_unknown("attribute to set", [name], ADJUSTABLE)
         if np.ndim(values) == 0:
             self.batch.configure({name: values})
             return

@@ -35,10 +35,8 @@ def learning_curve(
     height = np.inf
     for reward, name, colour in sorted(labels, reverse=True):
         height = min(reward, height - _LABEL_HEIGHT)  # so that close rungs can still be read
-        where = axes.get_yaxis_transform()
-        axes.text(
-            1.015, height, f"{reward:.2f}  {name}", transform=where, va="center", **{**style.TEXT, "color": colour}
-        )
+        font = {**style.TEXT, "color": colour}
+        axes.text(1.015, height, f"{reward:.2f}  {name}", transform=axes.get_yaxis_transform(), va="center", **font)
     axes.set_xlim(0, 1.01 * x.max(initial=1))
     axes.set_ylim(y.min(initial=0), 1.02 * y.max(initial=1))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from chemlab_gym.errors import unknown
+from chemlab_gym.errors import refuse_unknown
 from chemlab_gym.options import MAX_COUNT, whole_number
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.gym import TextSpace, TextStep, step_of
@@ -25,9 +25,7 @@ class EpisodeEnv(gym.Env[str, str]):
         self.episode: Episode | None = None
 
     def reset(self, *, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
-        for name in options or ():
-            if name != self.reset_option:
-                raise unknown("reset option", name, [self.reset_option])
+        refuse_unknown("reset option", options or (), [self.reset_option])
         number = (options or {}).get(self.reset_option)
         number = None if number is None else whole_number(self.reset_option, number, 0, MAX_COUNT)
         seed = None if seed is None else whole_number("seed", seed)
@@ -50,8 +48,7 @@ class TaskEnv(EpisodeEnv):
 
     def __init__(self, tasks: TaskSet, task_id: str, *, mode: str = "text", verbosity: str = "brief") -> None:
         super().__init__(verbosity)
-        if mode not in ("text", "single-turn"):
-            raise unknown("mode", mode, ("text", "single-turn"))
+        refuse_unknown("mode", [mode], ("text", "single-turn"))
         tasks.group(task_id)  # refuses an unknown id
         self._tasks, self._task_id, self._mode = tasks, task_id, mode
         self._next_attempt = 0

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from chemlab_gym.errors import ChemLabError, shown, unknown
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.text.task_sets import MAX_TASKS
 
 MAX_BYTES = 64 * 2**20
@@ -73,9 +73,7 @@ def read_entry(task_id: str, entry: object) -> tuple[dict[str, Any], str]:
         raise ChemLabError(f"an id is a name of up to {MAX_ID} printable characters, without '/'")
     if not isinstance(entry, dict):
         raise ChemLabError(f"a task is an object with {' and '.join(FIELDS)}, not {shown(entry)}")
-    for name in entry:
-        if name not in FIELDS:
-            raise unknown("field", name, FIELDS)
+    refuse_unknown("field", entry, FIELDS)
     _check_data(entry, ())
     if "input_params" not in entry:
         raise ChemLabError("missing field input_params")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from chemlab_gym.errors import ChemLabError, EpisodeError, unknown
+from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown
 from chemlab_gym.options import whole_number
 from chemlab_gym.text.replies import SUBMIT, ReplyReader
 from chemlab_gym.tools import Toolbox, ToolResult
@@ -49,8 +49,7 @@ class Episode(ABC):
     part_names: tuple[str, ...] = ()
 
     def __init__(self, mode: str, max_turns: int) -> None:
-        if mode not in MODES:
-            raise unknown("mode", mode, MODES)
+        refuse_unknown("mode", [mode], MODES)
         self.mode = mode
         self.max_turns = 1 if mode == "single-turn" else whole_number("max_turns", max_turns, 1)
         self.turns = 0

@@ -17,7 +17,7 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of
 from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, SAME_STEP, Floats, Outcome
 from chemlab_gym.engine.steps import SUBMIT_ABOVE
-from chemlab_gym.errors import ChemLabError, shown, unknown
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 
 Observations = NDArray[np.float32]
 
@@ -40,9 +40,7 @@ class Aids:
 
     @classmethod
     def parse(cls, aids: Mapping[str, Any]) -> Self:
-        for name in aids:
-            if name not in AID_NAMES:
-                raise unknown("training aid", name, AID_NAMES)
+        refuse_unknown("training aid", aids, AID_NAMES)
         return cls(**aids)
 
     @property

@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.ledger import SAME_STEP
-from chemlab_gym.errors import unknown
+from chemlab_gym.errors import refuse_unknown, unknown
 from chemlab_gym.gyms.curriculum import ADJUSTABLE, Curriculum
 from chemlab_gym.gyms.rendering import render
 from chemlab_gym.gyms.vector import LabVectorEnv
@@ -71,8 +71,7 @@ class LabVecEnv(Curriculum, VecEnv):
         return [values[slot] for slot in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if attr_name not in ADJUSTABLE:
-            raise unknown("attribute to set", attr_name, ADJUSTABLE)
+        refuse_unknown("attribute to set", [attr_name], ADJUSTABLE)
         self.batch.configure({attr_name: value}, np.array(self._get_indices(indices), np.intp))
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from chemlab_gym.envs.slab.crystal import Miller
 from chemlab_gym.envs.slab.library import entry_for
-from chemlab_gym.errors import ChemLabError, shown, unknown
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.tools.arguments import kind_of
 
 MAX_MILLER = 9
@@ -34,9 +34,7 @@ def read_params(input_params: Mapping[str, Any]) -> SlabRequest:
     """Check a task's `input_params`, without a structure library or the network. An error names the field."""
     if not isinstance(input_params, Mapping):
         raise ChemLabError(f"input_params must be an object, not {shown(input_params)}")
-    for name in input_params:
-        if name not in PARAMETERS:
-            raise unknown("slab parameter", name, PARAMETERS)
+    refuse_unknown("slab parameter", input_params, PARAMETERS)
     if missing := [name for name in PARAMETERS if name not in input_params]:
         raise ChemLabError(f"missing slab parameter {', '.join(missing)}")
     values = {name: kind.check(input_params[name], name) for name, kind in _KINDS.items()}

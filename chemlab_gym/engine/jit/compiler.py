@@ -81,11 +81,7 @@ def fingerprint(family: Family) -> str:
 @cache
 def _frozen(family: Family) -> tuple[Chemistry, Snapshot]:
     snapshot = Snapshot()
-    for name in (
-        "compiler.py",
-        "inlining.py",
-        "intrinsics.py",
-    ):  # they shape the code, but no snapshot reaches into them
+    for name in ("compiler.py", "inlining.py", "intrinsics.py"):  # they shape the code, but no snapshot reaches them
         snapshot.take(Path(__file__).with_name(name).read_bytes())
     return chemistry_of(family, snapshot), snapshot
 
