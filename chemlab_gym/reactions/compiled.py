@@ -18,6 +18,7 @@ def routine(scheme: Scheme, size: int, lanes: int) -> Routine:
     return Routine(partial(write_solver, scheme, size), lanes, (scheme, size, sources))
 
 
+@cache
 def kernel_methods(scheme: Scheme, size: int, default_rtol: float) -> dict[str, Any]:
     """What `Network.simulate` and `Network.advance` are inside a kernel."""
     call = routine(scheme, size, 1).in_kernels({"k": len(scheme), "start": size}, size)

@@ -30,6 +30,11 @@ class Network:
     in order of first appearance, unless the argument of that name gives an order, which may include inert species.
     """
 
+    USAGE = (
+        "in a family's function, a network takes tuples: k in the order of its steps, start in the order of its "
+        "species, and times; index what simulate gives as result[time][species]"
+    )
+
     def __init__(self, steps: Iterable[str], species: Iterable[str] | None = None) -> None:
         parsed = _parsed(steps)
         self._steps = tuple(map(str, parsed))
@@ -62,7 +67,8 @@ class Network:
         In a family's function all three are tuples, and the result is indexed as `result[time][species]`.
         """
         constants = _along("k", k, self._steps, "step")
-        first = self._by_name(start) if isinstance(start, Mapping) else _along("start", start, self._species, "species")
+        named = hasattr(start, "items")  # a dict, or a table with labels
+        first = self._by_name(start) if named else _along("start", start, self._species, "species")
         moments, tolerance = _floats("times", times), _floats("rtol", rtol)
         if moments.ndim != 1:
             raise ChemLabError(f"times must be a sequence of numbers, not {shown(times)}")
@@ -101,7 +107,7 @@ class Network:
             self._solvers[lanes] = routine(self._scheme, len(self._species), lanes).call
         return self._solvers[lanes]
 
-    def _by_name(self, start: Mapping[str, ArrayLike]) -> Floats:
+    def _by_name(self, start: Any) -> Floats:
         columns = {}
         for name, value in start.items():
             if (number := self._numbers.get(plain_name(str(name)))) is None:

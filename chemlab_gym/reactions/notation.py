@@ -75,7 +75,8 @@ def _side(text: str, start: int, stop: int) -> list[str]:
         place, term = start + len(part) - len(part.lstrip()), plain_name(part.strip())
         if not term:
             raise _mistake(text, place, "a species is missing beside +; name an ion without its sign, as in Hplus")
-        if not (match := _TERM.fullmatch(term)):
+        isotope = text[place].isdigit() and not text[place].isdecimal()  # the 13 of ¹³C is no coefficient
+        if isotope or not (match := _TERM.fullmatch(term)):
             raise _mistake(text, place, f"{shown(term)} is not a species, or a whole number and a species, as in 2 B")
         if not 1 <= (count := int(match[1] or 1)) <= MAX_COEFFICIENT:
             raise _mistake(text, place, f"a coefficient must be from 1 to {MAX_COEFFICIENT}")

@@ -16,7 +16,7 @@ from chemlab_gym.reactions.rodas import rodas4
 # Steps aim well below the error at which they are rejected, since a rejection is the only thing that makes the result
 # jump as a constant changes.
 _SAFETY, _REJECTED = 0.9, 4.0
-_MOST_SHRINKING, _MOST_GROWTH = 0.1, 6.0
+_MOST_SHRINKING, _MOST_GROWTH = 0.1, 3.0
 _SLACK = 3.0  # the error that is estimated is the third-order result's, but the fourth-order one is kept
 _EXTREME = 1e5  # a time step, over the shortest time in which anything happens
 _ROUNDING = 1e-12  # far more than one rounding, since thousands of steps may each add one

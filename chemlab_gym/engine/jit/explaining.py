@@ -54,6 +54,11 @@ def _problem(family: Family, text: str, on_line: list[Step]) -> str:
     for step in on_line:
         if advice := _advice(step):
             return advice
+    usage = "".join({f" ({step.value.USAGE})" for step in on_line if hasattr(type(step.value), "in_kernels")})
+    return _unsupported(text, on_line) + usage
+
+
+def _unsupported(text: str, on_line: list[Step]) -> str:
     for operation, advice in _BY_OPERATION.items():
         if any(step.operation == operation for step in on_line):
             return advice
@@ -74,6 +79,8 @@ def _advice(step: Step) -> str | None:
         return f"{step.name} cannot be compiled; write the formula with math, or tabulate it in a constant array"
     if isinstance(value, list | dict | set):
         return f"{step.name} is a {type(value).__name__}, which cannot be compiled; make it a tuple or a NamedTuple"
+    if isinstance(value, type) and hasattr(value, "in_kernels"):
+        return f"a {value.__name__} cannot be made in compiled code; make it once, outside the function"
     if hasattr(type(value), "in_kernels"):
         return None
     if hasattr(value, "__dict__") and not (callable(value) or isinstance(value, ModuleType | tuple)):

@@ -1,0 +1,122 @@
+"""Networks inside a family's functions."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from chemlab_gym import get_family
+from chemlab_gym.diagnosis import diagnose
+from chemlab_gym.engine.jit.compiler import fingerprint, kernel
+from chemlab_gym.errors import ChemLabError, FamilyError
+from chemlab_gym.reactions import Network, SolveError
+
+KINETICS = get_family("kinetics")
+CHAIN = Network(["A -> B", "B -> C", "A -> 2 A"])
+
+
+def with_model(model):
+    return replace(KINETICS, name="networked", reading=KINETICS.reading._replace(model=model))
+
+
+def modelled_by(network):
+    def model(hidden, given, setting):
+        return network.simulate((hidden[0], 0.1, 0), (1, 0, 0), (setting.time_min,))[0][1]
+
+    return with_model(model)
+
+
+def solves(chem, k, growth, time):
+    course = CHAIN.simulate((k, 0.5, growth), (1.0, 0, 0), (0, 1.0, 1.0, time), 1e-4)
+    state = CHAIN.advance((k, 0.5, growth), course[len(CHAIN.species)], 2)
+    return course, CHAIN.advance((0, 1, 0), state, duration=1, rtol=1e-3)
+
+
+def test_compiled_and_plain_calls_give_the_same_bits():
+    for k in np.random.default_rng(0).lognormal(0, 3, 20).tolist():
+        course, state = solves(None, k, 0.0, 3.0)
+        assert kernel(KINETICS, solves)(k, 0.0, 3.0) == (tuple(map(tuple, course.tolist())), state)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kind", "message"),
+    [
+        ((-1.0, 0.0, 3.0), ChemLabError, "negative"),
+        ((1.0, 0.0, 0.5), ChemLabError, "rising order"),
+        ((1.0, 1e3, 3.0), SolveError, "without bound"),
+    ],
+)
+def test_compiled_calls_raise_with_the_cause(arguments, kind, message):
+    with pytest.raises(kind, match=message):
+        kernel(KINETICS, solves)(*arguments)
+
+
+def test_the_fingerprint_follows_the_steps():
+    same, edited = Network(["A->B", "B=>C", "A->A+A"]), Network(["A -> B", "2 B -> C", "A -> 2 A"])
+    assert fingerprint(modelled_by(CHAIN)) == fingerprint(modelled_by(same)) != fingerprint(modelled_by(edited))
+
+
+def test_a_family_with_a_network_passes_its_checks():
+    diagnose(modelled_by(CHAIN))
+
+
+def start_by_name(hidden, given, setting):
+    return CHAIN.advance((hidden[0], 0.1, 0.0), {"A": 1.0}, setting.time_min)[1]
+
+
+def times_in_a_list(hidden, given, setting):
+    return CHAIN.simulate((hidden[0], 0.1, 0.0), (1.0, 0.0, 0.0), [setting.time_min])[0][1]
+
+
+def too_few_constants(hidden, given, setting):
+    return CHAIN.advance((hidden[0], 0.1), (1.0, 0.0, 0.0), setting.time_min)[1]
+
+
+def indexed_as_an_array(hidden, given, setting):
+    return CHAIN.simulate((hidden[0], 0.1, 0.0), (1.0, 0.0, 0.0), (setting.time_min,))[0, 1]
+
+
+def made_inside(hidden, given, setting):
+    return Network(("A -> B",)).advance((hidden[0],), (1.0, 0.0), setting.time_min)[1]
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [
+        (start_by_name, "tuples.*order of its species"),
+        (times_in_a_list, "tuples"),
+        (too_few_constants, "one number for each step"),
+        (indexed_as_an_array, r"result\[time\]\[species\]"),
+        (made_inside, "outside the function"),
+    ],
+)
+def test_a_mistake_in_a_call_is_explained(model, advice):
+    with pytest.raises(FamilyError, match=f"in {model.__name__}, line .*{advice}"):
+        diagnose(with_model(model))
+
+
+PROGRAM = """
+from chemlab_gym import get_family
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.reactions import Network
+NET = Network(["A -> B"])
+compiled = kernel(get_family("kinetics"), lambda chem, k: NET.advance((k,), (1.0, 0.0), 1.0)[0])
+print(compiled(1.0), sum(compiled._dispatcher._cache_hits.values()))
+"""
+
+
+@pytest.mark.slow
+def test_a_cached_kernel_finds_its_solver_even_if_that_was_deleted(tmp_path):
+    def run():
+        environment = os.environ | {"CHEMLAB_CACHE_DIR": str(tmp_path)}
+        value, hits = subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment).split()
+        assert float(value) == pytest.approx(np.exp(-1), rel=1e-6)
+        return int(hits)
+
+    assert (run(), run()) == (0, 1)
+    (solver,) = tmp_path.glob("routine-*")
+    solver.unlink()
+    assert run() == 1
