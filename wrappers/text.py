@@ -8,6 +8,7 @@ import gymnasium as gym
 
 from chemlab_gym.declaration.fields import Values
 from chemlab_gym.errors import ChemLabError, shown
+from chemlab_gym.gyms.curriculum import ADJUSTABLE
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.options import whole_number
 from chemlab_gym.text.episode import Episode, Score
@@ -86,19 +87,37 @@ class ToolWrapper(_EpisodeWrapper):
 class SingleTurnWrapper(_EpisodeWrapper):
     """The prompt holds the readings of a seeded schedule, and the one reply is the answer.
 
-    With `strict`, that reply must be exactly one JSON object after any reasoning block. An environment that was made
-    with no `budget` is given the larger one that such a schedule needs.
+    With `strict`, that reply must be exactly one JSON object after any reasoning block. Such a schedule needs a
+    larger budget, so an environment that was made with no `budget` is played through a copy that has one.
     """
 
     mode = "single-turn"
 
     def __init__(self, env: gym.Env[Any, Any], strict: bool = True) -> None:
         super().__init__(env, strict=strict)
-        base = self._base
+        self._original = base = self._base
+        self._followed = {name: getattr(base, name) for name in ADJUSTABLE}
         if base.batch.options.budget is None:
-            options = vars(base.batch.options) | {"noise": base.noise, "tolerance": base.tolerance}
-            options |= {"replicate": base.replicate, "budget": single_turn_budget(base.family)}
-            LabEnv.__init__(base, base.family, base.render_mode, **options)
+            options = vars(base.batch.options) | self._followed | {"budget": single_turn_budget(base.family)}
+            self._base = copy.copy(base)
+            LabEnv.__init__(self._base, base.family, base.render_mode, **options)
+            self.env = _around(self._base, env)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
+        for name, before in self._followed.items():  # a curriculum may be set on the original
+            if (value := getattr(self._original, name)) != before:
+                self._followed[name] = value
+                setattr(self._base, name, value)
+        return super().reset(seed=seed, options=options)
+
+
+def _around(base: LabEnv, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
+    """The wrappers of `env`, around another base."""
+    if not isinstance(env, gym.Wrapper):
+        return base
+    wrapper = copy.copy(env)
+    wrapper.env = _around(base, env.env)
+    return wrapper
 
 
 class _Relayed(LabEpisode):

@@ -4,6 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, VecNormalize
 
 from chemlab_gym import ChemLabError
@@ -61,3 +62,16 @@ def test_monitoring_and_normalising_wrappers_work():
     model = PPO("MlpPolicy", VecNormalize(VecMonitor(make_sb3_vec_env("kinetics", 8))), n_steps=8, n_epochs=1)
     assert {episode["l"] for episode in model.learn(64).ep_info_buffer} <= set(range(1, 8))
     assert model.ep_info_buffer
+
+
+@pytest.mark.filterwarnings("ignore:.*render_mode")
+@pytest.mark.parametrize("make", [make_vec_env, make_sb3_vec_env])
+def test_the_manuals_call_changes_the_tolerance(make):
+    def rewards(later, **options):
+        envs = make(KINETICS, 4, seed=0, **({"env_kwargs": options} if make is make_vec_env else options))
+        if later:
+            envs.env_method("set_wrapper_attr", "tolerance", later)
+        envs.reset()
+        return envs.step(np.tile(np.float32([1, 0, 0, 0, 0, 0]), (4, 1)))[1].tolist()
+
+    assert rewards(8) == rewards(None, tolerance=8) != rewards(None)

@@ -148,14 +148,29 @@ def test_a_single_turn_takes_no_reading():
 def test_a_single_turn_keeps_the_options_of_its_environment():
     inner = gym.make(KINETICS, split="eval", salt="s")
     inner.noise = 2
-    SingleTurnWrapper(inner).reset(seed=3, options={"tolerance": 4})
-    lab = inner.lab
+    env = SingleTurnWrapper(inner)
+    inner.tolerance = 4
+    env.reset(seed=3)
+    lab = env.unwrapped.lab
     assert (lab.given, lab.tolerance, len(lab.readings)) == (
         Lab("kinetics", 3, split="eval", salt="s", noise=2).given,
         4,
         24,
     )
     assert "The 9 readings" in SingleTurnWrapper(gym.make(KINETICS, budget=9)).reset()[0]
+
+
+@pytest.mark.parametrize("around", [lambda env: env, gym.wrappers.RecordEpisodeStatistics])
+def test_a_single_turn_leaves_its_environment_as_it_was(around):
+    inner = around(gym.make(KINETICS))
+    text = TextWrapper(inner)
+    prompt = text.reset(seed=3)[0]
+    text.step(MEASURE)
+    single = SingleTurnWrapper(inner)
+    assert "The 24 readings" in single.reset(seed=3)[0]
+    assert single.step(json.dumps(solution(3)))[1] == pytest.approx(1)
+    assert "Readings left: 4" in text.step(MEASURE)[0]
+    assert text.reset(seed=3)[0] == prompt
 
 
 def test_misuse_names_its_cause():
