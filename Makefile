@@ -57,7 +57,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/test.stamp: .venv/run.stamp
-	$(PIP) install --editable '.[$(TESTED)]'
+	$(PIP) install --editable '.[contrib,$(TESTED)]'
 	touch $@
 
 .venv/docs.stamp: .venv/run.stamp

@@ -1,16 +1,18 @@
 """`evaluate`: from what a user asks for to a run."""
 
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.chat import Chat
+from chemlab_gym.evaluation.fingerprints import while_playing
 from chemlab_gym.evaluation.models import ChatPlayer
 from chemlab_gym.evaluation.records import FilePath
 from chemlab_gym.evaluation.roster import Agents, players_of
 from chemlab_gym.evaluation.run import Progress, Run
 from chemlab_gym.evaluation.settings import Settings
 from chemlab_gym.evaluation.store import appending
-from chemlab_gym.evaluation.suites import Families, suites_in, suites_of
+from chemlab_gym.evaluation.suites import Families, family_hash, suites_in, suites_of
 from chemlab_gym.evaluation.tally import THRESHOLD, Row, Tallies
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.tasks import TaskFile
@@ -71,7 +73,15 @@ def evaluate(
             default = MODEL_EPISODES if any(isinstance(player, ChatPlayer) for player in players) else EPISODES
             trained_on = [player.family for player in players if player.family] or None
             suites = suites_of(trained_on if families is None else families, episodes or default, settings)
-        run = Run(suites, players, settings, shard, Tallies(threshold), progress)
+        family_hashes = {}
         if out is not None:
-            run.save = stack.enter_context(appending(out, run.recall))
+            for player in players:
+                if player.source is not None:
+                    player.settings["source_hash"] = stack.enter_context(while_playing(player.source, out))
+            if tasks is not None:  # with its tools and its scorer
+                settings = replace(settings, tasks_hash=stack.enter_context(while_playing(tasks, out)))
+            family_hashes = {suite.name: family_hash(suite.family) for suite in suites}
+        run = Run(suites, players, settings, shard, Tallies(threshold), progress, family_hashes)
+        if out is not None:
+            run.save = stack.enter_context(appending(out, run.recall, private=bool(salt)))
         return run.play()

@@ -24,7 +24,8 @@ Finished = tuple[Attempt, Played | BaseException]
 class ChatPlayer(Player):
     def __init__(self, name: str, model: str, chat: Chat) -> None:
         # Not the address, which may hold a password, and may change before a run is resumed.
-        super().__init__(name, {"mode": chat.mode, "max_tokens": chat.max_tokens, "temperature": chat.temperature})
+        sampling = {"mode": chat.mode, "max_tokens": chat.max_tokens, "temperature": chat.temperature}
+        super().__init__(name, {"model": model, **sampling})
         self._chat, self._client = chat, Client(model, chat)
         self._reached, self._failures = False, 0
 

@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from chemlab_gym.agents import AGENTS, Agent
+from chemlab_gym.agents import AGENTS
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.errors import ChemLabError, EpisodeError, shown
+from chemlab_gym.evaluation.fingerprints import fingerprint
 from chemlab_gym.evaluation.recording import Attempt
 from chemlab_gym.evaluation.records import Record
-from chemlab_gym.evaluation.settings import digest, source_hash
+from chemlab_gym.evaluation.settings import digest
 from chemlab_gym.evaluation.suites import Suite
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.episode import Episode
@@ -44,6 +45,8 @@ class Player(ABC):
     is_bayesian = False  # whether its answer is the Bayesian one, so that there is no need to find that again
     needs_laboratory = False
     family: str | None = None  # the only one that it can play
+    source: object = None  # the user's own code and values, where it has any
+    caveat = ""  # follows its name wherever that is shown
 
     def __init__(self, name: str, settings: Record) -> None:
         self.name, self.settings = name, settings
@@ -72,11 +75,16 @@ class Policy(Player):
     needs_laboratory = True
 
     def __init__(self, name: str, path: str) -> None:
-        from chemlab_gym.training.policies import model_file, policy_agent, saved_attributes
+        from chemlab_gym.training.policies import SavedPolicy
 
-        self._agent: Agent = policy_agent(path)
-        super().__init__(name, {"model_hash": digest(model_file(path).read_bytes())})
-        self.family = saved_attributes(path).get("chemlab_family")
+        saved = SavedPolicy(path)
+        super().__init__(name, {"model_hash": digest(saved.content)})
+        self._agent, self.family = saved.agent, saved.family
+        if (scaling := saved.normaliser) and scaling.norm_obs:
+            numbers = scaling.obs_rms.mean.tolist(), scaling.obs_rms.var.tolist(), scaling.clip_obs, scaling.epsilon
+            self.settings["statistics_hash"] = fingerprint(numbers)
+        if saved.unfinished:
+            self.caveat = f" (unfinished: {saved.unfinished})"
 
     def play(self, suite: Suite, attempts: Sequence[Attempt]) -> Iterator[Played]:
         # A network's last bits depend on the size of its batch, so that is kept the same however a run is split.
@@ -98,11 +106,11 @@ class _OneVisit(Lab):
 class Function(Player):
     """A user's function. It plays a `Lab`, or the `Episode` of any other task, and submits or returns its answer."""
 
-    def __init__(self, name: str, function: Callable[[Any], Any], source: Any = None) -> None:
+    def __init__(self, name: str, function: Callable[[Any], Any], module: object = None) -> None:
         if not callable(function):
             raise ChemLabError(f"the agent {name} must be a function, not {shown(function)}")
-        super().__init__(name, {"source_hash": source_hash(source or function)})
-        self._function = function
+        super().__init__(name, {})
+        self._function, self.source = function, (function, module)
 
     @classmethod
     def named(cls, name: str) -> "Function":

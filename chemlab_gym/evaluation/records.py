@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.evaluation.settings import Settings
+from chemlab_gym.evaluation.settings import Settings, digest
 from chemlab_gym.grades import PARTS
 from chemlab_gym.options import MAX_COUNT, Options, whole_number
 
@@ -25,11 +25,21 @@ _SETTINGS = dict.fromkeys(Settings(Options(), 0).stored, object)
 _MEASURED: dict[str, Any] = {"given": dict, "truth": dict, "readings": list, "answer": dict | None, "error": str | None}
 _MEASURED |= dict.fromkeys((*PARTS, "budget", "tolerance"), int | float)
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _OPENING = _encode({"format": FORMAT}).encode()[:-1]
 
 
 def line_of(record: Record) -> str:
     return _encode(record) + "\n"
+
+
+def sealed(record: Record) -> Record:
+    return record | {"checksum": checksum_of(record)}
+
+
+def checksum_of(record: Record) -> str:
+    """Of what a line says, however it is spaced or ordered. It shows an edit; anyone can compute it anew."""
+    return digest(_canonical({name: value for name, value in record.items() if name != "checksum"}).encode())
 
 
 def read_records(path: FilePath) -> Iterator[Record]:
@@ -84,6 +94,8 @@ def _check(record: Any, checked_settings: object) -> None:
         Settings.restored(record["settings"])
     whole_number("index", record["index"], 0, MAX_COUNT)
     whole_number("repeat", record["repeat"], 0, record["settings"]["repeats"] - 1)
+    if "plan" in record:
+        _check_plan(record)
     if "failure" in record:
         _require(record, {"failure": str})
         return
@@ -94,6 +106,13 @@ def _check(record: Any, checked_settings: object) -> None:
         value = record.get(name)
         if value is not None and not (type(value) in (float, int) and abs(value) <= LARGEST):
             raise ChemLabError(f"{name} must be a finite number, not {shown(value)}")
+
+
+def _check_plan(record: Record) -> None:
+    _require(record, {"plan": dict})
+    _require(plan := record["plan"], {"tasks": dict, "agents": list})
+    if not (all(type(n) is int for n in plan["tasks"].values()) and all(type(a) is str for a in plan["agents"])):
+        raise ChemLabError(f"plan cannot be {shown(plan)}")
 
 
 def _require(record: Record, shape: dict[str, Any]) -> None:

@@ -12,15 +12,19 @@ import numpy as np
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
+from chemlab_gym.evaluation.completeness import Plans
 from chemlab_gym.evaluation.recording import GRADE, empty_batch, fresh_batch, restore
-from chemlab_gym.evaluation.records import FilePath, Record, at_line, scan
+from chemlab_gym.evaluation.records import FilePath, Record, at_line, checksum_of, scan
 from chemlab_gym.evaluation.settings import Settings, salt_hash
 from chemlab_gym.evaluation.store import appending
 from chemlab_gym.evaluation.tally import THRESHOLD, ConflictError, Row, Seen, Tallies, episode_name
+from chemlab_gym.grades import PARTS
+from chemlab_gym.text.schedule import single_turn_budget
 
 MISMATCHES_KEPT = 20
 _CHUNK = 256
 _SLACK = 1e-9  # processors differ in the last bits of exp and log
+_OF_A_LABORATORY = {*PARTS, "reference", "achievable", "readings", "readings_used"}
 
 
 @dataclass
@@ -45,26 +49,33 @@ def replay(
     salt: str = "",
     threshold: float = THRESHOLD,
     out: FilePath | None = None,
+    partial: bool = False,
     progress: Callable[[int], None] | None = None,
 ) -> Replay:
     """Merge results files and grade each episode again. `out` gets the merged records, and `progress` the bytes read.
 
-    Where the salt is known, each task and its readings are checked against the seed as well.
+    Where the salt is known, each task and its readings are checked against the seed as well. Missing episodes
+    are a mismatch, unless the results are said to be `partial`.
     """
-    result, tallies, seen = Replay(), Tallies(threshold), Seen()
+    result, tallies, seen, plans, references = Replay(), Tallies(threshold), Seen(), Plans(), Seen()
     with ExitStack() as stack:
         kept = Seen()
-        save = None if out is None else stack.enter_context(appending(out, kept.is_new))
-        records = _merged(paths, seen, result, progress)
+        save = (
+            None
+            if out is None
+            else stack.enter_context(appending(out, kept.is_new, private=any(map(_is_private, paths))))
+        )
+        records = _merged(paths, seen, result, partial, progress)
         while chunk := list(islice(records, _CHUNK)):
             salted = chunk[0]["settings"]["salt_hash"]
             if salt and salt_hash(salt) != salted:
                 raise ChemLabError("these results were not made with that salt")
             known = salt if salt or salted is None else None
-            for mismatch in mismatches_in(chunk, known):
+            for mismatch in mismatches_in(chunk, known, references):
                 result.note(mismatch)
             for record in chunk:
                 tallies.add(record)
+                plans.add(record)
                 result.regraded += "truth" in record
                 result.redrawn += "truth" in record and "task" not in record and known is not None
             if save:
@@ -74,13 +85,19 @@ def replay(
                     raise ChemLabError(f"these results do not belong in {out}: {error}") from None
     if not tallies:
         raise ChemLabError(f"there is no episode in {', '.join(map(str, paths))}")
+    for shortfall in () if partial else plans.shortfalls(seen, tallies):
+        result.note(shortfall)
     families = list(dict.fromkeys(family for family, _ in tallies))
     result.rows = sorted(tallies.rows(), key=lambda row: families.index(row["family"]))
     return result
 
 
+def _is_private(path: FilePath) -> bool:
+    return not Path(path).stat().st_mode & 0o044
+
+
 def _merged(
-    paths: Sequence[FilePath], seen: Seen, result: Replay, progress: Callable[[int], None] | None
+    paths: Sequence[FilePath], seen: Seen, result: Replay, partial: bool, progress: Callable[[int], None] | None
 ) -> Iterator[Record]:
     before = 0
     for path in paths:
@@ -98,22 +115,68 @@ def _merged(
                     progress(before + file.tell())
                 if is_new:
                     yield record
+            if file.read(1) and not partial:
+                result.note(f"the last line of {path} is cut short")
         before += Path(path).stat().st_size
 
 
-def mismatches_in(records: Iterable[Record], salt: str | None) -> Iterator[str]:
+def mismatches_in(records: Iterable[Record], salt: str | None, references: Seen | None = None) -> Iterator[str]:
     """One line for each episode that does not bear checking. The records share their settings."""
     alike = defaultdict(list)
     for record in records:
-        if "truth" in record:
+        if "truth" in record and "failure" not in record:
             alike[record["family"], record["budget"], record["tolerance"], "task" in record].append(record)
+        elif fault := fault_in(record):
+            yield f"{episode_name(record)}: {fault}"
     for group in alike.values():
         batch = empty_batch(group[0], len(group))
         problems = _regrade(batch, group)
         if salt is not None and "task" not in group[0]:
             problems = _redraw(batch, group, salt) | problems
-        for slot in sorted(problems):
-            yield f"{episode_name(group[slot])}: {problems[slot]}"
+        for slot, record in enumerate(group):
+            problem = problems.get(slot) or _wrong_budget(record, batch) or fault_in(record)
+            if problem := problem or _other_reference(record, references):
+                yield f"{episode_name(record)}: {problem}"
+
+
+def fault_in(record: Record) -> str | None:
+    """What is wrong with a line on the face of it."""
+    listed = "tasks_hash" in record["settings"] or record["family"] == "slab"
+    if ("task" in record) != listed:
+        return "a line names its task if, and only if, it is of a task file or of slab"
+    if "failure" in record:
+        if not {"reward", "truth", *_OF_A_LABORATORY}.isdisjoint(record):
+            return "it is marked as a failure, but has a score"
+    elif "truth" not in record and not (listed and _OF_A_LABORATORY.isdisjoint(record)):
+        return "it has no truth, so it cannot be graded"
+    elif "truth" in record and record.get("readings_used") != len(record["readings"]):
+        return f"its readings_used is not the number of its readings, {len(record['readings'])}"
+    for name in ("reward", "achievable", "reference"):
+        if not -_SLACK <= (record.get(name) or 0) <= 1 + _SLACK:
+            return f"its {name} is {record[name]:.10g}, outside 0 to 1"
+    if ("checksum" in record or record["settings"]["version"] != "0.1.0") and (
+        record.get("checksum") != checksum_of(record)
+    ):
+        return "it has been edited: its checksum does not fit"
+    return None
+
+
+def _wrong_budget(record: Record, batch: Batch) -> str | None:
+    single_turn = record["agent_settings"].get("mode") == "single-turn"
+    budget = record["settings"]["budget"] or (single_turn_budget(batch.family) if single_turn else batch.family.budget)
+    return None if "task" in record or record["budget"] == budget else f"its budget is not the settings' {budget}"
+
+
+def _other_reference(record: Record, references: Seen | None) -> str | None:
+    """With no checksum to vouch for it, a task's `reference` must at least be the same on each of its lines."""
+    if references is None or "checksum" in record or record.get("reference") is None:
+        return None
+    try:
+        for name in ("reward", "reference") if record["agent"] == "reference" else ("reference",):
+            references.is_new(record | {"agent": "reference", "agent_settings": {}, "reward": record[name]})
+    except ConflictError:
+        return "its reference is not that of the task's other lines"
+    return None
 
 
 def _regrade(batch: Batch, records: list[Record]) -> dict[int, str]:

@@ -24,6 +24,8 @@ def players_of(agents: Agents, chat: Chat | None) -> list[Player]:
     else:
         chosen = [agents] if isinstance(agents, str) or callable(agents) else list(agents)
         players = [_player(agent, chat) for place, agent in enumerate(chosen) if agent not in chosen[:place]]
+    for player in players:
+        player.name += player.caveat
     if not players:
         raise ChemLabError("there is no agent to evaluate")
     if len({player.name for player in players}) < len(players):

@@ -6,11 +6,11 @@ from itertools import islice
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.players import CHUNK, BuiltIn, Played, Player
 from chemlab_gym.evaluation.recording import Attempt, details_of, information_of, scores_of
-from chemlab_gym.evaluation.records import FORMAT, Record
-from chemlab_gym.evaluation.replaying import mismatches_in
+from chemlab_gym.evaluation.records import FORMAT, Record, sealed
+from chemlab_gym.evaluation.replaying import fault_in, mismatches_in
 from chemlab_gym.evaluation.settings import Settings
 from chemlab_gym.evaluation.suites import Suite
-from chemlab_gym.evaluation.tally import Row, Seen, Tallies
+from chemlab_gym.evaluation.tally import Row, Seen, Tallies, episode_name
 from chemlab_gym.options import whole_number
 
 Progress = Callable[[int, int, str], None]  # episodes done, episodes in all, and what is being played
@@ -25,12 +25,16 @@ class Run:
         shard: tuple[int, int],
         tallies: Tallies,
         progress: Progress | None,
+        family_hashes: dict[str, str | None],
     ) -> None:
         shards = whole_number("the number of shards", shard[1], 1)
         share = slice(whole_number("the shard", shard[0], 1, shards) - 1, None, shards)
         self._suites, self._players, self._settings, self._tallies = suites, players, settings, tallies
         self._indices = {suite.name: suite.indices[share] for suite in suites}
-        self._seen = Seen(settings.stored, {player.name: player.settings for player in players})
+        self._seen = Seen(settings.stored, {player.name: player.settings for player in players}, dict(family_hashes))
+        self._hashes = {name: {"family_hash": found} for name, found in family_hashes.items() if found}
+        tasks = {suite.name: len(suite.indices) for suite in suites}
+        self._plan = {"tasks": tasks, "agents": [player.name for player in players]}
         self._regraded: set[str] = set()
         self._progress, self._done = progress, 0
         self._total = sum(map(len, self._indices.values())) * settings.repeats * len(players)
@@ -50,6 +54,8 @@ class Run:
             self._regraded.add(family)
             if mismatches := list(mismatches_in([record], self._settings.options.salt)):
                 raise ChemLabError(f"{mismatches[0]}; if the family has changed, use a new file")
+        if fault := fault_in(record):
+            raise ChemLabError(f"{episode_name(record)}: {fault}; delete the line to play it again")
         if record["index"] in self._indices[family]:
             self._tallies.add(record)
             self._done += 1
@@ -84,7 +90,7 @@ class Run:
             ):
                 records = list(self._records(suite, player, played, references))
                 if self.save:
-                    self.save(records)
+                    self.save(list(map(sealed, records)))
                 for record in records:
                     self._tallies.add(record)
                 self._done += len(records)
@@ -106,6 +112,8 @@ class Run:
                 "repeat": attempt[1],
                 "settings": self._settings.stored,
                 "agent_settings": player.settings,
+                **self._hashes.get(suite.name, {}),
+                "plan": self._plan,
             }
             if scores:
                 record.update(scores[slot], reference=references[attempt])

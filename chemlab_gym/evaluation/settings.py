@@ -1,7 +1,6 @@
 """What two episodes must share to belong in one table."""
 
 import hashlib
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,14 +61,6 @@ class Settings:
 def salt_hash(salt: str) -> str | None:
     """None for the public suites, which have no salt."""
     return digest(salt.encode(errors="surrogatepass")) if salt else None
-
-
-def source_hash(code: Any) -> str | None:
-    """Of a module or a function, so that results from before an edit are not taken for today's."""
-    try:
-        return digest(inspect.getsource(code).encode())
-    except (OSError, TypeError):  # typed at a prompt, or an object
-        return None
 
 
 def digest(content: bytes) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,8 +13,13 @@ from chemlab_gym.evaluation.records import FilePath, Record, at_line, line_of, s
 
 
 @contextmanager
-def appending(path: FilePath, take: Callable[[Record], object]) -> Iterator[Callable[[Iterable[Record]], None]]:
-    """Pass each record that the file holds to `take`, which may refuse it. Then give a function that adds more."""
+def appending(
+    path: FilePath, take: Callable[[Record], object], private: bool = False
+) -> Iterator[Callable[[Iterable[Record]], None]]:
+    """Pass each record that the file holds to `take`, which may refuse it. Then give a function that adds more.
+
+    A new file that is `private` can be read only by its owner.
+    """
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise ChemLabError(f"{path} is not an ordinary file, so results cannot be kept in it")
@@ -22,8 +28,9 @@ def appending(path: FilePath, take: Callable[[Record], object]) -> Iterator[Call
             stack.enter_context(FileLock(target.with_name(f".{target.name}.lock"), timeout=0))
         except Timeout:
             raise ChemLabError(f"another run is writing to {path}; give each run or shard a file of its own") from None
+        mode = 0o600 if private else 0o666
         # Unbuffered, so that a finished episode outlives a kill.
-        file = stack.enter_context(open(target, "ab", buffering=0))
+        file = stack.enter_context(open(target, "ab", buffering=0, opener=partial(os.open, mode=mode)))
 
         def write(content: bytes) -> None:
             rest = memoryview(content)

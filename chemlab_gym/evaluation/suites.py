@@ -5,10 +5,13 @@ from typing import Protocol
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import Batch
+from chemlab_gym.engine.jit import compiler
 from chemlab_gym.errors import ChemLabError
+from chemlab_gym.evaluation.fingerprints import fingerprint
 from chemlab_gym.evaluation.recording import Attempt, fresh_batch
 from chemlab_gym.evaluation.records import Record
 from chemlab_gym.evaluation.settings import Settings
+from chemlab_gym.gyms.registration import is_built_in
 from chemlab_gym.lab import slot_of
 from chemlab_gym.options import Options
 from chemlab_gym.text.episode import Episode
@@ -22,6 +25,7 @@ class Suite(Protocol):
     name: str
     indices: Sequence[int]
     measured: bool  # whether these are tasks of a measurement family, which the built-in agents can play
+    family: Family | None  # that family
 
     def label(self, index: int) -> Record:
         """What a record says of its task besides the index."""
@@ -36,6 +40,7 @@ class FamilySuite:
     measured = True
 
     def __init__(self, family: Family, episodes: int, settings: Settings) -> None:
+        self.family: Family | None = family
         self.name, self._family, self._settings = family.name, family, settings
         self.indices: Sequence[int] = range(episodes)
         self._tasks = FamilyTasks(family, seed=settings.seed, num_tasks=None, **vars(settings.options))
@@ -56,7 +61,9 @@ class ListedSuite:
     def __init__(self, tasks: TaskSet, name: str, ids: list[str]) -> None:
         self.name, self._tasks, self._ids = name, tasks, ids
         self.indices: Sequence[int] = range(len(ids))
-        self.measured = isinstance(tasks.open(ids[0]), LabEpisode)
+        first = tasks.open(ids[0])
+        self.family = first.lab.family if isinstance(first, LabEpisode) else None
+        self.measured = self.family is not None
 
     def label(self, index: int) -> Record:
         return {"task": self._ids[index]}
@@ -72,6 +79,11 @@ class ListedSuite:
             episode = self.open(attempt, "text")
             assert isinstance(episode, LabEpisode)
             yield [attempt], slot_of(episode.lab).batch
+
+
+def family_hash(family: Family | None) -> str | None:
+    """Of a user's family, as declared and as compiled. For one of ours, the version stands."""
+    return None if family is None or is_built_in(family) else fingerprint((family, compiler.fingerprint(family)))
 
 
 def suites_in(tasks: TaskSet, episodes: int | None) -> list[Suite]:

@@ -29,6 +29,8 @@ class Listing(NamedTuple):
 def tables_of(rows: list[Row]) -> Iterator[Listing]:
     """The scores, and then what only some runs have. A column with nothing in it is left out."""
     scores = {"n": "episodes", "reward": "reward", **{part: part for part in PARTS}, "used": "readings_used"}
+    if any(row["failures"] for row in rows):  # the means are then of the episodes that survived
+        scores = {"n": "episodes", "failed": "failures"} | scores
     yield _table(rows, scores | {"gap": "gap", "achievable": "achievable"})
     if informed := [row for row in rows if "spce" in row]:
         note = "Bounds on the information gained, in nats, from {contrastive:,} contrastive draws.".format(

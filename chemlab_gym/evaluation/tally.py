@@ -125,8 +125,10 @@ class ConflictError(ChemLabError):
 class Seen:
     """Which episodes have been read, in 8 bytes each. It refuses records that do not belong together."""
 
-    def __init__(self, settings: Record | None = None, agents: dict[str, Record] | None = None) -> None:
-        self._settings, self._agents = settings, agents or {}
+    def __init__(
+        self, settings: Record | None = None, agents: dict[str, Record] | None = None, families: Record | None = None
+    ) -> None:
+        self._settings, self._agents, self._families = settings, agents or {}, families or {}
         self._pages: defaultdict[object, array[float]] = defaultdict(lambda: array("d", [math.nan]) * _PAGE)
 
     def has(self, family: str, agent: str, index: int, repeat: int) -> bool:
@@ -140,6 +142,8 @@ class Seen:
         require_same(record["settings"], self._settings)
         if "failure" in record:  # it binds the agent to nothing, so a wrong option can be put right
             return not self.has(family, agent, index, repeat)
+        if self._families.setdefault(family, found := record.get("family_hash")) != found:
+            raise ChemLabError(f"the family {family} has changed (family_hash); keep such results in separate files")
         expected = self._agents.setdefault(agent, record["agent_settings"])
         require_same(record["agent_settings"], expected, f" of {agent}")
         page = self._pages[family, agent, repeat, index // _PAGE]

@@ -40,6 +40,10 @@ def register(family: Family) -> Family:
     return family
 
 
+def is_built_in(family: Family) -> bool:
+    return family.name in _built_in and families()[family.name] is family
+
+
 def _check_id(family: Family) -> None:
     if not re.fullmatch(r"([\w-]+/)?[\w.-]+-v\d+", family.id):
         raise FamilyError(f"{family.name}: the id {shown(family.id)} must have the form 'MyLab/Name-v0'")

@@ -56,7 +56,7 @@ class Section:
     """The agents that met the same tasks of one family."""
 
     def __init__(self, record: Record) -> None:
-        self.family, self.settings = record["family"], record["settings"]
+        self.family, self.settings = record["family"], _conditions(record)
         self.groups: dict[tuple[str, str], Group] = {}
 
     def group_of(self, record: Record) -> Group:
@@ -86,7 +86,7 @@ class Section:
 def sections_in(paths: Sequence[FilePath]) -> list[Section]:
     sections: dict[tuple[str, str], Section] = {}
     for place, (path, number, record) in enumerate(records_in(paths)):
-        key = record["family"], _canonical(record["settings"])
+        key = record["family"], _canonical(_conditions(record))
         if key not in sections:
             sections[key] = Section(record)
         try:
@@ -112,6 +112,11 @@ def share_of(sizes: Sequence[int], total: int) -> int:
             return total // (len(sizes) - done)
         total -= size
     return max(sizes)
+
+
+def _conditions(record: Record) -> Record:
+    """The settings, and which edition of a user's family it was."""
+    return {**record["settings"], **({"family_hash": record["family_hash"]} if "family_hash" in record else {})}
 
 
 def _canonical(settings: Record) -> str:

@@ -30,19 +30,22 @@ def write_report(
     *results: FilePath,
     out: FilePath,
     title: str = "Laboratory results",
-    episodes: int = EPISODES,
+    episodes: int | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> None:
     """Write one HTML file from files of `chemlab eval --out`.
 
-    Every episode counts in the summaries, and up to `episodes` of them can be opened. `progress` is told the
-    fraction done.
+    Every episode counts in the summaries, and up to `episodes` of them can be opened: by default 10,000, and
+    none of a private suite, since an episode shows its answer. `progress` is told the fraction done.
     """
     _check_paths(results, Path(out))
     sections = sections_in(results)
     groups = [group for section in sections for group in section.groups.values()]
-    share = share_of([len(group.places) for group in groups], whole_number("episodes", episodes))
-    wanted = {place: group for group in groups for place in group.spread(share)}
+    public = [section for section in sections if episodes is not None or not section.settings["salt_hash"]]
+    opened = [group for section in public for group in section.groups.values()]
+    limit = EPISODES if episodes is None else whole_number("episodes", episodes)
+    share = share_of([len(group.places) for group in opened], limit) if opened else 0
+    wanted = {place: group for group in opened for place in group.spread(share)}
 
     lists: dict[object, list[Any]] = {group: [] for group in groups}
     bundles: list[str] = []

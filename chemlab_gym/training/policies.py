@@ -1,5 +1,6 @@
 """A Stable-Baselines3 model as an agent."""
 
+import io
 import json
 import zipfile
 from pathlib import Path
@@ -10,43 +11,83 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.errors import ChemLabError, require
 from chemlab_gym.training.aids import AidedBatch, Aids
+from chemlab_gym.training.normalising import normaliser_of
+from chemlab_gym.training.saving import MODEL, UNFINISHED
 
 # An attribute that only this algorithm saves. A2C's files and policies are PPO's, less its clipping.
 _SIGNS = {"clip_range": "PPO", "target_entropy": "SAC", "policy_delay": "TD3", "exploration_fraction": "DQN"}
+# The algorithms of sb3-contrib, by the package that their policy comes from.
+_CONTRIB = {
+    "recurrent": "RecurrentPPO",
+    "maskable": "MaskablePPO",
+    "tqc": "TQC",
+    "qrdqn": "QRDQN",
+    "crossq": "CrossQ",
+    "ars": "ARS",
+}
+
+
+class SavedPolicy:
+    """A model's file, or a folder that `chemlab train` wrote, and after a comma any `VecNormalize` file."""
+
+    def __init__(self, path: str | Path) -> None:
+        require("stable_baselines3", "rl")
+        statistics = None
+        if "," in str(path) and not _model_file(Path(path)).exists():
+            path, _, statistics = str(path).rpartition(",")
+        file = _model_file(Path(path))
+        if not file.exists():
+            drafts = sorted(Path(path).glob(f"{UNFINISHED}-*/{MODEL}"))
+            raise _unfinished(path, drafts[-1]) if drafts else ChemLabError(f"there is no model at {path}")
+        self.content = file.read_bytes()  # once, since a run may be replacing it
+        try:
+            with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
+                saved = dict(json.loads(archive.read("data")))
+        except (zipfile.BadZipFile, KeyError, ValueError):
+            raise ChemLabError(f"{file} is not a Stable-Baselines3 model") from None
+        self.family: str | None = saved.get("chemlab_family")
+        done, planned = saved.get("num_timesteps", 0), saved.get("_total_timesteps", 0)
+        self.unfinished = f"{done:,} of {planned:,} steps" if self.family and done < planned else None
+        if self.unfinished and Path(path).is_dir():
+            raise _unfinished(path, file)
+        model = _algorithm(saved).load(io.BytesIO(self.content), device="cpu")
+        self.normaliser = normaliser_of(model, file, Path(statistics) if statistics else None)
+        self.agent = model_agent(model, self.normaliser)
 
 
 def policy_agent(path: str | Path) -> Agent:
     """The agent of a saved model, or of a folder that `chemlab train` wrote. Loading a model runs code in it."""
-    sb3, file, saved = require("stable_baselines3", "rl"), model_file(path), saved_attributes(path)
-    algorithm = next((name for sign, name in _SIGNS.items() if sign in saved), "A2C")
-    return model_agent(getattr(sb3, algorithm).load(file, device="cpu"))
+    return SavedPolicy(path).agent
 
 
-def model_file(path: str | Path) -> Path:
-    file = Path(path)
-    return file / "model.zip" if file.is_dir() else file if file.exists() else Path(f"{file}.zip")
+def _model_file(path: Path) -> Path:
+    return path / MODEL if path.is_dir() else path if path.exists() else Path(f"{path}.zip")
 
 
-def saved_attributes(path: str | Path) -> dict[str, Any]:
-    """A model's attributes as it saved them, read without running any code."""
-    file = model_file(path)
-    try:
-        with zipfile.ZipFile(file) as archive:
-            return dict(json.loads(archive.read("data")))
-    except FileNotFoundError:
-        raise ChemLabError(f"there is no model at {path}") from None
-    except (zipfile.BadZipFile, KeyError, ValueError):
-        raise ChemLabError(f"{file} is not a Stable-Baselines3 model") from None
+def _unfinished(folder: str | Path, file: Path) -> ChemLabError:
+    return ChemLabError(f"the training in {folder} has not finished; to score it so far, name the file {file}")
 
 
-def model_agent(model: Any) -> Agent:
+def _algorithm(saved: dict[str, Any]) -> Any:
+    policy = saved.get("policy_class", {}).get("__module__", "").split(".")
+    if "_last_lstm_states" in saved:  # even with a policy class of the user's own
+        policy = ["sb3_contrib", "recurrent"]
+    if policy[0] == "sb3_contrib" and (names := [_CONTRIB[part] for part in policy if part in _CONTRIB]):
+        return getattr(require("sb3_contrib", "contrib"), names[0])
+    return getattr(require("stable_baselines3", "rl"), next((_SIGNS[sign] for sign in _SIGNS if sign in saved), "A2C"))
+
+
+def model_agent(model: Any, normaliser: Any = None) -> Agent:
     """Plays a model's deterministic actions, with the training aids that its spaces call for."""
+    normaliser = normaliser or model.get_vec_normalize_env()
 
     def play(batch: Batch) -> None:
         aided = _aids_of(model, batch)
-        observations = aided.after_reset(batch.observations)
+        observations, memory = aided.after_reset(batch.observations), None
         while not batch.over.all():
-            observations = aided.step(model.predict(observations, deterministic=True)[0], HOLD)[0].observations
+            seen = normaliser.normalize_obs(observations) if normaliser else observations
+            actions, memory = model.predict(seen, state=memory, deterministic=True)
+            observations = aided.step(actions, HOLD)[0].observations
 
     return play
 

@@ -72,9 +72,9 @@ def train(
     aids: Aids | None = None,
     on_progress: Callable[[int, Score], None] = lambda steps, latest: None,
 ) -> TrainingResult:
-    """Train on the train split and score on eval tasks. With `out`, save `model.zip` there as training goes on.
+    """Train on the train split and score on eval tasks. With `out`, save the finished model there as `model.zip`.
 
-    Ctrl-C ends the training early, and the result holds the model so far.
+    Ctrl-C ends the training early, and the result holds the model so far, which stays in `out/unfinished-N/`.
     """
     family, steps, run_seed = get_family(family), whole_number("steps", steps, 1), hashed_seed(seed)
     require("stable_baselines3", "rl")
@@ -102,14 +102,18 @@ def train(
             model.learn(steps, callback=on_step)
             checkpoint()
         result.interrupted = interrupted.is_set()
-    if not result.interrupted:
-        result.ladder = {name: score(family, AGENTS[name]) for name in ("fixed", "reference")}
-    if folder:
-        folder.save_curve(
-            family.title,
-            {done: asdict(point) for done, point in result.curve.items()},
-            {name: rung.reward for name, rung in result.ladder.items()},
-        )
+    try:
+        if not result.interrupted:
+            result.ladder = {name: score(family, AGENTS[name]) for name in ("fixed", "reference")}
+        if folder:
+            folder.save_curve(
+                family.title,
+                {done: asdict(point) for done, point in result.curve.items()},
+                {name: rung.reward for name, rung in result.ladder.items()},
+            )
+    finally:
+        if folder and not result.interrupted:
+            result.path = folder.finish()
     return result
 
 

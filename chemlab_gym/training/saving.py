@@ -3,28 +3,35 @@
 import io
 import json
 import os
+import tempfile
+from contextlib import suppress
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 FORMAT_VERSION = 1
-_FILES = ("model.zip", "curve.json", "curve.png")
+MODEL, UNFINISHED = "model.zip", "unfinished"
+_FILES = ("curve.json", "curve.png", MODEL)
 
 
 class RunFolder:
-    """A file is replaced whole or not at all, and an earlier run's files move aside to `earlier-N/`."""
+    """A run writes only in an `unfinished-N/` of its own, so no two runs meet, and no draft displaces a model.
+
+    A file is replaced whole or not at all.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._path, self._claimed = path, False
+        self._path = path
         path.mkdir(parents=True, exist_ok=True)
-        self._draft = path / f".draft-{os.getpid()}"
-        self._draft.touch()  # fail now, not after the training
-        self._draft.unlink()
+        tempfile.TemporaryFile(dir=path).close()  # fail now, not after the training
 
     def save_model(self, model: Any) -> Path:
         content = io.BytesIO()
         model.save(content)
-        return self._write("model.zip", content.getvalue())
+        return self._write(MODEL, content.getvalue())
 
     def save_curve(self, title: str, curve: dict[int, dict[str, float]], ladder: dict[str, float]) -> None:
         from chemlab_gym.plots import learning_curve
@@ -37,19 +44,40 @@ class RunFolder:
         learning_curve(list(curve), rewards, errors, ladder, title).savefig(picture, format="png")
         self._write("curve.png", picture.getvalue())
 
-    def _write(self, name: str, content: bytes) -> Path:
-        try:
-            self._draft.write_bytes(content)
-            if not self._claimed:
-                self._move_earlier_run_aside()
-            return self._draft.replace(self._path / name)
-        finally:
-            self._draft.unlink(missing_ok=True)
+    def finish(self) -> Path:
+        """Move this run's files up into the folder, and those that were there to `earlier-N/`."""
+        with FileLock(self._path / ".lock"):
+            if any(os.path.lexists(self._path / name) for name in _FILES):
+                _move_files(self._path, self._new_folder("earlier"))
+            _move_files(self._own, self._path)
+        with suppress(OSError):  # the user has put something in it
+            self._own.rmdir()
+        return self._path / MODEL
 
-    def _move_earlier_run_aside(self) -> None:
-        if earlier := [self._path / name for name in _FILES if (self._path / name).exists()]:
-            aside = next(path for n in count(1) if not (path := self._path / f"earlier-{n}").exists())
-            aside.mkdir()
-            for file in earlier:
-                file.replace(aside / file.name)
-        self._claimed = True
+    @cached_property
+    def _own(self) -> Path:
+        return self._new_folder(UNFINISHED)
+
+    def _new_folder(self, kind: str) -> Path:
+        for number in count(1):
+            with suppress(FileExistsError):
+                (folder := self._path / f"{kind}-{number}").mkdir()
+                break
+        return folder
+
+    def _write(self, name: str, content: bytes) -> Path:
+        draft = self._own / ".draft"
+        try:
+            with open(draft, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            return draft.replace(self._own / name)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _move_files(source: Path, target: Path) -> None:
+    for name in _FILES:
+        with suppress(FileNotFoundError):
+            (source / name).replace(target / name)

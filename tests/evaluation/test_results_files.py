@@ -45,7 +45,14 @@ def test_a_file_cut_anywhere_resumes_to_the_same_bytes(whole, out):
 def test_a_run_can_be_extended_or_read_in_part(whole, out):
     evaluate("kinetics", "reference", 3, out=out)
     assert evaluate(**RUN, out=out) == whole[0]
-    assert sorted(out.read_bytes().splitlines()) == sorted(whole[1].splitlines())
+    assert replay(out).mismatches == []
+    extended, at_once = (
+        sorted(
+            line.partition(b'"plan"')[0] + line[line.index(b'"reward"') : line.index(b'"checksum"')] for line in lines
+        )
+        for lines in (out.read_bytes().splitlines(), whole[1].splitlines())
+    )
+    assert extended == at_once
     assert evaluate("kinetics", "random", 2, out=out) == evaluate("kinetics", "random", 2)
 
 

@@ -45,25 +45,34 @@ def test_a_short_run_learns_and_saves_a_plain_model(tmp_path, capsys):
         score(get_family("buffer"), policy_agent(tmp_path))
 
 
-def test_an_earlier_run_is_kept(tmp_path):
-    for content in (b"first", b"second"):
-        folder = RunFolder(tmp_path)
-        folder.save_model(Model(b"draft"))
-        folder.save_model(Model(content))
-    assert {str(path.relative_to(tmp_path)): path.read_bytes() for path in tmp_path.rglob("*.zip")} == {
-        "model.zip": b"second",
-        "earlier-1/model.zip": b"first",
+def models_in(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*.zip")}
+
+
+def test_runs_that_overlap_in_one_folder_lose_no_model(tmp_path):
+    slow, quick, killed = RunFolder(tmp_path), RunFolder(tmp_path), RunFolder(tmp_path)
+    slow.save_model(Model(b"draft"))
+    quick.save_model(Model(b"quick"))
+    quick.finish()
+    slow.save_model(Model(b"slow"))
+    killed.save_model(Model(b"killed"))
+    assert (tmp_path / "model.zip").read_bytes() == b"quick"
+    slow.finish()
+    assert models_in(tmp_path) == {
+        "model.zip": b"slow",
+        "earlier-1/model.zip": b"quick",
+        "unfinished-2/model.zip": b"killed",
     }
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_leaves_the_last_model_whole(tmp_path):
     folder = RunFolder(tmp_path)
-    folder.save_model(Model(b"whole"))
-    folder._draft.symlink_to("/dev/full")
+    saved = folder.save_model(Model(b"whole"))
+    saved.with_name(".draft").symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space"):
         folder.save_model(Model(b"later"))
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"whole"]
+    assert [path.read_bytes() for path in saved.parent.iterdir()] == [b"whole"]
 
 
 @pytest.mark.parametrize(("content", "cause"), [(None, "no model"), (b"text", "not a Stable-Baselines3 model")])
@@ -90,12 +99,12 @@ def test_an_interrupted_or_killed_run_keeps_its_model(tmp_path, blow):
         "--json",
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        while not (tmp_path / "model.zip").exists():
+        while not (tmp_path / "unfinished-1" / "model.zip").exists():
             assert process.poll() is None
             time.sleep(0.05)
         process.send_signal(blow)
         printed = process.communicate(timeout=120)[0]
-    steps = PPO.load(tmp_path / "model.zip").num_timesteps
+    steps = PPO.load(tmp_path / "unfinished-1" / "model.zip").num_timesteps
     assert 0 < steps < 2e6
     if blow == signal.SIGINT:
         assert (process.returncode, json.loads(printed)["steps"]) == (130, steps)

@@ -92,12 +92,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _tasks(arguments: argparse.Namespace) -> "TaskFile":
-    from chemlab_gym.evaluation.settings import digest, source_hash
+    from chemlab_gym.evaluation.fingerprints import fingerprint
 
     refuse(arguments, ("split", "seed", *DIFFICULTY), "a task file")
     tasks = tasks_in_file(arguments.task_file, arguments)
-    if arguments.loaded:  # an edited tool or scorer makes them other tasks
-        tasks.digest = digest(repr([tasks.digest, *map(source_hash, arguments.loaded)]).encode())
+    if arguments.loaded:  # an edit anywhere in them makes these other tasks
+        tasks.digest = fingerprint((tasks.digest, *arguments.loaded))
     return tasks
 
 

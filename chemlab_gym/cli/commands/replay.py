@@ -1,4 +1,4 @@
-"""Merge results files, grade every episode again, and report any mismatch.
+"""Merge results files, grade every episode again, and report any mismatch or missing episode.
 
 Tasks and readings are also drawn again from the seed; for a private suite that takes --salt.
 
@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="written by chemlab eval --out")
     add_salt(parser.add_argument, "the salt of a private suite")
     parser.add_argument("--out", metavar="FILE", help="add the merged episodes to this file")
+    parser.add_argument("--partial", action="store_true", help="accept missing episodes, as in one shard of several")
     add_table_options(parser)
 
 
@@ -27,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     from chemlab_gym.evaluation import replay
 
     with progress(sum(map(os.path.getsize, arguments.files))) as advance:
-        options = chosen(arguments, "salt", "threshold", "out")
+        options = chosen(arguments, "salt", "threshold", "out", "partial")
         result = replay(*arguments.files, **options, progress=lambda done: advance(done, "grading"))
     print_rows(result.rows, arguments.json)
     episodes = sum(row["episodes"] for row in result.rows)

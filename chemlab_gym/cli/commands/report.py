@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", default="report.html", metavar="FILE", help="default: report.html")
     parser.add_argument("--title", help="the page's heading")
     parser.add_argument(
-        "--episodes", type=int, metavar="N", help="how many can be opened; all count in the scores (default: 10,000)"
+        "--episodes", type=int, metavar="N", help="how many can be opened (default: 10,000; none of a private suite)"
     )
 
 

@@ -1,6 +1,6 @@
 """Train a PPO policy, and score it on eval tasks before and after.
 
-The model is saved as training goes on, and Ctrl-C keeps it.
+Until the run ends its model is saved in DIR/unfinished-N, where Ctrl-C leaves it.
 
 Example:
   chemlab train kinetics --steps 2e6 --out runs/quick
