@@ -9,14 +9,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
+from chemlab_gym.envs import slab
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.options import Options, whole_number
-from chemlab_gym.tasks.env import TaskEnv
 from chemlab_gym.tasks.pinned import PinnedTask, is_pinned
 from chemlab_gym.tasks.reading import read_bytes, read_entries, read_entry
-from chemlab_gym.tasks.tool_task import Scorer, ToolTask
 from chemlab_gym.text.episode import Episode
+from chemlab_gym.text.task_envs import TaskEnv
 from chemlab_gym.text.task_sets import TaskSet
+from chemlab_gym.text.tool_task import Scorer, ToolTask
 from chemlab_gym.tools import Tool
 
 
@@ -147,8 +148,6 @@ class _Maker:
         return task
 
     def _tool_task(self, task_id: str, description: str, params: dict[str, Any]) -> ToolTask:
-        from chemlab_gym.envs import slab  # which is itself built on this package
-
         tools, scorer = self.tools, self.scorer
         if scorer is None and params.keys().isdisjoint(slab.PARAMETERS):
             raise ChemLabError(

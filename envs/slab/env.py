@@ -10,9 +10,9 @@ from chemlab_gym.envs.slab.tasks import slab_task
 from chemlab_gym.envs.slab.tools import TOOLS
 from chemlab_gym.errors import ChemLabError, require, shown, unknown
 from chemlab_gym.options import Options, whole_number
-from chemlab_gym.tasks.env import EpisodeEnv
-from chemlab_gym.tasks.tool_task import ToolEpisode, ToolTask
+from chemlab_gym.text.task_envs import EpisodeEnv
 from chemlab_gym.text.task_sets import MAX_TASKS, NUM_TASKS, TaskSet, attempt_salt
+from chemlab_gym.text.tool_task import ToolEpisode, ToolTask
 
 NAME = "slab"
 _ID = re.compile(rf"{NAME}-(0|[1-9][0-9]{{0,18}})")
