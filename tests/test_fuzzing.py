@@ -20,7 +20,7 @@ if __name__ == "__main__":
     import atheris
 
     parsers = ["cli.typed", "envs.slab", "evaluation", "fitting", "tasks", "text.json_objects", "text.quantities"]
-    parsers += ["text.reasoning", "text.replies", "tools"]
+    parsers += ["strict_json", "text.reasoning", "text.replies", "tools"]
     instrumented = atheris.instrument_imports(include=[f"chemlab_gym.{name}" for name in parsers])
 else:
     instrumented = contextlib.nullcontext()

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from chemlab_gym.errors import ChemLabError
+from chemlab_gym.strict_json import parse
 from chemlab_gym.text.episode import Episode, Score
-from chemlab_gym.text.json_objects import decode
 from chemlab_gym.text.replies import SUBMIT
 from chemlab_gym.tools import ToolResult
 
@@ -56,7 +56,7 @@ class Trial:
     def note(self, call: ToolResult) -> None:
         self._successes += call.ok
         if call.tool_name == SUBMIT and call.ok:
-            given = decode(call.arguments.strip()) if isinstance(call.arguments, str) else call.arguments
+            given = parse(call.arguments.strip()) if isinstance(call.arguments, str) else call.arguments
             self.answer = self._plain(given[key] if (key := self.episode.text_answer) else given)
         elif call.tool_name == SUBMIT and self.shared:  # the next agent may be the one to end the trial
             call = call._replace(arguments=None, error_message="the answer was refused")

@@ -2,32 +2,24 @@
 
 import json
 import math
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
+from chemlab_gym.strict_json import MAX_DEPTH, RepeatedKeyError, unique_keys
 from chemlab_gym.text.task_sets import MAX_TASKS
 
 MAX_BYTES = 64 * 2**20
-MAX_DEPTH = 32
 MAX_ID = 200
 FIELDS = ("input_params", "problem_description")
 _SHAPE = 'one JSON object, {"task id": {"input_params": {...}, "problem_description": "..."}, ...}'
 
 
-class _Repeated(dict[str, Any]):
-    """An object that gives a key twice. It is refused later, when the task's id is known."""
-
-    key: str
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        members = _Repeated(members)
-        [(members.key, _)] = Counter(key for key, _ in pairs).most_common(1)
-    return members
+def _object(pairs: list[tuple[str, Any]]) -> object:
+    try:
+        return unique_keys(pairs)
+    except RepeatedKeyError as error:
+        return error  # refused later, when the task's id is known
 
 
 def read_bytes(path: Path) -> bytes:
@@ -57,7 +49,7 @@ def read_entries(content: bytes) -> dict[str, Any]:
         raise ChemLabError(f"the JSON is nested more than {MAX_DEPTH} deep") from None
     except ValueError:
         raise ChemLabError("a number has too many digits") from None
-    if isinstance(entries, _Repeated):
+    if isinstance(entries, RepeatedKeyError):
         raise ChemLabError(f"two tasks have the id {shown(entries.key)}")
     if not isinstance(entries, dict) or not entries or "input_params" in entries:
         raise ChemLabError(f"a task file is {_SHAPE}, not {shown(entries)}")
@@ -71,10 +63,10 @@ def read_entry(task_id: str, entry: object) -> tuple[dict[str, Any], str]:
     # An id is one segment of a URL, and is printed in tables.
     if not (task_id.isprintable() and task_id.strip(". ")) or "/" in task_id or len(task_id) > MAX_ID:
         raise ChemLabError(f"an id is a name of up to {MAX_ID} printable characters, without '/'")
+    _check_data(entry, ())
     if not isinstance(entry, dict):
         raise ChemLabError(f"a task is an object with {' and '.join(FIELDS)}, not {shown(entry)}")
     refuse_unknown("field", entry, FIELDS)
-    _check_data(entry, ())
     if "input_params" not in entry:
         raise ChemLabError("missing field input_params")
     params, description = entry["input_params"], entry.get("problem_description")
@@ -88,7 +80,7 @@ def read_entry(task_id: str, entry: object) -> tuple[dict[str, Any], str]:
 def _check_data(value: object, path: tuple[str | int, ...]) -> None:
     if isinstance(value, float) and not math.isfinite(value):
         raise ChemLabError(f"{_named(path)} must be finite, not {value}")
-    if isinstance(value, _Repeated):
+    if isinstance(value, RepeatedKeyError):
         raise ChemLabError(f"{_named((*path, value.key))} is given twice")
     if isinstance(value, dict | list):
         if len(path) >= MAX_DEPTH:

@@ -1,15 +1,13 @@
 """Finds and decodes the JSON objects in a model's text, in linear time, broken ones included."""
 
 import json
-import math
 import re
-from collections import Counter
 from collections.abc import Iterable
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
-from chemlab_gym.errors import ChemLabError, shown
+from chemlab_gym.errors import ChemLabError
+from chemlab_gym.strict_json import DECODER, MAX_DEPTH, parse
 
-MAX_DEPTH = 32
 MAX_BRACKETS = 10_000
 MAX_UNCLOSED = 8  # each costs one more pass over the text
 
@@ -28,40 +26,6 @@ class Found(NamedTuple):
     end: int
     value: dict[str, Any] | None
     problem: str = ""
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ChemLabError(f"duplicate key {shown(key)}; give each key once")
-    return members
-
-
-def _finite(digits: str) -> float:
-    number = float(digits)
-    if math.isinf(number):
-        raise ChemLabError(f"the number {shown(digits)} overflows")
-    return number
-
-
-def _integer(digits: str) -> int:
-    _finite(digits)
-    return int(digits)
-
-
-def _not_a_number(word: str) -> NoReturn:
-    raise ChemLabError(f"{word} is not a finite number")
-
-
-# Not `strict`: models put real line breaks in long strings, such as a CIF.
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_unique_keys,
-    parse_float=_finite,
-    parse_int=_integer,
-    parse_constant=_not_a_number,
-    strict=False,
-)
 
 
 def _openings(text: str, start: int = 0) -> int:
@@ -85,17 +49,10 @@ def _closing(text: str, position: int) -> int | None:
 
 
 def decode(text: str) -> Any:
-    """The one JSON value that `text` is. Duplicate keys, NaN, overflow and deep nesting are refused."""
+    """`parse`, within the limits of a reply's brackets and nesting."""
     if len(text) > 2 * MAX_DEPTH and _openings(text) > MAX_DEPTH:
         _closing(text, 0)
-    try:
-        value, end = _DECODER.raw_decode(text)
-    except json.JSONDecodeError as error:
-        near = shown(text[max(0, error.pos - 15) : error.pos + 25])
-        raise ChemLabError(f"invalid JSON near {near}: {error.msg.removesuffix(' at')}") from None
-    if end < len(text):
-        raise ChemLabError(f"the JSON is followed by {shown(text[end : end + 40])}")
-    return value
+    return parse(text)
 
 
 def _plain(token: re.Match[str]) -> str:
@@ -163,7 +120,7 @@ def find_objects(text: str, opening: re.Pattern[str]) -> list[Found]:
 
 def _read_valid(text: str, start: int) -> Found | None:
     try:
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = DECODER.raw_decode(text, start)
     except ValueError:
         return None
     return Found(start, end, value)

@@ -8,8 +8,8 @@ from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from chemlab_gym.errors import ChemLabError, shown
+from chemlab_gym.strict_json import MAX_DEPTH
 
-MAX_NESTING = 32
 _QUOTED_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,4})?")
 
 
@@ -90,8 +90,8 @@ def _exactly(kind: type, json_type: str, wanted: str) -> Kind:
 
 
 def _anything(value: Any, name: str, depth: int = 0) -> Any:
-    if depth > MAX_NESTING:
-        raise ChemLabError(f"{name} is nested more than {MAX_NESTING} deep")
+    if depth > MAX_DEPTH:
+        raise ChemLabError(f"{name} is nested more than {MAX_DEPTH} deep")
     if isinstance(value, float):
         return _number(value, name)
     if isinstance(value, list | tuple):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError, shown, unknown
+from chemlab_gym.strict_json import parse
 from chemlab_gym.tools.arguments import in_words
 from chemlab_gym.tools.base import Tool, ToolError
 from chemlab_gym.tools.docstrings import rank_of
@@ -95,23 +96,12 @@ class Toolbox:
         return ToolResult(name, arguments, value if isinstance(value, str) else _encode(value), "success", None)
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = {}
-    for key, value in pairs:
-        if key in members:
-            raise ValueError(f"the key {shown(key)} is given twice")
-        members[key] = value
-    return members
-
-
 def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):  # NumPy's arrays and scalars
         return value.tolist()
     raise TypeError(f"a tool must return text or JSON data, not {type(value).__name__}")
 
 
-# Not strict, because models put real line breaks inside a long string such as a CIF.
-_decode = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False).decode
 _encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
 
 
@@ -119,12 +109,7 @@ def _read_arguments(arguments: object) -> dict[str, Any]:
     if isinstance(arguments, str):
         if len(arguments) > MAX_ARGUMENT_CHARS:
             raise ChemLabError(f"the arguments are longer than {MAX_ARGUMENT_CHARS:,} characters")
-        try:
-            arguments = _decode(arguments.strip() or "{}")
-        except RecursionError:
-            raise ChemLabError("the arguments are nested too deeply") from None
-        except ValueError as error:
-            raise ChemLabError(f"the arguments are not valid JSON: {error}") from None
+        arguments = parse(arguments.strip() or "{}")
     if arguments is None:
         return {}
     if not isinstance(arguments, dict | Mapping):
