@@ -56,9 +56,6 @@ class Toolbox:
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
 
-    def __len__(self) -> int:
-        return len(self._tools)
-
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self._tools
 
