@@ -1,14 +1,17 @@
 from . import envs as envs, options as options, scoring as scoring
 from .chemistry.ph import solution_ph as solution_ph
-from .declaration.family import (
-    Bell as Bell,
-    Family as Family,
-    Leverage as Leverage,
+from .declaration.family import Family as Family, Prior as Prior, Table as Table
+from .declaration.groups import Probabilities as Probabilities, Subset as Subset
+from .declaration.instruments import (
+    Bench as Bench,
+    Condition as Condition,
+    Cost as Cost,
     Noise as Noise,
-    Prior as Prior,
+    Operation as Operation,
     Reading as Reading,
-    Table as Table,
+    Series as Series,
 )
+from .declaration.parts import Bell as Bell, Leverage as Leverage, Recipe as Recipe, Score as Score
 from .declaration.quantities import (
     Choice as Choice,
     Linear as Linear,

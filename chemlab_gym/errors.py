@@ -1,8 +1,9 @@
 """The errors that name a mistake in what a user or an agent gave us."""
 
 import importlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from types import ModuleType
+from typing import Any, get_args
 
 
 class ChemLabError(ValueError):
@@ -29,6 +30,14 @@ def refuse_unknown(kind: str, names: Iterable[object], valid: Collection[str]) -
     for name in names:
         if name not in valid:
             raise unknown(kind, name, valid)
+
+
+def require_kinds(declaration: object, kinds: Mapping[str, Any]) -> None:
+    """Refuse a declaration with a field of another class than it should have."""
+    for name, kind in kinds.items():
+        if not isinstance(value := getattr(declaration, name), kind):
+            wanted = " | ".join(one.__name__.removesuffix("Type") for one in get_args(kind) or [kind])
+            raise FamilyError(f"{name} must be {wanted}, not {shown(value)}")
 
 
 def shown(value: object, limit: int = 60) -> str:

@@ -3,41 +3,57 @@
 from dataclasses import dataclass
 from html import escape
 
-from chemlab_gym.declaration.family import Bell, Family
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
+from chemlab_gym.declaration.parts import Bell
 from chemlab_gym.declaration.quantities import Quantity
+from chemlab_gym.declaration.wording import brief
 from chemlab_gym.errors import printable
-
-PARTS = ("accuracy", "design", "consistency")
 
 Rows = list[tuple[str, ...]]
 
 
 @dataclass(frozen=True, repr=False)
 class Grade:
-    """The result of a submission: the reward, its parts, and the answer beside the right one."""
+    """What an answer earned, and why. It displays as two small tables.
+
+    Attributes:
+        reward: From 0 to 1.
+        parts: The score of each part, from 0 to 1: `accuracy`, `design`, `consistency`, then any that the family names.
+        error: Why the answer was invalid, if it was.
+        answer: As submitted; None when it was invalid.
+        solution: An answer that scores 1, given the readings taken.
+        truth: The hidden values.
+        family: The laboratory.
+        given: What the agent was told of the task.
+    """
 
     reward: float
-    accuracy: float
-    design: float
-    consistency: float
-    error: str | None  # why the answer was invalid
-    answer: Values | None  # None when it was invalid
-    solution: Values  # an answer that scores 1, given the readings taken
-    truth: Values  # the hidden values
+    parts: dict[str, float]
+    error: str | None
+    answer: Values | None
+    solution: Values
+    truth: Values
     family: Family
     given: Values
 
     @property
-    def parts(self) -> dict[str, float]:
-        return {"accuracy": self.accuracy, "design": self.design, "consistency": self.consistency}
+    def accuracy(self) -> float:
+        return self.parts["accuracy"]
+
+    @property
+    def design(self) -> float:
+        return self.parts["design"]
+
+    @property
+    def consistency(self) -> float:
+        return self.parts["consistency"]
 
     @property
     def points(self) -> dict[str, tuple[float, float]]:
         """For each part that the family scores, what it added to the reward and the most that it could."""
-        credits = self.accuracy, self.design, self.consistency * self.accuracy
-        shares = zip(PARTS, credits, self.family.weights, strict=True)
-        return {part: (weight * credit, weight) for part, credit, weight in shares if weight}
+        credits = self.parts | {"consistency": self.consistency * self.accuracy}
+        return {name: (part.weight * credits[name], part.weight) for name, part in self.family.scored.items()}
 
     def points_table(self) -> Rows:
         def row(name: str, score: str, earned: float, most: float) -> tuple[str, ...]:
@@ -58,6 +74,8 @@ class Grade:
     def _unscored(self) -> list[str]:
         """Constants that the true model lacks: with another value, the right answer scores the same."""
         family = self.family
+        if family.parts or not (family.hidden.is_plain and family.answers.is_plain):
+            return []
         right = family.Answer(*(q.to_number(name, self.solution[name]) for name, q in family.answers.items()))
         task = (
             family.Hidden(*family.hidden.to_numbers(self.truth, {})),
@@ -82,13 +100,6 @@ class Grade:
         invalid = f"<p><b>Invalid answer:</b> <code>{escape(self.error)}</code></p>" if self.error else ""
         tables = _html(self.points_table()) + _html(self.answer_table())
         return f'{invalid}<div style="display:flex;flex-wrap:wrap;gap:0 3em;align-items:start">{tables}</div>'
-
-
-def brief(value: float | str) -> str:
-    """A value to four significant figures, for people."""
-    if isinstance(value, str):
-        return value
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e6 else f"{value:.4g}"
 
 
 def aligned(rows: Rows) -> str:

@@ -1,13 +1,16 @@
 """One episode in laboratory units, for people and tools."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
+from chemlab_gym.declaration.wording import budget_left
 from chemlab_gym.engine.batch import Batch
+from chemlab_gym.engine.bench import NOT_NOW
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError, EpisodeError
 from chemlab_gym.grades import Grade
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
 class Lab:
     """A visit to a laboratory: take readings with `measure`, then `submit` an answer.
 
-    The options are `split`, `salt`, `budget`, `noise`, `tolerance` and `replicate`. `given` and `hidden` pin
+    The options are `split`, `salt`, `budget`, `level`, `noise`, `tolerance` and `replicate`. `given` and `hidden` pin
     values in place of drawn ones. Without a seed the task is a fresh one.
     """
 
@@ -55,19 +58,24 @@ class Lab:
     @property
     def limits(self) -> dict[str, tuple[float, float]]:
         """The lowest and highest value that each continuous setting may take in the next reading."""
-        limits, rows = dict(self.family.limits), self._slot.rows
-        for column, (name, quantity) in enumerate(self.family.settings.items()):
-            if quantity.irreversible and len(rows):
-                limits[name] = float(rows[-1, column]), limits[name][1]
-        return limits
+        return self.family.apparatus.limits(self._slot.bench)
 
     @property
-    def remaining(self) -> int:
-        return self.budget - self._slot.taken
+    def bench(self) -> Values:
+        """The visible state of the bench, in a family that has one."""
+        apparatus = self.family.apparatus
+        state = dict(zip(apparatus.state, self._slot.bench, strict=False))
+        return apparatus.shown.to_values([state[name] for name in apparatus.shown])
+
+    @property
+    def remaining(self) -> float:
+        """What is left of the budget, or 0 once that pays for no operation."""
+        left = round(self._slot.left, 9)
+        return 0 if left < self.family.apparatus.least_cost else int(left) if left.is_integer() else left
 
     @property
     def readings(self) -> list[Values]:
-        return list(map(self.family.to_reading, self._slot.rows.tolist()))
+        return list(map(self.family.apparatus.to_reading, self._slot.rows.tolist()))
 
     @property
     def started(self) -> bool:
@@ -84,24 +92,47 @@ class Lab:
         return self._slot.observation
 
     def measure(self, /, **setting: Any) -> Values:
-        """Spend one reading, as in `measure(time_min=30)`. Gives the setting and its result."""
+        """Spend one reading, as in `measure(time_min=30)`. Gives the setting and its result.
+
+        In a family with several operations each is a method like this one, and `operation=` here names any of them.
+        """
         return self.measure_all([setting])[0]
 
-    def measure_all(self, settings: list[Mapping[str, Any]]) -> list[Values]:
+    if not TYPE_CHECKING:  # so that a misspelt attribute is still a type error
+
+        def __getattr__(self, name: str) -> Any:
+            if "family" not in vars(self) or name not in self.family.apparatus.operations:
+                raise AttributeError(f"a Lab has no attribute {name!r}")
+            return lambda **setting: self.measure(**self.family.apparatus.naming(name, setting))
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.family.apparatus.operations]
+
+    def measure_all(self, settings: Sequence[Mapping[str, Any]]) -> list[Values]:
         """Take several readings in order. If any of them is refused, none is taken."""
-        self._slot.require_running()
-        taken = self._slot.taken
-        if taken + len(settings) > self.budget:
+        slot, apparatus = self._slot, self.family.apparatus
+        slot.require_running()
+        taken = slot.taken
+        if not apparatus.has_costs and taken + len(settings) > self.budget:
             left = f"has only {self.budget - taken} left" if taken < self.budget else "is spent; submit an answer"
             raise EpisodeError(f"the budget of {self.budget} readings {left}")
-        limits, rows = self.limits, []
-        for setting in settings:
-            rows.append(self.family.settings.to_numbers(setting, limits))
-            for (name, quantity), number in zip(self.family.settings.items(), rows[-1], strict=True):
-                if quantity.irreversible:
-                    limits[name] = (number, limits[name][1])
-        self._slot.measure(np.array(rows, float).reshape(-1, len(self.family.settings)))
-        return list(map(self.family.to_reading, self._slot.rows[taken:].tolist()))
+        with slot.all_or_nothing() if len(settings) > 1 else nullcontext():
+            for setting in settings:
+                row = apparatus.to_setting(setting, self.limits if apparatus.bounds else self.family.limits)
+                if refusal := slot.measure(np.array([row]))[0]:
+                    raise self._refused(row, refusal)
+        return list(map(apparatus.to_reading, slot.rows[taken:].tolist()))
+
+    def _refused(self, setting: list[float], refusal: int) -> EpisodeError:
+        operation = self.family.apparatus.operation_in(setting)
+        if refusal == NOT_NOW and operation.needs:
+            return EpisodeError(f"{operation.name} is not possible now; it needs: {operation.needs.rule}")
+        if not self.remaining:
+            return EpisodeError(f"the budget of {self.budget} is spent; submit an answer")
+        cost = self._slot.cost(setting)
+        return EpisodeError(
+            f"this {operation.name} costs {cost:.6g}, and only {self.remaining:.6g} of the budget is left"
+        )
 
     def submit(self, /, **answer: Any) -> Grade:
         """End the episode. An invalid answer scores 0, and the grade's `error` names the field."""
@@ -110,7 +141,7 @@ class Lab:
 
     def check(self, answer: Mapping[str, Any]) -> list[float]:
         """Raise if an answer is invalid, which depends on nothing hidden. Gives its numbers in order."""
-        return self.family.answers.to_numbers(answer, self.family.follow_up_limits)
+        return self.family.answers.to_numbers(answer, self.family.answer_limits)
 
     def hand_in(self, answer: Mapping[str, Any]) -> tuple[float, Values]:
         """`submit`, giving only what an agent may be told: the reward, and its parts with any `error`."""
@@ -120,15 +151,15 @@ class Lab:
         except ChemLabError as error:
             return self.forfeit(str(error))
         self._slot.submit(numbers)
-        reward, accuracy, design, consistency = self._slot.grade
-        return reward, {"accuracy": accuracy, "design": design, "consistency": consistency}
+        reward, *parts = self._slot.grade
+        return reward, dict(zip(self.family.part_names, parts, strict=True))
 
     def forfeit(self, reason: str) -> tuple[float, Values]:
         """End the episode with no valid answer."""
         self._slot.require_running()
         self._slot.forfeit()
         self._error = reason
-        return 0.0, {"accuracy": 0.0, "design": 0.0, "consistency": 0.0, "error": reason}
+        return 0.0, {**dict.fromkeys(self.family.part_names, 0.0), "error": reason}
 
     @property
     def error(self) -> str | None:
@@ -146,12 +177,10 @@ class Lab:
 
     def _grade(self) -> Grade:
         answers, numbers = self.family.answers, self._slot.answer
-        reward, accuracy, design, consistency = self._slot.grade
+        reward, *parts = self._slot.grade
         return Grade(
             reward,
-            accuracy,
-            design,
-            consistency,
+            dict(zip(self.family.part_names, parts, strict=True)),
             error=self.error,
             answer=answers.to_values(numbers) if numbers else None,
             solution=answers.to_values(self._slot.right_answer()),
@@ -173,7 +202,7 @@ class Lab:
         return _plots().png(self)
 
     def __repr__(self) -> str:
-        state = "over" if self.done else f"{self.remaining} of {self.budget} readings left"
+        state = "over" if self.done else budget_left(self.family, self.remaining, self.budget)
         return f"<Lab {self.family.name}: {state}>"
 
 
@@ -196,14 +225,14 @@ def grade(
     given: Mapping[str, Any],
     readings: Iterable[Mapping[str, Any]] = (),
     tolerance: float = 1.0,
+    level: int | None = None,
 ) -> Grade:
     """Grade an answer to a problem. Of the readings, only the settings count, for the design credit."""
-    family = get_family(family)
-    settings: list[Mapping[str, Any]] = [
-        {name: value for name, value in reading.items() if name != family.reading.name} for reading in readings
-    ]
-    lab = Lab(family, 0, hidden=hidden, given=given, tolerance=tolerance, budget=max(len(settings), 1))
-    missing = [name for name in family.hidden if name not in hidden]
+    family = get_family(family).at_level(level)
+    settings = list(map(family.apparatus.without_result, readings)) if family.design else []
+    budget = None if family.apparatus.has_costs else max(len(settings), 1)
+    lab = Lab(family, 0, hidden=hidden, given=given, tolerance=tolerance, budget=budget)
+    missing = [name for name in family.hidden.to_values(slot_of(lab).hidden) if name not in hidden]
     missing += [name for name, field in family.given.items() if name not in given and field.low < field.high]
     if missing:
         raise ChemLabError(f"the problem lacks {', '.join(missing)}")

@@ -27,6 +27,7 @@ class Options:
     replicate: int = 0
     given: Mapping[str, Any] | None = None  # values to pin, in place of drawn ones
     hidden: Mapping[str, Any] | None = field(default=None, repr=False)
+    level: int | None = None  # of a family that has levels; by default 2
 
     @classmethod
     def parse(cls, options: Mapping[str, Any], also: tuple[str, ...] = ()) -> Self:
@@ -43,6 +44,7 @@ class Options:
             raise ChemLabError(f"salt must be a string, not {type(self.salt).__name__}")
         vars(self).update(
             budget=None if self.budget is None else whole_number("budget", self.budget, 1, MAX_BUDGET),
+            level=None if self.level is None else whole_number("level", self.level, 1, 3),
             noise=factor("noise", self.noise),
             tolerance=factor("tolerance", self.tolerance),
             replicate=whole_number("replicate", self.replicate, 0, MAX_COUNT),

@@ -32,6 +32,19 @@ def bell(error: float) -> float:
     return 0.0 if abs(error) > 37 else math.exp(-0.5 * error * error)
 
 
+def spherical(probabilities: tuple[float, ...], true_option: float) -> float:
+    """p(truth) / |p|. It is strictly proper: honest probabilities earn the most on average."""
+    squares = 0.0
+    for probability in probabilities:
+        squares += probability * probability
+    return probabilities[int(true_option)] / math.sqrt(squares)
+
+
+def replaced(numbers: tuple[float, ...], place: int, number: float) -> tuple[float, ...]:
+    """A tuple or a record of floats with one of them changed, for code that may not make a list."""
+    return tuple.__new__(type(numbers), (*numbers[:place], float(number), *numbers[place + 1 :]))
+
+
 def clip(value: float, low: float, high: float) -> float:
     """The nearest number from `low` to `high`."""
     return low if value < low else high if value > high else value

@@ -12,7 +12,8 @@ from chemlab_gym.agents import AGENTS
 from chemlab_gym.agents.gaming import best_constant_reward
 from chemlab_gym.agents.schedules import even_schedule, first_tasks, follow
 from chemlab_gym.bayes import Belief
-from chemlab_gym.declaration.family import Family, Leverage
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of, values_at

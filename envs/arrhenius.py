@@ -4,7 +4,9 @@ import math
 from typing import Annotated, NamedTuple
 
 from chemlab_gym import exact
-from chemlab_gym.declaration.family import Bell, Family, Leverage, Noise, Prior, Reading
+from chemlab_gym.declaration.family import Family, Prior
+from chemlab_gym.declaration.instruments import Noise, Reading
+from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, Next, NoiseLevel, Reciprocal
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import LN2, LN10, log_error, rms

@@ -6,7 +6,9 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.declaration.family import Leverage, Noise, Prior
+from chemlab_gym.declaration.family import Prior
+from chemlab_gym.declaration.instruments import Noise
+from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, NoiseLevel, Reciprocal
 from chemlab_gym.envs import arrhenius as ideal
 from chemlab_gym.envs.arrhenius import ARRHENIUS, MID_WINDOW, R, Setting, arrhenius, noise_growth

@@ -3,7 +3,9 @@
 import math
 from typing import Annotated, NamedTuple
 
-from chemlab_gym.declaration.family import Bell, Family, Noise, Prior, Reading
+from chemlab_gym.declaration.family import Family, Prior
+from chemlab_gym.declaration.instruments import Noise, Reading
+from chemlab_gym.declaration.parts import Bell
 from chemlab_gym.declaration.quantities import Linear, Log, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import LN10, log_error, rms

@@ -17,7 +17,9 @@ from chemlab_gym.chemistry.equilibria import (
     ph_at,
     pkw,
 )
-from chemlab_gym.declaration.family import Bell, Noise, Prior
+from chemlab_gym.declaration.family import Prior
+from chemlab_gym.declaration.instruments import Noise
+from chemlab_gym.declaration.parts import Bell
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, NoiseLevel
 from chemlab_gym.envs.buffer import BUFFER, PREDICTION_WIDTH
 from chemlab_gym.gyms.single import LabEnv

@@ -3,7 +3,9 @@
 import math
 from typing import Annotated, NamedTuple
 
-from chemlab_gym.declaration.family import Bell, Family, Leverage, Noise, Reading
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.instruments import Noise, Reading
+from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, Next, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import LN2, log_error, rms, signal_error

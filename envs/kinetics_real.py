@@ -7,7 +7,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from chemlab_gym import exact
-from chemlab_gym.declaration.family import Bell, Leverage, Noise, Prior
+from chemlab_gym.declaration.family import Prior
+from chemlab_gym.declaration.instruments import Noise
+from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, NoiseLevel
 from chemlab_gym.envs import kinetics as ideal
 from chemlab_gym.envs.kinetics import ABSORBANCE_FLOOR, CONSISTENCY_WIDTH, KINETICS, Answer, decay

@@ -6,7 +6,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from chemlab_gym import exact
-from chemlab_gym.declaration.family import Bell, Family, Leverage, Noise, Prior, Reading
+from chemlab_gym.declaration.family import Family, Prior
+from chemlab_gym.declaration.instruments import Noise, Reading
+from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, Next, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import log_error, rms, signal_error

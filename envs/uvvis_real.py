@@ -1,13 +1,16 @@
 """Two dyes on a real spectrophotometer: skewed bands, a baseline, stray light, and noise that grows in the dark."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from chemlab_gym import exact
-from chemlab_gym.declaration.family import Bell, Leverage, Noise, Table
+from chemlab_gym.declaration.family import Table
+from chemlab_gym.declaration.instruments import Noise
+from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, Next, NoiseLevel
 from chemlab_gym.envs import uvvis as ideal
 from chemlab_gym.envs.uvvis import (
@@ -39,7 +42,7 @@ _HALF_HEIGHT = 4 * (exact.power(2, 0.25) - 1)
 SHOT_SHARE = 0.048
 
 CONCENTRATION_WIDTH = 0.025  # narrower than on the ideal bench, whose instrument is noisier
-ideal_error = UVVIS.accuracy.error
+ideal_error: Callable[..., float] = UVVIS.accuracy.error
 
 
 class Given(NamedTuple):

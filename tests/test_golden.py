@@ -32,7 +32,7 @@ def one_episode(family, **options):
         observations.append(env.step(np.r_[-1, (0.37 * turn + 0.61 * np.arange(1, size)) % 1.6 - 0.9])[0])
     exact = copy.deepcopy(lab).submit().solution
     near = {name: value * 1.01 if isinstance(value, float) else value for name, value in exact.items()}
-    grade = lab.submit(**near | {name: min(near[name], high) for name, (_, high) in family.follow_up_limits.items()})
+    grade = lab.submit(**near | {name: min(near[name], high) for name, (_, high) in family.answer_limits.items()})
     return {
         "given": [lab.given[name] for name in family.given],
         "truth": list(grade.truth.values()),

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from chemlab_gym import Lab
-from chemlab_gym.grades import brief
+from chemlab_gym.declaration.wording import brief
 
 
 def kinetics_grade():

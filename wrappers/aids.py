@@ -54,4 +54,4 @@ class VectorTrainingAids(VectorWrapper):
         return self.aided.after_reset(observations), info
 
     def step(self, actions: Any) -> VectorStep:
-        return as_step(*self.aided.step(actions, self._mode), self._mode)
+        return as_step(self.aided.batch.family, *self.aided.step(actions, self._mode), self._mode)

@@ -137,10 +137,11 @@ class _Relayed(LabEpisode):
         self._steps.clear()
         return text, reward, terminated, truncated, info
 
-    def _take(self, settings: list[Mapping[str, Any]]) -> list[Values]:
+    def _take(self, name: str, settings: list[Mapping[str, Any]]) -> list[Values]:
         if len(settings) > 1:
-            copy.deepcopy(self.lab).measure_all(settings)  # if any would be refused, none is taken
-        self._steps += [self._env.step({"measure": setting}) for setting in settings]
+            named = [self.lab.family.apparatus.naming(name, setting) for setting in settings]
+            copy.deepcopy(self.lab).measure_all(named)  # if any would be refused, none is taken
+        self._steps += [self._env.step({name: setting}) for setting in settings]
         return self.lab.readings[-len(settings) :]
 
     def _hand_in(self, answer: Values) -> Score:

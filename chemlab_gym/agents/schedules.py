@@ -47,10 +47,7 @@ def _even_positions(family: Family, count: int) -> Floats:
 
 def _settings(family: Family, positions: Floats) -> Floats:
     """The settings at these positions, in an order that the bench allows."""
-    settings = values_at(family, "settings", np.clip(positions, -1, 1))
-    for field, quantity in enumerate(family.settings.values()):
-        if quantity.irreversible:
-            settings[:, field].sort()
+    settings: Floats = family.apparatus.in_order(values_at(family, "settings", np.clip(positions, -1, 1)))
     return settings
 
 

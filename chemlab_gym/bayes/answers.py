@@ -7,9 +7,8 @@ from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.design import any_follow_up
 from chemlab_gym.engine.jit.intrinsics import build, copy_rows, load, store
 from chemlab_gym.engine.ledger import Evidence
-from chemlab_gym.engine.reward import solution
+from chemlab_gym.engine.reward import accuracy_of, solution
 from chemlab_gym.engine.scales import CHOICE, field_at, value_at
-from chemlab_gym.scoring import bell
 
 
 def best_answers(
@@ -37,8 +36,8 @@ def best_answers(
             answer = load(chem.Answer, chem.solve(_hidden_at(chem, estimate, given), given, follow_up))
             per_tolerance = 1 / evidence.tolerance[i]
             for p in range(len(weights)):
-                error = chem.accuracy_error(answer, particle(chem, work.hidden, p), given)
-                credit[p] = weights[p] * (bell(error * per_tolerance) + 1e-30)
+                scores = chem.scores(answer, particle(chem, work.hidden, p), given, 1.0, per_tolerance)
+                credit[p] = weights[p] * (accuracy_of(chem, scores) + 1e-30)
             total = 0.0
             for p in range(len(weights)):
                 total += credit[p]

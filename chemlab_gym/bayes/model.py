@@ -151,8 +151,11 @@ def _predict(chem: Chemistry, hidden: Any, given: Any, setting: Any, extra: floa
 
 
 def _simulate(chem: Chemistry, hidden: Any, given: Any, setting: Any, key: float, number: int) -> Any:
-    own = derive(derive(np.uint64(key), 0), number)
-    return (rules.simulate(chem, load(chem.Hidden, hidden), given, load(chem.Setting, setting), own),)
+    gaussian, flat = rules.noise_draws(derive(derive(np.uint64(key), 0), number), 0)
+    hidden_, setting_ = load(chem.Hidden, hidden), load(chem.Setting, setting)
+    return (
+        rules.finite(rules.noisy(chem, hidden_, given, setting_, chem.model(hidden_, given, setting_), gaussian, flat)),
+    )
 
 
 def _log_likelihood(chem: Chemistry, hidden: Any, given: Any, setting: Any, reading: float, number: int) -> Any:

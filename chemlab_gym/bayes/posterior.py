@@ -8,11 +8,11 @@ import numpy as np
 from chemlab_gym.bayes.belief import Belief
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
-from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.declaration.quantities import Choice, finite_number
 from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.errors import ChemLabError, unknown
 from chemlab_gym.lab import Lab
-from chemlab_gym.options import MAX_BUDGET, factor, whole_number
+from chemlab_gym.options import MAX_BUDGET, factor
 from chemlab_gym.registry import get_family
 
 
@@ -29,16 +29,22 @@ class Posterior:
         readings: Iterable[Mapping[str, Any]] = (),
         *,
         tolerance: float = 1.0,
-        remaining: int = 1,
+        remaining: float = 1,
         particles: int | None = None,
     ) -> None:
         self.family = family = get_family(family)
-        rows = [family.to_row(reading) for reading in readings]
-        table = np.zeros((1, len(rows) + whole_number("remaining", remaining, 0, MAX_BUDGET), len(family.settings) + 1))
+        rows = [family.apparatus.to_row(reading) for reading in readings]
+        if not 0 <= (left := finite_number("remaining", remaining)) <= MAX_BUDGET:
+            raise ChemLabError(f"remaining must be from 0 to {MAX_BUDGET:,}, not {left:g}")
+        table = np.zeros((1, len(rows) + family.apparatus.turns(left), len(family.settings) + family.apparatus.width))
         table[0, : len(rows)] = np.reshape(rows, (-1, table.shape[2]))
         numbers = family.given.to_numbers({name: given[name] for name in family.given if name in given}, {})
         evidence = Evidence(
-            np.array([numbers]), table, np.array([len(rows)]), np.array([factor("tolerance", tolerance)])
+            np.array([numbers]),
+            table,
+            np.array([len(rows)]),
+            np.array([factor("tolerance", tolerance)]),
+            np.array([left]),
         )
         self._belief = Belief(family, 1, particles).update(evidence)
 
@@ -63,7 +69,7 @@ class Posterior:
 
     def next_reading(self) -> Values:
         """The setting that is expected to teach the most."""
-        return self.family.settings.to_values(self._belief.next_settings()[0].tolist())
+        return self.family.apparatus.setting_in(self._belief.next_settings()[0].tolist())
 
     @property
     def information(self) -> float:

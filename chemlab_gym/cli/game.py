@@ -16,10 +16,10 @@ from chemlab_gym.cli.display import console, print_table
 from chemlab_gym.cli.typed import typed_value, typed_values
 from chemlab_gym.declaration.fields import Fields, Limits, Values
 from chemlab_gym.declaration.quantities import Choice
-from chemlab_gym.declaration.wording import answer_rule, setting_rule
+from chemlab_gym.declaration.wording import answer_rule, brief, setting_rule
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.errors import ChemLabError, printable, shown
-from chemlab_gym.grades import Grade, brief
+from chemlab_gym.grades import Grade
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options
 from chemlab_gym.text.prompts import describe
@@ -134,7 +134,7 @@ class Game:
         _say("\n".join(lines))
 
     def _submit(self, rest: str) -> None:
-        fields, limits = self.family.answers, self.family.follow_up_limits
+        fields, limits = self.family.answers, self.family.answer_limits
         typed = typed_values(fields, rest, limits)
         self._draft |= typed
         wanted = [name for name in fields if name not in typed]

@@ -20,11 +20,8 @@ def typed_values(fields: Fields, text: str, limits: Limits) -> Values:
 
 def typed_value(fields: Fields, name: str, text: str, limits: Limits) -> float | str:
     field = fields[name]
-    number = field.to_number(name, text if isinstance(field, Choice) else read_number(name, text, field.unit))
-    if name in limits and not limits[name][0] <= number <= limits[name][1]:
-        why = "; it only moves forward" if field.low <= number < limits[name][0] else ""
-        raise ChemLabError(f"{name} must lie between {limits[name][0]:g} and {limits[name][1]:g}, not {number:g}{why}")
-    return field.to_value(number)
+    value = text if isinstance(field, Choice) else read_number(name, text, field.unit)
+    return field.to_value(fields.checked(name, value, limits)[0])
 
 
 def _by_name(fields: Fields, text: str) -> dict[str, str]:

@@ -1,52 +1,28 @@
 """The declaration of a family of laboratories. Everything else derives from it.
 
-A family's functions are plain scalar Python. They take its records (`hidden`, `given`, `setting`, `answer`),
+A family's functions are plain scalar Python. They take its records (`hidden`, `given`, `bench`, `setting`, `answer`),
 which are `NamedTuple`s of floats.
 """
 
+import dataclasses
 import math
 import pkgutil
 import re
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from chemlab_gym.declaration.apparatus import MEASURE, Apparatus
 from chemlab_gym.declaration.fields import Fields, Limits, Values
-from chemlab_gym.declaration.quantities import Choice, Quantity
-from chemlab_gym.errors import ChemLabError, FamilyError, shown
-from chemlab_gym.scoring import clip, gaussian_log_likelihood, gaussian_sample
+from chemlab_gym.declaration.groups import Probabilities
+from chemlab_gym.declaration.instruments import Bench, Condition, Noise, Operation, Reading
+from chemlab_gym.declaration.parts import PARTS, Bell, Leverage, Part, Recipe
+from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.errors import ChemLabError, FamilyError, require_kinds, shown
 
-
-class Reading(NamedTuple):
-    """What the instrument returns.
-
-    The range only scales observations and plots. On a `Log` scale the model, the noise and `notes` all work
-    in the natural logarithm of the reading.
-    """
-
-    name: str
-    quantity: Quantity
-    model: Callable[..., float]  # (hidden, given, setting) -> the noiseless reading
-    equation: str  # the model in words, in terms of the declared names
-
-    def from_model(self, number: float) -> float:
-        """The reading that a user sees for the model's number."""
-        return math.exp(clip(number, -700, 700)) if self.quantity.axis == "log" else number
-
-    def to_model(self, value: object) -> float:
-        number = self.quantity.to_number(self.name, value)
-        return math.log(number) if self.quantity.axis == "log" else number
-
-
-class Noise(NamedTuple):
-    """The scatter of a reading: Gaussian, unless it brings its own sampler and log-likelihood."""
-
-    sd: Callable[..., float]  # (hidden, given, setting, mean) -> standard deviation
-    rule: str
-    sample: Callable[..., float] = gaussian_sample  # (mean, sd, a normal draw, a uniform draw) -> reading
-    log_likelihood: Callable[..., float] = gaussian_log_likelihood  # (reading, mean, sd)
+LEVELS, DEFAULT_LEVEL = (1, 2, 3), 2
 
 
 class Prior(NamedTuple):
@@ -54,34 +30,6 @@ class Prior(NamedTuple):
 
     draws: type  # a record of independent quantities
     to_hidden: Callable[..., Any]  # (draws, given) -> hidden
-
-
-class Bell(NamedTuple):
-    """A part of the reward that scores exp(-(error / tolerance)^2 / 2)."""
-
-    weight: float
-    error: Callable[..., float]  # (answer, hidden, given) -> the error in widths
-    rule: str  # that error in words, with its widths
-
-
-class Leverage(NamedTuple):
-    """Design credit for the answer's follow-up: (its gain / the best gain within the limits) ** power.
-
-    The gain of a reading is x' M^-1 x, the fraction by which it raises det M. Here x is its sensitivity to the
-    hidden quantities over its noise, and M sums x x' over the readings taken. Without `sensitivity` the engine
-    differentiates the model, and without `candidate` it searches the limits.
-
-    The last `nuisance` entries of x are of quantities that must be fitted but are not wanted, such as a baseline.
-    The gain is then the fraction by which a reading raises det M / det N, where N is their block of M.
-    """
-
-    weight: float
-    power: int
-    rule: str  # the gain in words
-    sensitivity: Callable[..., tuple[float, ...]] | None = None  # (hidden, given, setting) -> x, to any scale
-    candidate: Callable[..., Any] | None = None  # (hidden, given, number) -> a setting; one of them is the best
-    candidates: int = 1
-    nuisance: int = 0
 
 
 class Table(NamedTuple):
@@ -98,119 +46,161 @@ _KINDS: dict[str, Any] = {
     "id": str,
     "title": str,
     "task": str,
-    "reading": Reading,
-    "noise": Noise,
-    "accuracy": Bell,
+    "reading": Reading | None,
+    "noise": Noise | None,
+    "bench": Bench | None,
+    "accuracy": Bell | None,
+    "parts": Mapping,
     "design": Leverage | Bell | None,
     "consistency": Bell | None,
     "prior": Prior | None,
+    "admits": Condition | None,
     "table": Table | None,
     "budget": int,
+    "levels": Mapping,
 }
 
 
-def _same_as_hidden(hidden: Any, given: Any, follow_up: Any) -> Any:
+def same_as_hidden(hidden: Any, given: Any, follow_up: Any) -> Any:
     return hidden
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Family:
-    """The chemistry of one kind of laboratory, and how an answer to it is scored."""
+    """The chemistry of one kind of laboratory, and how an answer to it is scored.
+
+    Attributes:
+        name: Lower-case words joined by hyphens.
+        id: The Gymnasium id; by default `ChemLab/TheName-v0`.
+        title: A heading; by default the name.
+        task: The sample, the instruments and the job, as a supervisor would put it.
+        Given: The record of what the agent is told, with at least one `NoiseLevel`.
+        Hidden: The record of what it must find out.
+        Answer: The record that it submits; by default `Hidden`.
+        Setting: With `reading` and `noise`, the one operation `measure`, which costs 1.
+        reading: See `Setting`.
+        noise: See `Setting`.
+        operations: In place of those three, all that the agent can do.
+        bench: What an episode remembers between operations.
+        budget: What the agent may spend in an episode.
+        accuracy: How close the answer is.
+        parts: In place of `accuracy`, several parts by name. The accuracy is then their weighted mean.
+        design: Credit for what the answer proposes to do next.
+        consistency: Whether the answer agrees with itself. Its score is multiplied by the accuracy.
+        solve: `(hidden, given, follow_up)` gives the right answer; by default the hidden values, or the best recipe.
+        prior: By default each hidden quantity is drawn from its own range.
+        admits: Of `(hidden, given)`. Hidden values are drawn again until it holds.
+        challenge_noise: The factor on the noise in the challenge split.
+        table: Calibration curves that the agent is given.
+        notes: `(given, setting, reading)` gives numbers of order 1 that the observation holds beside each reading.
+        single_turn_gives: Hidden quantities that a one-reply prompt states.
+        levels: For the levels 1 and 3, the fields that differ from this declaration, which is level 2.
+        level: Which level this is; `at_level` sets it.
+    """
 
     name: str
-    id: str = ""  # by default ChemLab/TheName-v0
-    title: str = ""  # by default the name
-    task: str  # the sample, the instrument and the job, as a supervisor would put it
+    id: str = ""
+    title: str = ""
+    task: str
     Given: type
     Hidden: type
-    Setting: type
-    Answer: Any = None  # by default the hidden quantities themselves
-    reading: Reading
-    noise: Noise
-    accuracy: Bell
-    solve: Callable[..., Any] = _same_as_hidden  # (hidden, given, follow-up setting) -> the right answer
+    Answer: Any = None
+    Setting: Any = None
+    reading: Any = None
+    noise: Any = None
+    operations: tuple[Operation, ...] = ()
+    bench: Bench | None = None
+    budget: int = 6
+    accuracy: Any = None
+    parts: Mapping[str, Part] = field(default_factory=dict)
     design: Leverage | Bell | None = None
     consistency: Bell | None = None
-    prior: Prior | None = None  # by default each hidden quantity is drawn from its own range
-    budget: int = 6
-    challenge_noise: float = 2.0  # the factor on the noise in the challenge split
+    solve: Callable[..., Any] = same_as_hidden
+    prior: Prior | None = None
+    admits: Condition | None = None
+    challenge_noise: float = 2.0
     table: Table | None = None
-    # (given, setting, reading) -> numbers of order 1 that the observation holds beside each reading
     notes: Callable[..., tuple[float, ...]] | None = None
-    single_turn_gives: tuple[str, ...] = ()  # hidden quantities that a one-reply prompt states
+    single_turn_gives: tuple[str, ...] = ()
+    levels: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    level: int = DEFAULT_LEVEL
 
     def __post_init__(self) -> None:
-        for part, kind in _KINDS.items():
-            if not isinstance(getattr(self, part), kind):
-                wanted = getattr(kind, "__name__", str(kind).replace(f"{__name__}.", ""))
-                raise FamilyError(f"{part} must be {wanted}, not {shown(getattr(self, part))}")
-        if not isinstance(self.reading.quantity, Quantity) or self.reading.quantity.axis not in ("linear", "log"):
-            raise FamilyError(f"{self.name}: a Reading takes its name, then a Linear or Log quantity")
-        if not (self.budget > 0 and self.challenge_noise > 0):
-            raise FamilyError(f"{self.name}: budget and challenge_noise must be positive")
+        require_kinds(self, _KINDS)
+        if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.name):
+            raise FamilyError(f"the name {self.name!r} must be lower-case words joined by hyphens")
         vars(self).update(
             id=self.id or f"ChemLab/{self.name.title().replace('-', '')}-v0",
             title=self.title or self.name,
             Answer=self.Answer or self.Hidden,
         )
-        if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.name):
-            raise FamilyError(f"the name {self.name!r} must be lower-case words joined by hyphens")
-        records = {
-            "Hidden": self.draws,
-            "Setting": self.settings,
-            "Answer": self.answers,
-            "Given": self.given,
-        }
-        for name, fields in records.items():
-            if not fields:
-                raise FamilyError(f"{self.name}: {name} needs at least one quantity")
-        if min(self.weights) < 0 or not math.isclose(sum(self.weights), 1):
-            raise FamilyError(f"{self.name}: the weights {self.weights} must not be negative, and add up to 1")
-        if not any(quantity.axis == "noise" for quantity in self.given.values()):
-            raise FamilyError(f"{self.name}: Given needs a NoiseLevel, for the noise option and the challenge split")
-        if self.reading.name in self.settings:
-            raise FamilyError(f"{self.name}: the reading and a setting are both named {self.reading.name}")
-        if isinstance(self.design, Leverage) and not any(field.follows for field in self.answers.values()):
-            raise FamilyError(f"{self.name}: Leverage needs an answer field declared with Next(...)")
-        if self.solve is _same_as_hidden and list(self.answers) != list(self.hidden):
-            raise FamilyError(f"{self.name}: Answer differs from Hidden, so the family needs `solve`")
-        if not set(self.single_turn_gives) <= set(self.hidden):
-            raise FamilyError(f"{self.name}: single_turn_gives must name hidden quantities")
+        try:
+            check(self)
+        except FamilyError as error:
+            raise FamilyError(f"{self.name}: {error}") from None
+
+    @cached_property
+    def apparatus(self) -> Apparatus:
+        """The operations and the bench, however they were declared."""
+        if self.operations:
+            return Apparatus(self.operations, self.bench)
+        return Apparatus([Operation(MEASURE, self.Setting, reading=self.reading, noise=self.noise)], self.bench)
 
     @cached_property
     def given(self) -> Fields:
-        return Fields(self.Given)
+        return Fields.of(self.Given)
 
     @cached_property
     def hidden(self) -> Fields:
-        return Fields(self.Hidden)
+        return Fields.of(self.Hidden)
 
     @cached_property
     def draws(self) -> Fields:
         """The independent quantities that make up the prior."""
-        return Fields(self.prior.draws) if self.prior else self.hidden
+        return Fields.of(self.prior.draws) if self.prior else self.hidden
 
     @cached_property
     def settings(self) -> Fields:
-        return Fields(self.Setting)
+        return self.apparatus.settings
 
     @cached_property
     def answers(self) -> Fields:
-        return Fields(self.Answer, self.settings)
+        return Fields.of(self.Answer, self.settings)
 
     @cached_property
     def limits(self) -> Limits:
-        """The limits of each continuous setting on an unused bench."""
-        return _ranges(self.settings)
+        """The widest limits of each continuous setting."""
+        return self.settings.ranges
 
     @cached_property
-    def follow_up_limits(self) -> Limits:
-        return _ranges({name: field for name, field in self.answers.items() if field.follows})
+    def answer_limits(self) -> Limits:
+        """Only a follow-up and a recipe must keep to their ranges."""
+        return {name: ends for name, ends in self.answers.ranges.items() if self.recipe or self.answers[name].follows}
+
+    @cached_property
+    def accuracy_parts(self) -> dict[str, Part]:
+        return {"accuracy": self.accuracy} if self.accuracy else dict(self.parts)
+
+    @cached_property
+    def recipe(self) -> Recipe | None:
+        return next((part for part in self.parts.values() if isinstance(part, Recipe)), None)
+
+    @cached_property
+    def part_names(self) -> tuple[str, ...]:
+        """Of the numbers that follow the reward in a grade."""
+        return (*PARTS, *self.parts)
+
+    @cached_property
+    def scored(self) -> Mapping[str, Part | Leverage]:
+        """The parts whose weights add up to the reward."""
+        parts = {**self.accuracy_parts, "design": self.design, "consistency": self.consistency}
+        return {name: part for name, part in parts.items() if part is not None and part.weight > 0}
 
     @property
     def weights(self) -> tuple[float, ...]:
         """Of accuracy, design and consistency."""
-        return tuple(part.weight if part else 0.0 for part in (self.accuracy, self.design, self.consistency))
+        others = (part.weight if part else 0.0 for part in (self.design, self.consistency))
+        return sum(part.weight for part in self.accuracy_parts.values()), *others
 
     @property
     def readings_needed(self) -> int:
@@ -218,22 +208,17 @@ class Family:
         return sum(not isinstance(quantity, Choice) for quantity in self.hidden.values())
 
     @cached_property
-    def entry_size(self) -> int:
-        """How many numbers one reading takes up in the observation."""
+    def note_count(self) -> int:
+        if self.notes is None:
+            return 0
         given = self.Given(*(float(quantity.high) for quantity in self.given.values()))
-        setting = self.Setting(*(float(quantity.high) for quantity in self.settings.values()))
-        return 2 + len(setting) + (len(self.notes(given, setting, 1.0)) if self.notes else 0)
+        setting = self.settings.record(*(float(quantity.high) for quantity in self.settings.values()))
+        return len(self.notes(given, setting, 1.0))
 
-    def to_row(self, reading: object) -> list[float]:
-        """A reading as `Lab` shows it, checked, as the engine holds it: its settings, then its result."""
-        if not isinstance(reading, Mapping) or self.reading.name not in reading:
-            raise ChemLabError(f"a reading lacks its {self.reading.name}")
-        setting = dict(reading)
-        result = self.reading.to_model(setting.pop(self.reading.name))
-        return [*self.settings.to_numbers(setting, self.limits), result]
-
-    def to_reading(self, row: list[float]) -> Values:
-        return {**self.settings.to_values(row), self.reading.name: self.reading.from_model(row[-1])}
+    @property
+    def entry_size(self) -> int:
+        """How many numbers one operation takes up in the observation."""
+        return 1 + len(self.settings) + self.apparatus.width + self.note_count
 
     def tabulate(self, given: list[float]) -> Values:
         """The table's nodes and columns, as lists, for one task's given numbers."""
@@ -243,21 +228,104 @@ class Family:
         columns = {name: [curve(record, node) for node in nodes] for name, curve in self.table.columns.items()}
         return {self.table.setting: list(nodes), **columns}
 
+    def at_level(self, level: int | None) -> "Family":
+        """The same laboratory, easier or harder. With None, this one."""
+        if level is None:
+            return self
+        if not self.levels:
+            raise ChemLabError(f"{self.name} has no levels")
+        if type(level) is not int or level not in LEVELS:
+            raise ChemLabError(f"level must be 1, 2 or 3, not {shown(level)}")
+        if level not in self._levels:
+            changes = {"Answer": None if self._base.Answer is self._base.Hidden else self._base.Answer}
+            variant = dataclasses.replace(self._base, **{**changes, **self.levels[level], "level": level})
+            vars(variant)["_levels"] = self._levels
+            self._levels[level] = variant
+        return self._levels[level]
+
+    @cached_property
+    def _levels(self) -> dict[int, "Family"]:
+        """Each level is made once, so that it keeps its kernels."""
+        return {DEFAULT_LEVEL: self}
+
+    @property
+    def _base(self) -> "Family":
+        return self._levels[DEFAULT_LEVEL]
+
+    @property
+    def stream(self) -> str:
+        """What its tasks are keyed on. Levels share none, so an easy one gives nothing away of a hard one."""
+        return f"{self.name} {self.level}" if self.levels else self.name
+
     def __repr__(self) -> str:
-        return f"<Family {self.name}>"
+        return f"<Family {self.name}{f', level {self.level}' * bool(self.levels)}>"
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """One of ours is pickled by name, so that the copy shares its kernels."""
-        module = sys.modules.get(self.reading.model.__module__)
+        if self._base is not self:
+            return Family.at_level, (self._base, self.level)
+        module = sys.modules.get(self.Given.__module__)
         if module is not None and module.__name__.startswith("chemlab_gym.envs."):
             for name, value in vars(module).items():
                 if value is self:
                     return pkgutil.resolve_name, (f"{module.__name__}:{name}",)
         return super().__reduce_ex__(protocol)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {declared.name: getattr(self, declared.name) for declared in dataclasses.fields(self)}
+
     def __deepcopy__(self, memo: object) -> "Family":
         return self
 
 
-def _ranges(fields: Mapping[str, Quantity]) -> Limits:
-    return {name: (float(q.low), float(q.high)) for name, q in fields.items() if not isinstance(q, Choice)}
+def check(family: Family) -> None:
+    """Refuse a declaration whose fields do not fit together."""
+    if not (family.budget > 0 and family.challenge_noise > 0):
+        raise FamilyError("budget and challenge_noise must be positive")
+    single = [getattr(family, name) is not None for name in ("Setting", "reading", "noise")]
+    if any(single) if family.operations else not all(single):
+        raise FamilyError("declare either Setting, reading and noise, or operations")
+    if family.levels and family.levels.keys() != {1, 3}:
+        raise FamilyError("levels must say what differs at the levels 1 and 3")
+    _check_records(family)
+    _check_scoring(family)
+    if family.budget < family.apparatus.least_cost:
+        raise FamilyError(f"the budget of {family.budget} pays for no operation")
+    if (family.notes or family.table or isinstance(family.design, Leverage)) and not family.apparatus.is_simple:
+        raise FamilyError("notes, a table and Leverage need one operation that reads one number, with no Bench")
+
+
+def _check_records(family: Family) -> None:
+    records = {"Hidden": family.draws, "Setting": family.settings, "Answer": family.answers, "Given": family.given}
+    for name, fields in records.items():
+        if not fields:
+            raise FamilyError(f"{name} needs at least one quantity")
+    if not any(quantity.axis == "noise" for quantity in family.given.values()):
+        raise FamilyError("Given needs a NoiseLevel, for the noise option and the challenge split")
+    if not family.given.is_plain:
+        raise FamilyError("a given value is one number or one Choice, and is always there")
+    if any(isinstance(field, Probabilities) for field in (family.hidden.declared | family.draws.declared).values()):
+        raise FamilyError("Probabilities belong in the Answer; what is hidden is the Choice")
+    if not set(family.single_turn_gives) <= set(family.hidden):
+        raise FamilyError("single_turn_gives must name hidden quantities")
+
+
+def _check_scoring(family: Family) -> None:
+    if (family.accuracy is None) == (not family.parts):
+        raise FamilyError("declare either accuracy or parts")
+    for name, part in family.parts.items():
+        if not (isinstance(part, Part) and part.weight > 0 and isinstance(name, str) and name.isidentifier()):
+            raise FamilyError(
+                f"parts must map Python names to a Bell, Score or Recipe with a weight; see {shown(name)}"
+            )
+        if name in ("reward", "error", "final_obs", "final_info", "episode", *PARTS):
+            raise FamilyError(f"a part cannot be named {name}, which has another meaning in an info")
+    if min(family.weights) < 0 or not math.isclose(sum(family.weights), 1):
+        raise FamilyError(f"the weights {family.weights} must not be negative, and add up to 1")
+    if isinstance(family.design, Leverage) and not any(field.follows for field in family.answers.values()):
+        raise FamilyError("Leverage needs an answer field declared with Next(...)")
+    if family.recipe:
+        if len(family.scored) > 1 or family.answers.ranges.keys() != family.answers.keys() or family.recipe.width <= 0:
+            raise FamilyError("a Recipe is the only part, has a positive width, and its Answer holds only numbers")
+    elif family.solve is same_as_hidden and list(family.answers) != list(family.hidden):
+        raise FamilyError("Answer differs from Hidden, so the family needs `solve`")

@@ -1,75 +1,154 @@
 """A declared record (what is given, what is hidden, a setting, an answer) and its checked conversions."""
 
-import copy
+from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, get_type_hints
+from typing import Any, Self, get_type_hints
 
-from chemlab_gym.declaration.quantities import Next, Quantity, finite_number
+from chemlab_gym.declaration.groups import Group
+from chemlab_gym.declaration.quantities import Choice, Linear, Next, Quantity, finite_number
 from chemlab_gym.errors import ChemLabError, FamilyError, shown
 
-Values = dict[str, Any]  # field name -> a float, or the name of a choice
+Values = dict[str, Any]  # field name -> a float, the name of a choice, or a group's dict or list
 Limits = Mapping[str, tuple[float, float]]
+Declared = Quantity | Group
 
 
 class Fields(Mapping[str, Quantity]):
-    """The quantities of a `NamedTuple` class, by name and in order."""
+    """The columns in which the engine holds a `NamedTuple` class, by name and in order.
 
-    def __init__(self, record: type, settings: "Fields | None" = None) -> None:
+    Each of the `declared` fields is one column, unless it is a group.
+    """
+
+    def __init__(self, record: type, declared: Mapping[str, Declared]) -> None:
+        self.record: Any = record
+        self.declared = dict(declared)
+        self.spans: dict[str, slice] = {}
+        self._columns: dict[str, Quantity] = {}
+        for name, field in declared.items():
+            start = len(self._columns)
+            self._columns |= field.columns(name) if isinstance(field, Group) else {name: field}
+            self.spans[name] = slice(start, len(self._columns))
+        # For each column that only some structures have: the column of its choice, and the options that bring it.
+        self.conditions = {
+            column: self._condition(name, field) for column, (name, field) in enumerate(self.items()) if field.when
+        }
+        self.is_plain = not self.conditions and self._columns.keys() == declared.keys()
+
+    @classmethod
+    def of(cls, record: Any, settings: "Fields | None" = None, *, bare: bool = False) -> Self:
+        """From a class's annotations. With `bare`, a field may be a float with no quantity."""
         if not (isinstance(record, type) and issubclass(record, tuple) and hasattr(record, "_fields")):
             raise FamilyError(f"{shown(record)} must be a NamedTuple class")
-        self.record = record
-        hints = get_type_hints(record, include_extras=True)
-        self._quantities = {
-            name: _declared(f"{record.__name__}.{name}", hints.get(name), settings) for name in record._fields
-        }
+        hints, names = get_type_hints(record, include_extras=True), record._fields
+        return cls(record, {n: _declared(f"{record.__name__}.{n}", hints.get(n), settings, bare) for n in names})
+
+    @classmethod
+    def made_of(cls, name: str, quantities: Mapping[str, Quantity]) -> Self:
+        return cls(namedtuple(name, quantities, rename=True), quantities)
 
     def __getitem__(self, name: str) -> Quantity:
-        return self._quantities[name]
+        return self._columns[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._quantities)
+        return iter(self._columns)
 
     def __len__(self) -> int:
-        return len(self._quantities)
+        return len(self._columns)
+
+    def _condition(self, name: str, field: Quantity) -> tuple[int, frozenset[int]]:
+        owner, *options = field.when
+        choice = self._columns.get(owner)
+        if not (isinstance(choice, Choice) and not choice.when and options and set(options) <= set(choice.options)):
+            raise FamilyError(f"{name}: `when` must name a Choice of the same record, then some of its options")
+        return list(self).index(owner), frozenset(map(choice.options.index, options))
+
+    def _absent(self, numbers: Sequence[float]) -> set[int]:
+        return {column for column, (owner, options) in self.conditions.items() if numbers[owner] not in options}
 
     def to_numbers(self, values: Mapping[str, object], limits: Limits) -> list[float]:
-        """Check a whole record, and give its numbers in order. The error names the field."""
+        """Check a whole record, and give its columns. The error names the field."""
         if not isinstance(values, Mapping):
-            raise ChemLabError(f"expected the fields {', '.join(self)}, not {shown(values)}")
-        if values.keys() != self._quantities.keys():
+            raise ChemLabError(f"expected the fields {', '.join(self.declared)}, not {shown(values)}")
+        missing = []
+        if values.keys() != self.declared.keys():
             self.refuse_unknown(values)
-            raise ChemLabError(f"missing field {', '.join(name for name in self if name not in values)}")
+            missing = [name for name in self.declared if name not in values]
+            _refuse_missing([name for name in missing if name not in self or not self[name].when])
         numbers = []
-        for name, quantity in self._quantities.items():
-            if name not in limits:
-                number = quantity.to_number(name, values[name])
-            else:
-                number, (low, high) = finite_number(name, values[name]), limits[name]
-                if not low <= number <= high:
-                    why = "; it only moves forward" if quantity.low <= number < low else ""
-                    raise ChemLabError(f"{name} = {number!r} is outside its limits, {low!r} to {high!r}{why}")
-            numbers.append(number)
+        for name in self.declared:
+            numbers += [0.0] if name in missing else self.checked(name, values[name], limits)
+        if self.conditions:
+            absent = self._absent(numbers)
+            _refuse_missing([name for name in missing if self.spans[name].start not in absent])
+            return [0.0 if column in absent else number for column, number in enumerate(numbers)]
         return numbers
 
+    def checked(self, name: str, value: object, limits: Limits) -> list[float]:
+        """The columns of one field."""
+        field = self.declared[name]
+        if isinstance(field, Group):
+            return field.to_numbers(name, value)
+        if name not in limits:
+            return [field.to_number(name, value)]
+        number, (low, high) = finite_number(name, value), limits[name]
+        if not low <= number <= high:
+            why = f"; {field.bound}" if field.low <= number <= field.high else ""
+            raise ChemLabError(f"{name} = {number!r} is outside its limits, {low!r} to {high!r}{why}")
+        return [number]
+
     def to_values(self, numbers: Sequence[float]) -> Values:
-        """Name the leading numbers."""
-        pairs = zip(self._quantities.items(), numbers, strict=False)
-        return {name: quantity.to_value(number) for (name, quantity), number in pairs}
+        """Name the leading numbers, but for constants that this structure lacks."""
+        if self.is_plain:
+            pairs = zip(self._columns.items(), numbers, strict=False)
+            return {name: quantity.to_value(number) for (name, quantity), number in pairs}
+        absent = self._absent(numbers)
+        return {
+            name: field.to_value(numbers[span]) if isinstance(field, Group) else field.to_value(numbers[span.start])
+            for (name, field), span in zip(self.declared.items(), self.spans.values(), strict=True)
+            if span.start not in absent
+        }
 
     def refuse_unknown(self, names: Iterable[str]) -> None:
         for name in names:
-            if name not in self._quantities:
-                raise ChemLabError(f"unknown field {shown(name)}; the fields are {', '.join(self)}")
+            if name not in self.declared:
+                known = f"the fields are {', '.join(self.declared)}" if self else "there are none"
+                raise ChemLabError(f"unknown field {shown(name)}; {known}")
+
+    @property
+    def ranges(self) -> Limits:
+        """Of each field that is one continuous number."""
+        return {
+            name: (float(field.low), float(field.high))
+            for name, field in self.declared.items()
+            if not isinstance(field, Choice | Group)
+        }
 
 
-def _declared(name: str, hint: object, settings: Fields | None) -> Quantity:
+def _refuse_missing(names: list[str]) -> None:
+    if names:
+        raise ChemLabError(f"missing field {', '.join(names)}")
+
+
+def _declared(name: str, hint: Any, settings: Fields | None, bare: bool) -> Declared:
+    field = _annotated(name, hint, settings) or (Linear(0, 0, "") if bare else None)
+    if field is None:
+        raise FamilyError(f"{name} needs a quantity, as in Annotated[float, Linear(0, 10, 'what it is', 'unit')]")
+    kind = hint.__origin__ if hasattr(hint, "__metadata__") else hint
+    if not (isinstance(field, Choice | Group) or (isinstance(kind, type) and issubclass(kind, float))):
+        raise FamilyError(
+            f"{name} is declared as {getattr(kind, '__name__', kind)}, but a quantity is any float in its range. "
+            "Declare a float, a Choice for a few whole numbers, or one field for each number"
+        )
+    return field
+
+
+def _annotated(name: str, hint: object, settings: Fields | None) -> Declared | None:
     for note in getattr(hint, "__metadata__", ()):
-        if isinstance(note, Quantity):
+        if isinstance(note, Quantity | Group):
             return note
         if isinstance(note, Next):
             if settings is None or note.setting not in settings:
                 raise FamilyError(f"{name}: Next({note.setting!r}) must be in the answer and name a setting")
-            follow_up = copy.copy(settings[note.setting])
-            vars(follow_up).update(label=note.label, follows=note.setting, irreversible=False)
-            return follow_up
-    raise FamilyError(f"{name} needs a quantity, as in Annotated[float, Linear(0, 10, 'what it is', 'unit')]")
+            unbound = {"irreversible": False, "at_least": None, "at_most": None}
+            return settings[note.setting].but(label=note.label, follows=note.setting, **unbound)
+    return None

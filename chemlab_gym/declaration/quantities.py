@@ -1,9 +1,10 @@
 """The kinds of quantity that a family declares: their scale, range, prior and valid values."""
 
+import copy
 import math
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from chemlab_gym import exact
 from chemlab_gym.errors import ChemLabError, FamilyError, shown
@@ -40,6 +41,9 @@ class Quantity:
     _: KW_ONLY
     domain: Domain = "any"
     irreversible: bool = False  # a setting that only moves forward, as a clock or a burette does
+    at_least: str | None = None  # the visible field of the bench that a setting may not be below
+    at_most: str | None = None
+    when: tuple[str, ...] = ()  # a Choice, then those of its options that bring this constant; with others it is 0
     follows: str | None = None  # in an answer, the setting that this field proposes for the next reading
 
     axis: ClassVar[Axis] = "linear"
@@ -56,6 +60,18 @@ class Quantity:
         """How a value is drawn, in words."""
         shape = {"log": "log-uniform", "reciprocal": "uniform in its reciprocal"}.get(self.axis, "uniform")
         return f"{shape} from {self.low:g} to {self.high:g} {self.unit}".rstrip()
+
+    @property
+    def bound(self) -> str:
+        """How the bench narrows a setting's limits, in words, if it does."""
+        ends = {"below": self.at_least, "above": self.at_most}
+        rule = " or ".join(f"{side} the bench's {name}" for side, name in ends.items() if name)
+        return "it only moves forward" if self.irreversible else rule and f"it is never {rule}"
+
+    def but(self, **changes: Any) -> Self:
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
 
     def to_number(self, name: str, value: object) -> float:
         """The number that the engine holds for a user's value; an invalid one raises."""
@@ -95,8 +111,8 @@ class Normal(Linear):
 
     normal = True
 
-    def __init__(self, mean: float, sd: float, label: str, unit: str = "") -> None:
-        super().__init__(mean - NORMAL_REACH * sd, mean + NORMAL_REACH * sd, label, unit)
+    def __init__(self, mean: float, sd: float, label: str, unit: str = "", *, when: tuple[str, ...] = ()) -> None:
+        super().__init__(mean - NORMAL_REACH * sd, mean + NORMAL_REACH * sd, label, unit, when=when)
 
     @property
     def prior(self) -> str:
@@ -109,9 +125,9 @@ class LogNormal(Log):
 
     normal = True
 
-    def __init__(self, median: float, sd: float, label: str, unit: str = "") -> None:
+    def __init__(self, median: float, sd: float, label: str, unit: str = "", *, when: tuple[str, ...] = ()) -> None:
         reach = exact.exp(NORMAL_REACH * sd)
-        super().__init__(median / reach, median * reach, label, unit)
+        super().__init__(median / reach, median * reach, label, unit, when=when)
 
     @property
     def prior(self) -> str:
@@ -131,11 +147,12 @@ class NoiseLevel(Quantity):
         super().__init__(sd, sd, label, unit, domain="non-negative")
 
 
+@dataclass(frozen=True, init=False)  # so that options count in equality, which `Annotated` caches by
 class Choice(Quantity):
     """One of several names, equally likely. A family's functions see its position: 0.0, 1.0, ..."""
 
     axis = "choice"
-    options: tuple[str, ...]
+    options: tuple[str, ...] = field(kw_only=True)
 
     def __init__(self, options: tuple[str, ...], label: str) -> None:
         if isinstance(options, str) or len({option.casefold() for option in options}) != len(options):

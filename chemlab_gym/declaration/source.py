@@ -9,7 +9,9 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from chemlab_gym.declaration.family import Bell, Family, Leverage
+from chemlab_gym.declaration.family import Family, same_as_hidden
+from chemlab_gym.declaration.instruments import Cost, Operation
+from chemlab_gym.declaration.parts import Leverage, Part
 from chemlab_gym.errors import FamilyError
 
 _LIBRARIES = {"chemlab_gym", "numba", "numpy", "scipy", *sys.stdlib_module_names}
@@ -27,16 +29,18 @@ class Role(NamedTuple):
 def roles(family: Family) -> dict[str, Role]:
     """Each declared function, under the name of its place in the declaration."""
     problem, graded = ("hidden", "given", "setting"), ("answer", "hidden", "given")
-    found: dict[str, tuple[Any, tuple[str, ...]]] = {
-        "reading.model": (family.reading.model, problem),
-        "noise.sd": (family.noise.sd, (*problem, "mean")),
-        "noise.sample": (family.noise.sample, ("mean", "sd", "normal", "uniform")),
-        "noise.log_likelihood": (family.noise.log_likelihood, ("reading", "mean", "sd")),
-        "solve": (family.solve, ("hidden", "given", "follow_up")),
-    }
-    for name in ("accuracy", "design", "consistency"):
-        if isinstance(part := getattr(family, name), Bell):
-            found[f"{name}.error"] = part.error, graded
+    found: dict[str, tuple[Any, tuple[str, ...]]] = {}
+    for operation in family.operations or family.apparatus.operations.values():
+        found |= {place(family, operation, name): role for name, role in _of_operation(family, operation).items()}
+    if not (family.recipe and family.solve is same_as_hidden):
+        found["solve"] = family.solve, ("hidden", "given", "follow_up")
+    for name, part in (family.accuracy_parts | {"design": family.design, "consistency": family.consistency}).items():
+        if isinstance(part, Part):
+            found[f"{name}.{part._fields[1]}"] = part[1], graded
+    if family.bench:
+        found["bench.start"] = family.bench.start, ("hidden", "given")
+    if family.admits:
+        found["admits"] = family.admits.holds, ("hidden", "given")
     if family.prior:
         found["prior.to_hidden"] = family.prior.to_hidden, ("draws", "given")
     if family.notes:
@@ -49,6 +53,27 @@ def roles(family: Family) -> dict[str, Role]:
         if design.candidate:
             found["design.candidate"] = design.candidate, ("hidden", "given", "number")
     return {name: Role(plain(function), parameters) for name, (function, parameters) in found.items()}
+
+
+def place(family: Family, operation: Operation, name: str) -> str:
+    return f"{operation.name}.{name}" if family.operations else name
+
+
+def _of_operation(family: Family, operation: Operation) -> dict[str, tuple[Any, tuple[str, ...]]]:
+    on_bench = ("hidden", "given", *["bench"] * bool(family.bench), "setting")
+    found: dict[str, tuple[Any, tuple[str, ...]]] = {}
+    if operation.reading and operation.noise:
+        found["reading.model"] = operation.reading.model, on_bench
+        found["noise.sd"] = operation.noise.sd, ("hidden", "given", "setting", "mean")
+        found["noise.sample"] = operation.noise.sample, ("mean", "sd", "normal", "uniform")
+        found["noise.log_likelihood"] = operation.noise.log_likelihood, ("reading", "mean", "sd")
+    if operation.effect and family.bench:
+        found["effect"] = operation.effect, on_bench
+    if isinstance(operation.cost, Cost):
+        found["cost"] = operation.cost.amount, ("given", "setting")
+    if operation.needs:
+        found["needs"] = operation.needs.holds, ("given", "bench", "setting")
+    return found
 
 
 def plain(function: Any) -> Any:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.family import LEVELS, Family
+from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.declaration.quantities import Choice, Quantity
-from chemlab_gym.declaration.wording import answer_rule, meaning, scoring_rule, setting_rule
+from chemlab_gym.declaration.wording import answer_rule, cost_rule, meaning, operation_rules, prior_rule, scoring_rule
 
 
 def specification(family: Family, escape: Callable[[str], str] = str) -> str:
@@ -12,31 +13,40 @@ def specification(family: Family, escape: Callable[[str], str] = str) -> str:
 
     def table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
         body = [(f"`{name}`", *map(escape, words)) for name, *words in rows]
-        return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
+        return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body)) if rows else ""
 
-    reading, unit, curves = family.reading, family.reading.quantity.unit, family.table
+    def drawn(fields: Fields) -> list[tuple[str, ...]]:
+        return [(name, meaning(field), prior_rule(field)) for name, field in fields.declared.items()]
+
+    apparatus, curves = family.apparatus, family.table
     given: list[tuple[str, ...]] = [(name, meaning(q), _value(q)) for name, q in family.given.items()]
     given += [(name, curves.label, f"a table against {curves.setting}") for name in curves.columns] if curves else []
-    hidden: list[tuple[str, ...]] = [
-        (name, meaning(q), "from the draws below" if family.prior else q.prior) for name, q in family.hidden.items()
-    ]
-    draws = table(("Draw", "Meaning", "Prior"), [(name, meaning(q), q.prior) for name, q in family.draws.items()])
+    hidden = [(*row[:2], "from the draws below") if family.prior else row for row in drawn(family.hidden)]
+    budgets = [f"{family.at_level(level).budget} at level {level}" for level in LEVELS if family.levels]
     blocks = [
         f"**{family.title}.** {escape(family.task)}",
-        f"- **Budget:** {family.budget} readings of `{reading.name}`{f' in {unit}' if unit else ''}.\n"
-        f"- **Model:** {escape(reading.equation)}\n"
-        f"- **Noise:** {escape(family.noise.rule)}. The challenge split has {family.challenge_noise:g} times as much.\n"
-        f"- **Action** of `{family.id}`: the submit flag, `{'`, `'.join([*family.settings, *family.answers])}`.\n"
-        f"- **Observation:** the share of the budget left, `{'`, `'.join(family.given)}`, "
-        f"then {family.entry_size} numbers for each reading.",
-        table(("Setting", "Meaning and limits"), [(name, setting_rule(q)) for name, q in family.settings.items()]),
+        f"- **Budget:** {', '.join(budgets) or family.budget}{f'. The rest is level {family.level}' * bool(budgets)}.\n"
+        f"- **Challenge split:** {family.challenge_noise:g} times the noise.\n"
+        f"- **Action** of `{family.id}`: the submit flag, "
+        f"`{'`, `'.join([*family.settings, *family.answers.declared])}`: "
+        f"{1 + len(family.settings) + len(family.answers)} numbers.\n"
+        f"- **Observation:** the share of the budget left, `{'`, `'.join([*family.given, *apparatus.shown])}`, "
+        f"then {family.entry_size} numbers for each operation.",
+        *(
+            f"**`{name}`** costs {escape(cost_rule(operation))}. {escape(operation.about)}".rstrip()
+            + "\n\n"
+            + "\n".join(f"- {escape(line.removeprefix('- '))}" for line in operation_rules(operation))
+            for name, operation in apparatus.operations.items()
+        ),
         table(("Given", "Meaning", "Value"), given),
+        table(("Bench", "Meaning"), [(name, meaning(q)) for name, q in apparatus.shown.items()]),
         table(("Hidden", "Meaning", "Prior"), hidden),
-        *([draws] if family.prior else []),
-        table(("Answer", "Meaning"), [(name, answer_rule(q)) for name, q in family.answers.items()]),
+        table(("Draw", "Meaning", "Prior"), drawn(family.draws) if family.prior else []),
+        f"Hidden values are drawn again until {escape(family.admits.rule)}." if family.admits else "",
+        table(("Answer", "Meaning"), [(name, answer_rule(family, name)) for name in family.answers.declared]),
         escape(scoring_rule(family, 1).replace("\n", ":\n\n", 1).replace("\nrms", "\n\nrms")),
     ]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _value(quantity: Quantity) -> str:

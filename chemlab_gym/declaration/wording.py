@@ -1,8 +1,15 @@
 """A declaration in words, as prompts, `help()` and the manual give it."""
 
+import re
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
-from chemlab_gym.declaration.family import Bell, Family, Leverage
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Declared
+from chemlab_gym.declaration.groups import Probabilities, Subset
+from chemlab_gym.declaration.instruments import Cost, Operation, Reading, Series
+from chemlab_gym.declaration.parts import Bell, Leverage, Part, Recipe, Score
 from chemlab_gym.declaration.quantities import Choice, Quantity
 
 
@@ -11,41 +18,117 @@ def exact(value: float | str) -> str:
     return value if isinstance(value, str) else repr(float(value)).removesuffix(".0")
 
 
-def meaning(quantity: Quantity) -> str:
-    return f"{quantity.label}, in {quantity.unit}" if quantity.unit else quantity.label
+def meaning(field: Declared) -> str:
+    return f"{field.label}, in {field.unit}" if field.unit else field.label
+
+
+def brief(value: Any) -> str:
+    """A value to four significant figures, for people."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {brief(item)}" for name, item in value.items() if item)
+    if isinstance(value, list):
+        members = (" ".join(map(brief, item.values())) if isinstance(item, Mapping) else brief(item) for item in value)
+        return "; ".join(members)
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e6 else f"{value:.4g}"
+
+
+def budget_left(family: Family, left: float, budget: int) -> str:
+    return f"{left:.6g} of {budget} {'units' if family.apparatus.has_costs else 'readings'} left"
 
 
 def setting_rule(quantity: Quantity) -> str:
-    """What a setting, or an answer's proposal for one, means and may be."""
+    """What a setting, or an answer that is held to limits, means and may be."""
     if isinstance(quantity, Choice):
         return f"{quantity.label}; one of {', '.join(quantity.options)}"
-    forward = "; it only moves forward, so never below its value in the last reading" if quantity.irreversible else ""
-    return f"{meaning(quantity)}; from {exact(quantity.low)} to {exact(quantity.high)}{forward}"
+    bound = quantity.bound + ", so never below its value in the last reading" * quantity.irreversible
+    return f"{meaning(quantity)}; from {exact(quantity.low)} to {exact(quantity.high)}{bound and f'; {bound}'}"
 
 
-def answer_rule(quantity: Quantity) -> str:
-    if quantity.follows or isinstance(quantity, Choice):
-        return setting_rule(quantity)
-    return meaning(quantity) + ("" if quantity.domain == "any" else f"; {quantity.domain}")
+def answer_rule(family: Family, name: str) -> str:
+    field = family.answers.declared[name]
+    if isinstance(field, Probabilities):
+        return f"{field.label}; a probability for each of {', '.join(field.options)}, adding up to 1"
+    if isinstance(field, Subset):
+        member, constant = field.keys
+        entry = f'{{"{member}": ..., "{constant}": ...}}, where {constant} is the {meaning(field.constant)}'
+        return f"{field.label}; a list of {field.size[0]} to {field.size[1]} entries {entry}; positive"
+    assert isinstance(field, Quantity)
+    if name in family.answer_limits or isinstance(field, Choice):
+        return setting_rule(field) + _only_when(field)
+    return meaning(field) + ("" if field.domain == "any" else f"; {field.domain}") + _only_when(field)
+
+
+def _only_when(quantity: Quantity) -> str:
+    return f"; only if {quantity.when[0]} is {' or '.join(quantity.when[1:])}" if quantity.when else ""
+
+
+def hidden_rule(field: Declared) -> str:
+    """What a hidden field is, without how it is drawn."""
+    if isinstance(field, Quantity):
+        return (setting_rule(field) if isinstance(field, Choice) else meaning(field)) + _only_when(field)
+    return field.label
+
+
+def prior_rule(field: Declared) -> str:
+    if isinstance(field, Subset):
+        size = f"{field.size[0]} to {field.size[1]} of the {len(field.candidates)} candidates, all equally likely"
+        return f"{size}, each with its {field.keys[1]} {field.constant.prior}"
+    assert isinstance(field, Quantity)
+    return field.prior + _only_when(field)
+
+
+def cost_rule(operation: Operation) -> str:
+    cost = operation.cost
+    return f"{cost.rule}, and at least {cost.least:g}" if isinstance(cost, Cost) else f"{cost:g}"
+
+
+def result_rule(reading: Reading) -> str:
+    """What a reading holds."""
+    about, channels = meaning(reading.quantity), reading.channels
+    result = reading.name if about == reading.name else f"{reading.name} ({about})"
+    if isinstance(channels, Series):
+        points = ", ".join(f"{point:g}" for point in channels.points)
+        scale = f"times {channels.times}" if channels.times else channels.unit
+        return f"{result} at {channels.name} = {points} {scale}".rstrip()
+    return f"{result} for each of {', '.join(channels)}" if channels else result
+
+
+def operation_rules(operation: Operation) -> list[str]:
+    """A line for each setting, and then what it needs and gives."""
+    lines = [f"- {name}: {setting_rule(quantity)}" for name, quantity in operation.settings.items()]
+    if operation.needs:
+        lines.append(f"It needs: {operation.needs.rule}.")
+    if operation.reading and operation.noise:
+        lines.append(f"A reading gives {result_rule(operation.reading)}.")
+        lines.append(f"Model: {operation.reading.equation}")
+        lines.append(
+            f"Noise, drawn afresh for each {'number' if operation.width > 1 else 'reading'}: {operation.noise.rule}"
+        )
+    return lines
 
 
 @lru_cache(1024)
 def scoring_rule(family: Family, tolerance: float) -> str:
-    parts = {"accuracy": family.accuracy, "design": family.design, "consistency": family.consistency}
-    terms, lines = [], []
-    for name, part in parts.items():
-        if part is not None and part.weight > 0:
-            terms.append(f"{part.weight:g} * {name}" + (" * accuracy" if name == "consistency" else ""))
-            lines.append(f"- {name} = {_credit(family, part, tolerance)}")
-    if any("rms" in line for line in lines):
+    parts = family.scored.items()
+    terms = [f"{part.weight:g} * {name}" + " * accuracy" * (name == "consistency") for name, part in parts]
+    lines = [f"- {name} = {_credit(family, part, tolerance)}" for name, part in parts]
+    if family.parts and family.consistency:
+        lines.append(f"accuracy is the weighted mean of {', '.join(family.parts)}.")
+    if any(re.search(r"\brms\b", line) for line in lines):
         lines.append("rms is the root mean square.")
     return "\n".join([f"score = {' + '.join(terms)}, from 0 to 1", *lines])
 
 
-def _credit(family: Family, part: Bell | Leverage, tolerance: float) -> str:
+def _credit(family: Family, part: Part | Leverage, tolerance: float) -> str:
+    curve = f"exp(-{'z' if tolerance == 1 else f'(z / {exact(tolerance)})'}^2 / 2), with z ="
     if isinstance(part, Bell):
-        error = "z" if tolerance == 1 else f"(z / {exact(tolerance)})"
-        return f"exp(-{error}^2 / 2), with z = {part.rule}"
+        return f"{curve} {part.rule}"
+    if isinstance(part, Recipe):
+        return f"{curve} (1 - your merit / the best merit within the limits) / {part.width:g}. The merit is {part.rule}"
+    if isinstance(part, Score):
+        return part.rule
     needed = family.readings_needed
     enough = f"readings at {needed} or more different settings" if needed > 1 else "at least one reading"
     return (

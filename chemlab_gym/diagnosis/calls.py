@@ -12,6 +12,8 @@ import numpy as np
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
+from chemlab_gym.declaration.groups import Subset
+from chemlab_gym.declaration.packing import packer, record_of
 from chemlab_gym.declaration.source import Place, Role, mistake, no_such_field, roles, steps
 from chemlab_gym.errors import FamilyError, shown
 
@@ -26,7 +28,7 @@ class Call:
                 self.result, again = role.function(*arguments), role.function(*arguments)
         except Exception as error:
             raise self._raised(error) from None
-        if not isinstance(self.result, Real | tuple):
+        if not isinstance(self.result, Real | tuple | np.bool_):
             return  # of the wrong kind, which is the thing to report
         if self.result != again and repr(self.result) != repr(again):
             raise self.wrong("but something else when called again; use only the arguments and constants")
@@ -43,18 +45,37 @@ class Call:
     def numbers(self, infinite: bool = False) -> tuple[float, ...]:
         if not (isinstance(self.result, tuple) and all(isinstance(item, Real) for item in self.result)):
             raise self.wrong("but must return a tuple of numbers, as in (x,)")
-        if any(math.isnan(item) or not (infinite or math.isfinite(item)) for item in self.result):
+        return self._finite(self.result, infinite)
+
+    def _finite(self, numbers: tuple[Any, ...], infinite: bool) -> tuple[float, ...]:
+        if any(math.isnan(item) or not (infinite or math.isfinite(item)) for item in numbers):
             raise self.wrong(self._make_it_hold())
-        return tuple(map(float, self.result))
+        return tuple(map(float, numbers))
+
+    def truth(self) -> bool:
+        if not isinstance(self.result, bool | np.bool_):
+            raise self.wrong("but must return True or False")
+        return bool(self.result)
 
     def record(self, fields: Fields, infinite: bool = False) -> Any:
-        result, names = self.result, tuple(fields)
+        """The record as the engine would pass it on to another function."""
+        return record_of(fields, self.columns(fields, infinite))
+
+    def columns(self, fields: Fields, infinite: bool = False) -> tuple[float, ...]:
+        result, names = self.result, tuple(fields.declared)
         if not isinstance(result, tuple) or len(result) != len(names) or getattr(result, "_fields", names) != names:
             raise self.wrong(f"but must return {fields.record.__name__}({', '.join(names)})")
-        if not all(isinstance(item, Real) for item in result):
-            raise self.wrong("but every field must be a number; for a Choice, the position of its option")
-        record: Any = fields.record
-        return record(*self.numbers(infinite))
+        for (name, field), item in zip(fields.declared.items(), result, strict=True):
+            if isinstance(field, Subset):
+                if not (isinstance(item, tuple) and len(item) == len(field.candidates)):
+                    raise self.wrong(f"but {name} must be a tuple with a constant, or 0, for each candidate")
+            elif not isinstance(item, Real):
+                raise self.wrong("but every field must be a number; for a Choice, the position of its option")
+        try:
+            columns = packer(fields)(result)
+        except ValueError as error:
+            raise self.wrong(f"but {error}") from None
+        return self._finite(columns, infinite)
 
     def wrong(self, problem: str) -> FamilyError:
         """The error for a result that will not do, at the line that returned it."""

@@ -20,14 +20,18 @@ def compile_functions(family: Family) -> None:
 def _every_family(chem: Chemistry, numbers: Any) -> Any:
     given, setting, answer = load(chem.Given, numbers), load(chem.Setting, numbers), load(chem.Answer, numbers)
     hidden = load(chem.Hidden, chem.to_hidden(load(chem.Draws, numbers), given))
-    mean = chem.model(hidden, given, setting)
+    bench = chem.act(hidden, given, chem.start(hidden, given), setting)
+    mean = chem.means(hidden, given, bench, setting)[0]
     sd = chem.noise_sd(hidden, given, setting, mean)
-    reading = chem.sample(mean, sd, 0.0, 0.5)
+    reading = chem.sample(setting, mean, sd, 0.0, 0.5)
     return (
-        chem.log_likelihood(reading, mean, sd),
+        chem.log_density(setting, reading, mean, sd),
         chem.notes(given, setting, reading),
-        load(chem.Answer, chem.solve(hidden, given, setting))[0],
-        chem.accuracy_error(answer, hidden, given),
+        chem.cost(given, setting),
+        chem.allows(given, bench, setting),
+        chem.admits(hidden, given),
+        chem.right_answer(chem, hidden, given, setting)[0],
+        chem.scores(answer, hidden, given, 1.0, 1.0)[0],
         chem.consistency_error(answer, hidden, given),
     )
 

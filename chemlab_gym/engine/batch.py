@@ -25,7 +25,7 @@ from chemlab_gym.engine.ledger import (
 from chemlab_gym.engine.pins import pins_of
 from chemlab_gym.engine.threads import Threads
 from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown, shown
-from chemlab_gym.options import MAX_COUNT, Options, factor, stream_keys, whole_number
+from chemlab_gym.options import MAX_BUDGET, MAX_COUNT, Options, factor, stream_keys, whole_number
 
 MAX_BYTES = 2**34
 NOT_STARTED, OVER = 2, 1
@@ -41,24 +41,32 @@ def _column(name: str) -> Any:
 
 class Batch:
     def __init__(self, family: Family, size: int, options: Options, threads: int = 1) -> None:
-        self.family, self.size, self.options = family, size, options
-        self.budget = options.budget or family.budget
+        self.family = family = family.at_level(options.level)
+        self.size, self.options, self.budget = size, options, options.budget or family.budget
+        self.turns = family.apparatus.turns(self.budget)  # the most operations in an episode
+        if not 0 < self.turns <= MAX_BUDGET:
+            raise ChemLabError(
+                f"a budget of {self.budget:,} pays for {self.turns:,} operations; 1 to {MAX_BUDGET:,} will do"
+            )
         self.action_size = 1 + len(family.settings) + len(family.answers)
-        self.observation_size = 1 + len(family.given) + self.budget * family.entry_size
+        self.observation_size = 1 + len(family.given) + len(family.apparatus.shown) + self.turns * family.entry_size
         if size * (256 + 16 * self.observation_size) > MAX_BYTES:
             raise ChemLabError(f"{size:,} environments with a budget of {self.budget:,} need over 16 GB")
         slots = np.zeros(size, slot_type(family))
-        slots["over"] = NOT_STARTED
+        slots["over"], slots["budget"], slots["is_train"] = NOT_STARTED, self.budget, options.split == "train"
         self._ledger = Ledger(
             slots,
-            np.zeros((size, self.budget, len(family.settings) + 1)),
+            np.zeros((size, self.turns, len(family.settings) + family.apparatus.width)),
             np.zeros((size, self.observation_size), np.float32),
             pins_of(family, options),
         )
         self._shape = size, self.action_size
         # Bound once: in a small batch, making a step's arrays costs as much as its chemistry.
         self._new_observations = partial(np.empty, (size, self.observation_size), _FLOAT32)
-        self._new_grades, self._new_flags = partial(np.empty, (4, size)), partial(np.empty, size, BOOL)
+        self._new_grades, self._new_flags = (
+            partial(np.empty, (1 + len(family.part_names), size)),
+            partial(np.empty, size, BOOL),
+        )
         self._workers = Threads(threads, size) if threads > 1 else None
         self.started = False  # whether every slot has a seed
         self.split_noise = family.challenge_noise if options.split == "challenge" else 1
@@ -142,7 +150,7 @@ class Batch:
         self.started = True
 
     def _keys(self, seed: int) -> bytes:
-        return stream_keys(self.family.name, self.options.split, self.options.salt, seed)
+        return stream_keys(self.family.stream, self.options.split, self.options.salt, seed)
 
     def new_outcome(self, mode: int) -> Outcome:
         observations = self._new_observations()
@@ -216,9 +224,11 @@ class Batch:
     def _in(self, slot: int) -> str:
         return f"slot {slot}: " if self.size > 1 else ""
 
-    def measure(self, settings: Floats) -> None:
-        """Take a reading in each slot. The caller has checked the limits and the episodes' state."""
-        kernel(self.family, steps.measure_at)(self._ledger, settings, 0)
+    def measure(self, settings: Floats) -> bool:
+        """Perform an operation in each slot that allows it; NaN stands for none. Gives whether any slot did."""
+        refusals = np.empty(self.size, np.int64)
+        kernel(self.family, steps.perform_at)(self._ledger, settings, 0, 1, refusals)
+        return not refusals.all()
 
     def submit(self, answers: Floats) -> None:
         """Grade a valid answer in each slot."""
@@ -239,7 +249,9 @@ class Batch:
     def evidence(self) -> Evidence:
         slots = self._ledger.slots
         taken = slots["taken"].astype(np.int64)
-        return Evidence(slots["given"].copy(), self._ledger.readings, taken, slots["tolerance"].copy())
+        return Evidence(
+            slots["given"].copy(), self._ledger.readings, taken, slots["tolerance"].copy(), slots["left"].copy()
+        )
 
     @property
     def observations(self) -> NDArray[np.float32]:

@@ -14,6 +14,8 @@ class Chemistry(ModuleType):
 
     It is a module because Numba resolves a module's attributes while compiling. The engine is therefore written
     once, yet each family gets a kernel with its own functions inlined and its own constants folded.
+
+    A record here is flat: a float for each column of the declared one. A `Setting` is that of any operation.
     """
 
     Given: Any
@@ -21,30 +23,66 @@ class Chemistry(ModuleType):
     Draws: Any
     Setting: Any
     Answer: Any
+    Bench: Any
     given: Scales
     hidden: Scales
     draws: Scales
     settings: Scales
     answers: Scales
-    reading: Scale
-    follow_ups: tuple[int, ...]  # for each setting, the answer field that proposes it, or -1
-    weights: tuple[float, ...]
-    Noted: Any  # a reading's position, then the family's notes on it
-    noted: tuple[int, ...]
-    to_hidden: Function
-    model: Function
-    noise_sd: Function
-    sample: Function
-    log_likelihood: Function
+    bench: Scales
+
+    # The task.
+    to_hidden: Function  # (draws, given) -> hidden
+    admits: Function  # (hidden, given) -> whether the prior has it
+    present: Function  # (column, draws) -> whether the structure has this column of the draws
+    masked: Function  # (hidden) -> the same, with 0 for each column that the structure lacks
+    held_out: float  # the share of structures that the train split lacks
+    structure: tuple[int, int, int]  # of the subset that is held out: its first column, fewest and most members
+
+    # Operations.
+    start: Function  # (hidden, given) -> bench
+    act: Function  # (hidden, given, bench, setting) -> the bench afterwards
+    means: Function  # (hidden, given, the bench afterwards, setting) -> `width` noiseless numbers
+    operation: Function  # (setting) -> its number
+    channels: Function  # (setting) -> how many of those numbers it reads, which may be none
+    noise_sd: Function  # (hidden, given, setting, mean) -> of one number
+    sample: Function  # (setting, mean, sd, a normal draw, a uniform draw) -> one number
+    log_density: Function  # (setting, number, mean, sd)
+    cost: Function  # (given, setting)
+    allows: Function  # (given, bench, setting) -> whether the operation's needs are met
     notes: Function
-    solve: Function
-    accuracy_error: Function
+    width: int
+    results: tuple[float, ...]  # `width` zeros
+    Results: Any
+    noted: tuple[float, ...]  # a zero for each note
+    Noted: Any
+    shown: Any  # for each field of the bench that the observation holds, its column
+    readings: Scales  # by operation
+    uses: Any  # (operations, settings): whether the operation has the setting
+    bounds: tuple[tuple[int, int], ...]  # for each setting, the bench's columns below and above it, or -1
+    least_cost: float
+    may_refuse: bool  # whether an operation can be refused though the least cost is left
+    model: Function  # (hidden, given, setting) -> the first number read on a fresh bench
+    reading: Scale
+    log_likelihood: Function
+
+    # The grade.
+    solve: Function  # (hidden, given, follow-up setting) -> the right answer
+    yardstick: Function  # (chem, hidden, given) -> the merit of the best recipe, or 1
+    scores: Function  # (answer, hidden, given, yardstick, 1 / tolerance) -> the score of each part of the accuracy
+    shares: tuple[float, ...]  # of those parts in the accuracy
+    named: int  # how many of them a grade lists
+    weights: tuple[float, ...]  # of accuracy, design and consistency
     consistency_error: Function
+    merit: Function  # of a recipe: (answer, hidden, given)
+    right_answer: Function  # (chem, hidden, given, follow-up setting)
+    simplex: tuple[float, ...]  # one zero more than the answer has columns
+
     # Design credit is a bell times a leverage credit, one of which is always 1.
     design_error: Function
     leverage_credit: Function
     best_follow_up: Function
-    # Of design credit by leverage:
+    follow_ups: tuple[int, ...]  # for each setting, the answer field that proposes it, or -1
     power: int
     nuisance: int
     readings_needed: int

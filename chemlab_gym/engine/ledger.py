@@ -19,7 +19,7 @@ class Ledger(NamedTuple):
     """All the state of a batch, the hidden part included. Agents never hold one."""
 
     slots: Any  # (n,) records of `slot_type`
-    readings: Floats  # (n, budget, settings + 1): each setting, then its reading
+    readings: Floats  # (n, turns, settings + results): a row for each operation
     observations: NDArray[np.float32]  # (n, observation size)
     pins: Floats  # (given + hidden,): a value that is not drawn, else NaN
 
@@ -28,9 +28,10 @@ class Evidence(NamedTuple):
     """What the agents of a batch can see. It is all that the Bayesian engine is given."""
 
     given: Floats  # (n, given)
-    readings: Floats  # (n, budget, settings + 1)
+    readings: Floats  # (n, turns, settings + results)
     taken: NDArray[np.int64]  # (n,)
     tolerance: Floats  # (n,)
+    left: Floats  # (n,): of the budget
 
 
 class Outcome(NamedTuple):
@@ -38,7 +39,7 @@ class Outcome(NamedTuple):
 
     observations: NDArray[np.float32]  # (n, observation size)
     final_observations: NDArray[np.float32]  # the same shape; set for the slots that a same-step autoreset restarts
-    grades: Floats  # (4, n): reward, accuracy, design and consistency, all 0 until the episode ends
+    grades: Floats  # (1 + parts, n): the reward and then its parts, all 0 until the episode ends
     terminated: NDArray[np.bool_]  # (n,)
 
 
@@ -53,12 +54,16 @@ def slot_type(family: Family) -> np.dtype[Any]:
             ("replicate", "u8"),
             ("noise_key", "u8"),
             ("tolerance", "f8"),
+            ("left", "f8"),
+            ("budget", "i4"),
             ("taken", "i4"),
             ("over", "i4"),
+            ("is_train", "?"),
             ("given", "f8", (len(family.given),)),
             ("hidden", "f8", (len(family.hidden),)),
             ("answer", "f8", (len(family.answers),)),
-            ("grade", "f8", (4,)),
+            ("grade", "f8", (1 + len(family.part_names),)),
+            ("bench", "f8", (max(len(family.apparatus.state), 1),)),
         ],
         align=True,
     )

@@ -33,7 +33,10 @@ def _mapping(name: str, values: object) -> dict[str, object]:
 
 def _numbers(fields: Fields, values: Mapping[str, object]) -> list[float]:
     fields.refuse_unknown(values)
-    return [field.to_number(name, values[name]) if name in values else math.nan for name, field in fields.items()]
+    numbers = [math.nan] * len(fields)
+    for name, value in values.items():
+        numbers[fields.spans[name]] = fields.checked(name, value, {})
+    return numbers
 
 
 def _agree(listed: Mapping[str, object], table: Mapping[str, list[float]]) -> bool:

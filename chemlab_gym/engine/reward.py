@@ -3,18 +3,22 @@
 from typing import Any
 
 from chemlab_gym.engine.compiled import Chemistry
-from chemlab_gym.engine.jit.intrinsics import load
 from chemlab_gym.scoring import bell
 
 
-def bells(chem: Chemistry, answer: Any, hidden: Any, given: Any, tolerance: float) -> tuple[float, float, float]:
-    """The accuracy, the design's bell and the consistency: all of a grade that does not depend on the readings."""
+def bells(chem: Chemistry, answer: Any, hidden: Any, given: Any, tolerance: float) -> Any:
+    """All of a grade that does not depend on the readings: the design's bell, the consistency, and the scores."""
     sharpness = 1 / tolerance
-    return (
-        bell(chem.accuracy_error(answer, hidden, given) * sharpness),
-        bell(chem.design_error(answer, hidden, given) * sharpness),
-        bell(chem.consistency_error(answer, hidden, given) * sharpness),
-    )
+    design = bell(chem.design_error(answer, hidden, given) * sharpness)
+    consistency = bell(chem.consistency_error(answer, hidden, given) * sharpness)
+    return (design, consistency) + chem.scores(answer, hidden, given, chem.yardstick(chem, hidden, given), sharpness)  # noqa: RUF005
+
+
+def accuracy_of(chem: Chemistry, scores: Any) -> float:
+    accuracy = 0.0
+    for part in range(len(chem.shares)):
+        accuracy += chem.shares[part] * scores[part]
+    return 1.0 if accuracy > 1 else accuracy
 
 
 def graded(chem: Chemistry, accuracy: float, design: float, consistency: float) -> tuple[float, float, float, float]:
@@ -26,4 +30,4 @@ def graded(chem: Chemistry, accuracy: float, design: float, consistency: float) 
 
 
 def solution(chem: Chemistry, hidden: Any, given: Any, readings: Any) -> Any:
-    return load(chem.Answer, chem.solve(hidden, given, chem.best_follow_up(chem, hidden, given, readings)))
+    return chem.right_answer(chem, hidden, given, chem.best_follow_up(chem, hidden, given, readings))

@@ -1,6 +1,7 @@
 """A quantity's value against its position: -1 at the low end of its range, and 1 at the high end."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ class Scale(NamedTuple):
 Scales = tuple[Scale, ...]
 
 
+@lru_cache(4096)  # exact logarithms are slow
 def scale_of(quantity: Quantity) -> Scale:
     low, high = start, end = float(quantity.low), float(quantity.high)
     if quantity.axis == "log":

@@ -1,7 +1,8 @@
 """One episode of a batch, in plain numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ class Slot:
     given: Numbers = _stored("given")
     hidden: Numbers = _stored("hidden")
     grade: Numbers = _stored("grade")  # the reward, then its parts
+    bench: Numbers = _stored("bench")
+    left: float = _stored("left")  # of the budget
     tolerance: float = _stored("tolerance")
     taken: int = _stored("taken")
     _over: int = _stored("over")
@@ -72,9 +75,26 @@ class Slot:
         if self._over:
             raise self.batch.not_running(self.number)
 
-    def measure(self, settings: Floats) -> None:
-        """Take these readings in order. The caller has checked the limits and the episode's state."""
-        kernel(self.batch.family, steps.follow)(self._ledger, settings, self.number)
+    def measure(self, settings: Floats) -> list[int]:
+        """Perform these operations in order. Gives for each why it was passed over, or `ALLOWED`."""
+        refusals = np.empty(len(settings), np.int64)
+        kernel(self.batch.family, steps.perform_at)(self._ledger, settings, self.number, 0, refusals)
+        return list(refusals.tolist())
+
+    def cost(self, setting: Numbers) -> float:
+        return float(kernel(self.batch.family, steps.cost_of)(np.array(self.given), np.array(setting)))
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """An error puts the episode back as it was."""
+        where, arrays = slice(self.number, self.number + 1), self._ledger[:3]
+        before = [array[where].copy() for array in arrays]
+        try:
+            yield
+        except BaseException:
+            for array, saved in zip(arrays, before, strict=True):
+                array[where] = saved
+            raise
 
     def submit(self, answer: Numbers) -> None:
         kernel(self.batch.family, steps.submit_as)(self._ledger, np.array([answer]), self.number)
@@ -95,3 +115,4 @@ class Slot:
         state["tolerance"] = state["next_tolerance"]
         if rows:
             self._ledger.readings[self.number, : len(rows)] = rows
+        kernel(self.batch.family, steps.catch_up)(self._ledger, self.number)

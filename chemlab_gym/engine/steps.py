@@ -1,13 +1,24 @@
 """The kernels that advance a batch: by Box actions, or by values in laboratory units."""
 
+import math
 from typing import Any
 
+from chemlab_gym.engine.bench import (
+    ALLOWED,
+    SLACK,
+    TOO_DEAR,
+    positions_on,
+    refusal,
+    replayed,
+    setting_at,
+    within_limits,
+)
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.intrinsics import LANES, build, copy_rows, lanes, load, slot_list, store
 from chemlab_gym.engine.ledger import HOLD, NO_AUTORESET, SAME_STEP, Ledger, Outcome
 from chemlab_gym.engine.reward import solution
-from chemlab_gym.engine.rules import begin, measure, submit
-from chemlab_gym.engine.scales import Scales, field_at, field_position, position_of, value_at
+from chemlab_gym.engine.rules import begin, perform, submit
+from chemlab_gym.engine.scales import Scales, field_position, value_at
 from chemlab_gym.scoring import clip
 
 SUBMIT_ABOVE = 0.9  # so high that an untrained policy seldom submits by chance, and a squashed one still can
@@ -36,18 +47,19 @@ def _step_block(
     readings = answered = restarts = 0
     for i in range(first, stop):
         slot, at = ledger.slots[i], i * (1 + len(chem.settings) + len(chem.answers))
-        submits = not slot.over and (actions[at] > SUBMIT_ABOVE or slot.taken == ledger.readings.shape[1])
+        submits = not slot.over and (actions[at] > SUBMIT_ABOVE or _is_spent(chem, ledger, i))
+        if not (slot.over or submits):
+            bench = load(chem.Bench, slot.bench)
+            position = positions_on(chem, bench, load(chem.Setting, actions, at + 1))
+            store(positions, position, readings)
+            if chem.may_refuse:  # every Box action does something, so one that is refused hands in its answer
+                submits = _refusal(chem, ledger, i, setting_at(chem, bench, position)) != ALLOWED
         outcome.terminated[i] = submits
         if submits:
             store(answers, load(chem.Answer, actions, at + 1 + len(chem.settings)), answered)
             submitting[answered] = i
             answered += 1
         elif not slot.over:
-            store(
-                positions,
-                build(chem.Setting, _open_position, (chem.settings, load(chem.Setting, actions, at + 1), ledger, i)),
-                readings,
-            )
             measuring[readings] = i
             readings += 1
         if (slot.over and mode != HOLD) or (submits and mode == SAME_STEP):
@@ -55,17 +67,14 @@ def _step_block(
             restarts += 1
 
     for lane in range(readings):
-        store(settings, build(chem.Setting, field_at, (chem.settings, load(chem.Setting, positions, lane))), lane)
-    for field in range(len(chem.settings)):
-        if chem.settings[field].irreversible:  # rounding must not take it back
-            for lane in range(readings):
-                settings[lane, field] = max(settings[lane, field], _last(field, chem.settings, ledger, measuring[lane]))
-    measure(chem, ledger, measuring, readings, settings, positions)
+        bench = load(chem.Bench, ledger.slots[measuring[lane]].bench)
+        store(settings, setting_at(chem, bench, load(chem.Setting, positions, lane)), lane)
+    perform(chem, ledger, measuring, readings, settings, positions)
 
     for lane in range(answered):
         store(answers, build(chem.Answer, _in_the_box, (chem.answers, load(chem.Answer, answers, lane))), lane)
     submit(chem, ledger, submitting, answered, answers)
-    for part in range(4):
+    for part in range(4 + chem.named):
         for i in range(first, stop):
             store(outcome.grades, (0.0,), part, i)
         for lane in range(answered):
@@ -94,19 +103,16 @@ def _in_the_box(field: int, scales: Scales, action: Any) -> float:
     return value_at(scales[field], clip(action[field], -1.0, 1.0))
 
 
-def _open_position(field: int, scales: Scales, action: Any, ledger: Ledger, i: int) -> float:
-    """The Box spans the limits as they stand, so for an irreversible setting -1 means no change."""
-    position = clip(action[field], -1.0, 1.0)
-    if scales[field].irreversible:
-        last = position_of(scales[field], _last(field, scales, ledger, i))
-        return last + (1 - last) * (position + 1) / 2
-    return position
+def _is_spent(chem: Chemistry, ledger: Ledger, i: int) -> bool:
+    slot = ledger.slots[i]
+    return bool(slot.taken == ledger.readings.shape[1] or (chem.may_refuse and slot.left + SLACK < chem.least_cost))
 
 
-def _last(field: int, scales: Scales, ledger: Ledger, i: int) -> float:
-    taken = ledger.slots[i].taken
-    last: float = ledger.readings[i, taken - 1, field] if taken else scales[field].low
-    return last
+def _refusal(chem: Chemistry, ledger: Ledger, i: int, setting: Any) -> int:
+    slot = ledger.slots[i]
+    if _is_spent(chem, ledger, i):
+        return TOO_DEAR
+    return refusal(chem, load(chem.Given, slot.given), load(chem.Bench, slot.bench), setting, slot.left)
 
 
 def restart(chem: Chemistry, ledger: Ledger, start: int, stop: int) -> None:
@@ -114,22 +120,39 @@ def restart(chem: Chemistry, ledger: Ledger, start: int, stop: int) -> None:
         begin(chem, ledger, i)
 
 
-def measure_at(chem: Chemistry, ledger: Ledger, values: Any, start: int) -> None:
-    """Take a checked setting in each slot from `start`."""
+def perform_at(chem: Chemistry, ledger: Ledger, values: Any, start: int, stride: int, refusals: Any) -> None:
+    """Perform each row of settings that is allowed, within the limits as they stand, and note why any other is not.
+
+    With a `stride` of 1 there is a row for each slot from `start`; with 0 that slot takes them one after another.
+    """
     slots, settings, positions = slot_list(), lanes(chem.settings), lanes(chem.settings)
-    for first in range(0, len(values), LANES):
-        count = min(LANES, len(values) - first)
-        for lane in range(count):
-            slots[lane], setting = start + first + lane, load(chem.Setting, values, first + lane)
-            store(settings, setting, lane)
-            store(positions, build(chem.Setting, field_position, (chem.settings, setting)), lane)
-        measure(chem, ledger, slots, count, settings, positions)
-
-
-def follow(chem: Chemistry, ledger: Ledger, values: Any, slot: int) -> None:
-    """Take checked settings, one after another, in one slot."""
+    count = 0
     for row in range(len(values)):
-        measure_at(chem, ledger, values[row : row + 1], slot)
+        i = start + stride * row
+        setting = within_limits(chem, load(chem.Bench, ledger.slots[i].bench), load(chem.Setting, values, row))
+        refusals[row] = TOO_DEAR if math.isnan(values[row, 0]) else _refusal(chem, ledger, i, setting)
+        if refusals[row] == ALLOWED:
+            slots[count] = i
+            store(settings, setting, count)
+            store(positions, build(chem.Setting, field_position, (chem.settings, setting)), count)
+            count += 1
+        if count == LANES or not stride or row == len(values) - 1:
+            perform(chem, ledger, slots, count, settings, positions)
+            count = 0
+
+
+def cost_of(chem: Chemistry, given: Any, setting: Any) -> Any:
+    return chem.cost(load(chem.Given, given), load(chem.Setting, setting))
+
+
+def catch_up(chem: Chemistry, ledger: Ledger, i: int) -> None:
+    """Bring a slot's bench and budget to where its rows have left them."""
+    slot = ledger.slots[i]
+    given, rows = load(chem.Given, slot.given), ledger.readings[i, : slot.taken]
+    store(slot.bench, replayed(chem, load(chem.Hidden, slot.hidden), given, rows))
+    slot.left = slot.budget
+    for row in range(len(rows)):
+        slot.left -= chem.cost(given, load(chem.Setting, rows, row))
 
 
 def submit_as(chem: Chemistry, ledger: Ledger, values: Any, start: int) -> None:

@@ -7,13 +7,13 @@ import numpy as np
 
 from chemlab_gym.agents import bayesian_answers
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.information import information_bounds
 from chemlab_gym.evaluation.records import Record
 from chemlab_gym.evaluation.settings import Settings
-from chemlab_gym.grades import PARTS
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options, stream_keys
 from chemlab_gym.registry import get_family
@@ -61,7 +61,7 @@ def details_of(batch: Batch) -> list[Record]:
             "tolerance": tolerance,
             "given": family.given.to_values(given),
             "truth": family.hidden.to_values(hidden),
-            "readings": list(map(family.to_reading, rows[:taken])),
+            "readings": list(map(family.apparatus.to_reading, rows[:taken])),
             "answer": None if math.isnan(answer[0]) else family.answers.to_values(answer),
             "error": None,
         }
@@ -80,7 +80,7 @@ def restore(batch: Batch, slot: int, record: Record) -> None:
     if len(readings) > batch.budget:
         raise ChemLabError(f"there are {len(readings)} readings, and the budget is {batch.budget}")
     given, hidden = family.given.to_numbers(record["given"], {}), family.hidden.to_numbers(record["truth"], {})
-    Slot(batch, slot).restore(given, hidden, list(map(family.to_row, readings)))
+    Slot(batch, slot).restore(given, hidden, list(map(family.apparatus.to_row, readings)))
 
 
 def lab_of(record: Record) -> Lab:

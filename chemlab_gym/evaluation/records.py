@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.evaluation.settings import Settings, digest
-from chemlab_gym.grades import PARTS
 from chemlab_gym.options import MAX_COUNT, Options, whole_number
 
 FORMAT = "chemlab-results/1"

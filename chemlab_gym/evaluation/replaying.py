@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
@@ -18,7 +19,6 @@ from chemlab_gym.evaluation.records import FilePath, Record, at_line, checksum_o
 from chemlab_gym.evaluation.settings import Settings, salt_hash
 from chemlab_gym.evaluation.store import appending
 from chemlab_gym.evaluation.tally import THRESHOLD, ConflictError, Row, Seen, Tallies, episode_name
-from chemlab_gym.grades import PARTS
 from chemlab_gym.text.schedule import single_turn_budget
 
 MISMATCHES_KEPT = 20
@@ -185,7 +185,7 @@ def _regrade(batch: Batch, records: list[Record]) -> dict[int, str]:
         try:
             restore(batch, slot, record)
             if record["answer"] is not None:
-                Slot(batch, slot).submit(family.answers.to_numbers(record["answer"], family.follow_up_limits))
+                Slot(batch, slot).submit(family.answers.to_numbers(record["answer"], family.answer_limits))
         except ChemLabError as error:
             problems[slot] = str(error)
     grades = batch.grades

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.evaluation.tally import Row
-from chemlab_gym.grades import PARTS
 
 _GUTTER = 2
 

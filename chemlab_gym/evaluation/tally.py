@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
+from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.evaluation.records import AVERAGED, COUNTED, Record
 from chemlab_gym.evaluation.settings import require_same
-from chemlab_gym.grades import PARTS
 
 THRESHOLD = 0.8
 _UNIT = 2**80  # sums are whole numbers of 1 / _UNIT

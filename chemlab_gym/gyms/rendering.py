@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from chemlab_gym.declaration.wording import brief, budget_left
 from chemlab_gym.errors import EpisodeError, unknown
 
 if TYPE_CHECKING:
@@ -26,13 +27,17 @@ def render(lab: "Lab", mode: str | None) -> Any:
 
 def _text(lab: "Lab") -> str:
     given = lab.given
-    lines = [f"{lab.family.title}: {lab.remaining} of {lab.budget} readings left"]
+    lines = [f"{lab.family.title}: {budget_left(lab.family, lab.remaining, lab.budget)}"]
     lines.append("given: " + _pairs({name: given[name] for name in lab.family.given}))
     lines += [f"{number}. {_pairs(reading)}" for number, reading in enumerate(lab.readings, 1)]
+    if lab.bench:
+        lines.append("bench: " + _pairs(lab.bench))
     if grade := lab.grade:
         lines.append(_pairs({"reward": grade.reward, **grade.parts}))
     return "\n".join(lines) + "\n"
 
 
 def _pairs(values: dict[str, Any]) -> str:
-    return ", ".join(f"{name} {value if isinstance(value, str) else f'{value:.4g}'}" for name, value in values.items())
+    return ", ".join(
+        f"{name} {f'{value:.4g}' if isinstance(value, float) else brief(value)}" for name, value in values.items()
+    )

@@ -36,10 +36,11 @@ class _Docstring:
 
 class LabEnv(Curriculum, gym.Env[Observation, Any]):
     """An action is a Box from -1 to 1, `[submit flag, settings..., answer fields...]`, each along its own scale, or a
-    named one in laboratory units: `{"measure": {...}}` or `{"submit": {...}}`. An observation is a Box from -5 to 5.
+    named one in laboratory units: `{"measure": {...}}`, likewise any other operation, or `{"submit": {...}}`. An
+    observation is a Box from -5 to 5.
 
-    An episode starts with a new sample and no readings. It ends on a flag above 0.9, or on the step after the last
-    reading, and only that step has a reward. The options are those of `Lab`, and `render_mode`.
+    An episode starts with a new sample and no readings. It ends on a flag above 0.9, or on a Box action that the budget
+    or the bench refuses, and only that step has a reward. The options are those of `Lab`, and `render_mode`.
     """
 
     metadata = METADATA
@@ -55,9 +56,10 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
         from chemlab_gym.engine.batch import Batch
         from chemlab_gym.lab import Lab
 
-        self.family = get_family(family or getattr(self, "family", ""))
         self.render_mode = checked_mode(render_mode)
-        self.batch = Batch(self.family, 1, Options.parse(options, also=("render_mode",)))
+        declared = get_family(family or getattr(self, "family", ""))
+        self.batch = Batch(declared, 1, Options.parse(options, also=("render_mode",)))
+        self.family = self.batch.family
         self.lab = Lab.in_slot(self.batch, 0)
         self.action_space = self.batch.action_space()
         self.observation_space = self.batch.observation_space()
@@ -98,18 +100,22 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
             return self._observation.copy(), 0.0, False, False, {}
         if ended < 0:
             raise self.batch.refusal(flat)
-        reward, accuracy, design, consistency = self._grade.tolist()
-        info = {"accuracy": accuracy, "design": design, "consistency": consistency}
-        return self._observation.copy(), reward, True, False, info
+        grade = self._grade.tolist()
+        info = {"accuracy": grade[1], "design": grade[2], "consistency": grade[3]}  # spelt out, for speed
+        if len(grade) > 4:
+            info.update(zip(self.family.parts, grade[4:], strict=True))
+        return self._observation.copy(), grade[0], True, False, info
 
     def _named_step(self, action: Mapping[str, Any]) -> Step:
-        if action.keys() == {"measure"}:
-            self.lab.measure_all([action["measure"]])
+        apparatus, name = self.family.apparatus, next(iter(action)) if len(action) == 1 else None
+        if name in apparatus.operations:
+            self.lab.measure_all([apparatus.naming(name, action[name])])
             return self._observation.copy(), 0.0, False, False, {}
-        if action.keys() == {"submit"}:
-            reward, info = self.lab.hand_in(action["submit"])
+        if name == "submit":
+            reward, info = self.lab.hand_in(action[name])
             return self._observation.copy(), reward, True, False, info
-        raise ChemLabError(f"a named action has the one key 'measure' or 'submit', not {shown(list(action))}")
+        names = " or ".join(map(repr, (*apparatus.operations, "submit")))
+        raise ChemLabError(f"a named action has the one key {names}, not {shown(list(action))}")
 
     def render(self) -> Any:
         return render(self.lab, self.render_mode)

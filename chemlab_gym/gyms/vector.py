@@ -41,13 +41,14 @@ class LabVectorEnv(Curriculum, VectorEnv[Any, Any, Any]):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        self.family, self.num_envs = get_family(family), whole_number("num_envs", num_envs, 1)
+        self.num_envs = whole_number("num_envs", num_envs, 1)
         self.render_mode, self.autoreset_mode = checked_mode(render_mode), _autoreset_mode(autoreset_mode)
         self.metadata = {**METADATA, "autoreset_mode": self.autoreset_mode}
         self.mode = _MODES[self.autoreset_mode]
         threads = min(whole_number("threads", threads, 1, 256), self.num_envs)
         also = ("autoreset_mode", "render_mode", "threads")
-        self.batch = Batch(self.family, self.num_envs, Options.parse(options, also), threads)
+        self.batch = Batch(get_family(family), self.num_envs, Options.parse(options, also), threads)
+        self.family = self.batch.family
         self.single_action_space = self.batch.action_space()
         self.single_observation_space = self.batch.observation_space()
         self.action_space = repeated(self.single_action_space, self.num_envs)
@@ -79,7 +80,7 @@ class LabVectorEnv(Curriculum, VectorEnv[Any, Any, Any]):
 
     def step(self, actions: Any) -> VectorStep:
         outcome, ended = self.batch.step(actions, self.mode)
-        return as_step(outcome, ended, self.mode)
+        return as_step(self.family, outcome, ended, self.mode)
 
     def lab(self, slot: int) -> Lab:
         """The episode that is running in a slot."""
@@ -109,7 +110,7 @@ class LabVectorEnv(Curriculum, VectorEnv[Any, Any, Any]):
                 self.batch.configure({name: value}, where)
 
 
-def as_step(outcome: Outcome, ended: int, mode: int) -> VectorStep:
+def as_step(family: Family, outcome: Outcome, ended: int, mode: int) -> VectorStep:
     """An outcome in Gymnasium's form."""
     observations, final_observations, grades, terminated = outcome
     info: dict[str, Any] = {}
@@ -122,6 +123,8 @@ def as_step(outcome: Outcome, ended: int, mode: int) -> VectorStep:
             "consistency": grades[3],
             "_consistency": terminated.copy(),
         }
+        for row, name in enumerate(family.parts, 4):
+            info[name], info[f"_{name}"] = grades[row], terminated.copy()
         if mode == SAME_STEP:
             final = np.full(len(terminated), None, object)
             final[terminated] = np.fromiter(final_observations[terminated], object, ended)

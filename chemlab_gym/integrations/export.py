@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from chemlab_gym.bayes import Posterior
+from chemlab_gym.declaration.apparatus import MEASURE
 from chemlab_gym.declaration.fields import Limits, Values
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.settings import salt_hash
 from chemlab_gym.lab import Lab
 from chemlab_gym.scoring import clip
 from chemlab_gym.text.episode import Episode
-from chemlab_gym.text.lab_episode import MEASURE
 from chemlab_gym.text.replies import SUBMIT
 from chemlab_gym.text.task_sets import FamilyTasks, TaskSet
 
@@ -59,11 +59,11 @@ def _reference_move(lab: Lab, stated: Values, may_measure: bool) -> tuple[str, V
     if stated.keys() == family.hidden.keys():  # the prompt left nothing to infer
         told = Lab(family, 0, hidden=stated, given=lab.given, budget=lab.budget)
         told.measure_all([{name: reading[name] for name in family.settings} for reading in lab.readings])
-        return SUBMIT, _rounded(told.submit().solution, family.follow_up_limits)
+        return SUBMIT, _rounded(told.submit().solution, family.answer_limits)
     posterior = Posterior.of(lab)
     if lab.remaining and may_measure:
         return MEASURE, _rounded(posterior.next_reading(), lab.limits)
-    return SUBMIT, _rounded(posterior.answer(), family.follow_up_limits)
+    return SUBMIT, _rounded(posterior.answer(), family.answer_limits)
 
 
 def _rounded(values: Values, limits: Limits) -> Values:

@@ -11,8 +11,9 @@ from matplotlib.transforms import Bbox
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
+from chemlab_gym.declaration.wording import brief
 from chemlab_gym.errors import printable
-from chemlab_gym.grades import Grade, Rows, brief
+from chemlab_gym.grades import Grade, Rows
 from chemlab_gym.plots import style
 
 # The panel's own coordinates: average letters across, and lines down.

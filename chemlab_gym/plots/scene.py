@@ -162,7 +162,7 @@ def scene_of(
     known = np.array([q.to_number(name, given[name]) for name, q in family.given.items()])
     settings = np.array([[q.to_number(name, row[name]) for name, q in family.settings.items()] for row in readings])
     settings = settings.reshape(len(readings), len(family.settings))
-    results = np.array([family.reading.to_model(row[family.reading.name]) for row in readings])
+    results = np.array([family.apparatus.to_row(row)[-1] for row in readings])
 
     x = Ruler.of(family.settings[roles.across])
     conditions = _conditions(roles, settings)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from chemlab_gym.declaration.parts import PARTS
+from chemlab_gym.declaration.wording import brief
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation import lab_of
 from chemlab_gym.evaluation.records import Record
-from chemlab_gym.grades import PARTS, brief
 from chemlab_gym.lab import Lab
 from chemlab_gym.plots.scales import Ruler
 from chemlab_gym.plots.scene import Scene, roles_of, scene_of

@@ -1,24 +1,22 @@
 """A `Lab` as a language agent meets it."""
 
-import json
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
-from chemlab_gym.declaration.wording import exact
+from chemlab_gym.declaration.instruments import Operation
+from chemlab_gym.declaration.wording import cost_rule
 from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError
-from chemlab_gym.grades import PARTS
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.episode import Episode, Score
-from chemlab_gym.text.prompts import READING_FORMAT, describe, reply_rules, single_reply_rules
+from chemlab_gym.text.prompts import describe, reading_line, reply_rules, single_reply_rules
 from chemlab_gym.text.replies import SUBMIT, ReplyReader
 from chemlab_gym.text.schedule import take_readings
 from chemlab_gym.text.schemas import answer_schema, read_values, setting_schema
 from chemlab_gym.tools import Status, Tool, Toolbox, ToolResult
 
-MEASURE = "measure"
 SPARE_TURNS = 4  # for refused replies, beyond one turn for each reading and one for the answer
 
 
@@ -30,11 +28,12 @@ class LabEpisode(Episode):
     """
 
     text_answer = None
-    part_names = PARTS
 
     def __init__(self, lab: Lab, mode: str = "text", *, max_turns: int | None = None, strict: bool = True) -> None:
-        super().__init__(mode, lab.budget + 1 + SPARE_TURNS if max_turns is None else max_turns)
-        self.lab = lab
+        super().__init__(
+            mode, lab.family.apparatus.turns(lab.budget) + 1 + SPARE_TURNS if max_turns is None else max_turns
+        )
+        self.lab, self.part_names = lab, lab.family.part_names
         self.reader = _reader(lab.family, mode == "single-turn")
         self._strict = strict and mode == "single-turn"
         self._table = take_readings(lab) if mode == "single-turn" else None
@@ -60,8 +59,13 @@ class LabEpisode(Episode):
         submit = Tool(SUBMIT, "Submit your answer. This ends the task.", answer_schema(family), self._submit)
         if self.mode == "single-turn":
             return Toolbox([submit])
-        about = "Spend one reading at these settings, and get its result."
-        return Toolbox([Tool(MEASURE, about, setting_schema(family), self._measure), submit])
+        return Toolbox([*map(self._tool, family.apparatus.operations.values()), submit])
+
+    def _tool(self, operation: Operation) -> Tool:
+        about = f"{operation.about} It costs {cost_rule(operation)}.".lstrip()
+        if self.lab.family.apparatus.is_simple:
+            about = "Spend one reading at these settings, and get its result."
+        return Tool(operation.name, about, setting_schema(operation), partial(self._operate, operation.name))
 
     def forfeit(self, reason: str) -> Score:
         self.lab.forfeit(reason)
@@ -79,26 +83,29 @@ class LabEpisode(Episode):
         if not isinstance(arguments, list):
             return self.toolbox.call(name, arguments)
         try:
-            return ToolResult(name, arguments, self._measure(*arguments), "success", None)
+            return ToolResult(name, arguments, self._operate(name, *arguments), "success", None)
         except FamilyError:
             raise
         except ChemLabError as error:
             status: Status = "execution_error" if isinstance(error, EpisodeError) else "invalid_args"
             return ToolResult(name, arguments, None, status, str(error))
 
-    def _measure(self, *settings: Mapping[str, Any]) -> str:
-        lab = self.lab
-        readings = self._take([read_values(lab.family.settings, setting) for setting in settings])
-        left = lab.remaining or "0. Submit your answer."
-        return "\n".join([*map(_reading_line, readings), f"Readings left: {left}"])
+    def _operate(self, name: str, *settings: Mapping[str, Any]) -> str:
+        lab, apparatus = self.lab, self.lab.family.apparatus
+        fields = apparatus.operations[name].settings
+        lines = list(map(reading_line, self._take(name, [read_values(fields, setting) for setting in settings])))
+        if apparatus.shown:
+            lines.append(f"Bench: {reading_line(lab.bench)}")
+        left = f"{lab.remaining:.6g}" if lab.remaining else "0. Submit your answer."
+        return "\n".join([*lines, f"{'Budget' if apparatus.has_costs else 'Readings'} left: {left}"])
 
     def _submit(self, written: Mapping[str, Any]) -> str:
         answer = read_values(self.lab.family.answers, written)
         self.lab.check(answer)  # so that an invalid answer is refused, and can be corrected
         return self.finish(self._hand_in(answer)).text
 
-    def _take(self, settings: list[Mapping[str, Any]]) -> list[Values]:
-        return self.lab.measure_all(settings)
+    def _take(self, name: str, settings: list[Mapping[str, Any]]) -> list[Values]:
+        return self.lab.measure_all([self.lab.family.apparatus.naming(name, setting) for setting in settings])
 
     def _hand_in(self, answer: Values) -> Score:
         return Score(*self.lab.hand_in(answer))
@@ -107,14 +114,7 @@ class LabEpisode(Episode):
 @cache
 def _reader(family: Family, single_turn: bool) -> ReplyReader:
     if single_turn:
-        return ReplyReader([SUBMIT], answer_fields=family.answers)
-    return ReplyReader(
-        [MEASURE, SUBMIT], answer_fields=family.answers, setting_fields=family.settings, batched=[MEASURE]
-    )
-
-
-def _reading_line(reading: Values) -> str:
-    """A JSON object: the setting exactly, then the result."""
-    *setting, (name, result) = reading.items()
-    members = [f'"{key}": {json.dumps(value) if isinstance(value, str) else exact(value)}, ' for key, value in setting]
-    return f'{{{"".join(members)}"{name}": {READING_FORMAT % result}}}'
+        return ReplyReader([SUBMIT], answer_fields=family.answers.declared)
+    names = list(family.apparatus.operations)
+    settings = [name for operation in family.apparatus.operations.values() for name in operation.settings]
+    return ReplyReader([*names, SUBMIT], answer_fields=family.answers.declared, setting_fields=settings, batched=names)

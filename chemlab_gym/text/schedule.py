@@ -11,7 +11,7 @@ from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.errors import EpisodeError
 from chemlab_gym.lab import Lab, slot_of
-from chemlab_gym.text.prompts import READING_FORMAT
+from chemlab_gym.text.prompts import READING_FORMAT, reading_line
 
 _SCHEDULES = 61  # of each family and length; a task takes one of them
 
@@ -23,12 +23,15 @@ def single_turn_budget(family: Family) -> int:
 
 def take_readings(lab: Lab) -> str:
     """Spend a fresh lab's whole budget, and give the readings as a table."""
-    if lab.done or lab.remaining < lab.budget:
+    if lab.done or lab.readings:
         raise EpisodeError("a single-turn task needs a lab with no readings yet")
     slot = slot_of(lab)
-    settings, table = _schedule(lab.family, lab.budget, slot.public_key % _SCHEDULES)
+    apparatus = lab.family.apparatus
+    settings, table = _schedule(lab.family, slot.batch.turns, slot.public_key % _SCHEDULES)
     slot.measure(settings)
-    return table % tuple(map(lab.family.reading.from_model, slot.rows[:, -1].tolist()))
+    if reading := apparatus.only_reading:
+        return table % tuple(map(reading.from_model, slot.rows[:, -1].tolist()))
+    return "\n".join(map(reading_line, lab.readings))
 
 
 @lru_cache(4096)
@@ -42,10 +45,10 @@ def _schedule(family: Family, count: int, number: int) -> tuple[Floats, str]:
     settings = values_at(family, "settings", np.transpose(columns))
     for column, quantity in zip(settings.T, family.settings.values(), strict=True):
         column[:] = np.clip([float(f"{value:.4g}") for value in column], quantity.low, quantity.high)
-    settings = settings[np.lexsort(settings.T[::-1])]
-    for column, quantity in zip(settings.T, family.settings.values(), strict=True):
-        if quantity.irreversible:
-            column.sort()
+    reading = family.apparatus.only_reading
+    if reading is None:  # left in its random order, so that the budget runs out on no operation more than another
+        return family.apparatus.in_order(settings), ""
+    settings = family.apparatus.in_order(settings[np.lexsort(settings.T[::-1])])
     rows = [[exact(value).replace("%", "%%") for value in family.settings.to_values(row).values()] for row in settings]
     lines = [",".join([*row, READING_FORMAT]) for row in rows]
-    return settings, "\n".join([",".join([*family.settings, family.reading.name]), *lines])
+    return settings, "\n".join([",".join([*family.settings, reading.name]), *lines])

@@ -1,48 +1,84 @@
 """The JSON schemas of a family's settings and answer, and the reading of a model's values for them."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cache
 from typing import Any
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.declaration.fields import Fields, Values
+from chemlab_gym.declaration.fields import Declared, Fields, Values
+from chemlab_gym.declaration.groups import Probabilities, Subset
+from chemlab_gym.declaration.instruments import Operation
 from chemlab_gym.declaration.quantities import Choice, Quantity
 from chemlab_gym.declaration.wording import answer_rule, setting_rule
+from chemlab_gym.errors import shown
 from chemlab_gym.text.quantities import read_number
 
 Schema = dict[str, Any]
 
 
 @cache
-def setting_schema(family: Family) -> Schema:
-    return _record({name: _field(q, setting_rule(q), limited=True) for name, q in family.settings.items()})
+def setting_schema(operation: Operation) -> Schema:
+    fields = operation.settings.items()
+    return _record(
+        {name: _field(quantity, limited=True) | {"description": setting_rule(quantity)} for name, quantity in fields}
+    )
 
 
 @cache
 def answer_schema(family: Family) -> Schema:
-    """An answer's declared range is only that of the Box, and is no limit here."""
-    return _record({name: _field(q, answer_rule(q), limited=bool(q.follows)) for name, q in family.answers.items()})
+    """Unless it is a limit, an answer's declared range is only that of the Box."""
+    fields = family.answers.declared
+    properties = {
+        name: _field(field, name in family.answer_limits) | {"description": answer_rule(family, name)}
+        for name, field in fields.items()
+    }
+    return _record(properties, [name for name, field in fields.items() if isinstance(field, Quantity) and field.when])
 
 
 def read_values(fields: Fields, written: Mapping[str, Any]) -> Values:
     """Values as a model writes them, such as "2.5 mL", as `Lab` takes them. `Lab` checks all else."""
     values = dict(written)
     for name, value in written.items():
-        if type(value) is not float and name in fields and not isinstance(fields[name], Choice):
-            values[name] = read_number(name, value, fields[name].unit)
+        if type(value) is not float and name in fields.declared:
+            values[name] = _read(name, fields.declared[name], value)
     return values
 
 
-def _record(properties: Schema) -> Schema:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+def _read(name: str, field: Declared, value: Any) -> Any:
+    if isinstance(field, Quantity):
+        return value if isinstance(field, Choice) else read_number(name, value, field.unit)
+    if isinstance(value, dict):
+        return {key: read_number(f"{name}[{shown(key)}]", number, "") for key, number in value.items()}
+    if isinstance(field, Subset) and isinstance(value, list):
+        key = field.keys[1]
+        return [
+            member | {key: read_number(f"{name}: {key}", member[key], field.constant.unit)}
+            if isinstance(member, dict) and key in member
+            else member
+            for member in value
+        ]
+    return value
 
 
-def _field(quantity: Quantity, description: str, limited: bool) -> Schema:
-    if isinstance(quantity, Choice):
-        return {"type": "string", "enum": list(quantity.options), "description": description}
-    field: Schema = {"type": "number", "description": description}
+def _record(properties: Schema, optional: Container[str] = ()) -> Schema:
+    required = [name for name in properties if name not in optional]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _field(field: Declared, limited: bool) -> Schema:
+    if isinstance(field, Probabilities):
+        return _record(
+            {option: {"type": "number", "minimum": 0, "maximum": 1} for option in field.options}, field.options
+        )
+    if isinstance(field, Subset):
+        member = _record({field.keys[0]: {"type": "string"}, field.keys[1]: {"type": "number", "minimum": 0}})
+        return {"type": "array", "items": member, "minItems": field.size[0], "maxItems": field.size[1]}
+    assert isinstance(field, Quantity)
+    if isinstance(field, Choice):
+        return {"type": "string", "enum": list(field.options)}
+    schema: Schema = {"type": "number", "description": ""}
     if limited:
-        field |= {"minimum": quantity.low, "maximum": quantity.high}
-    elif quantity.domain != "any":
-        field["exclusiveMinimum" if quantity.domain == "positive" else "minimum"] = 0
-    return field
+        schema |= {"minimum": field.low, "maximum": field.high}
+    elif field.domain != "any":
+        schema["exclusiveMinimum" if field.domain == "positive" else "minimum"] = 0
+    return schema

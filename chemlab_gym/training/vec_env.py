@@ -51,11 +51,9 @@ class LabVecEnv(Curriculum, VecEnv):
         infos: list[dict[str, Any]] = [running() for _ in range(self.num_envs)]
         if ended:
             slots = np.flatnonzero(dones)
-            parts = grades[1:, slots].tolist()
-            for slot, accuracy, design, consistency, last in zip(slots.tolist(), *parts, final[slots], strict=True):
-                info = infos[slot]
-                info["accuracy"], info["design"], info["consistency"] = accuracy, design, consistency
-                info["terminal_observation"] = last
+            names, parts = self.batch.family.part_names, grades[1:, slots].T.tolist()
+            for slot, scores, last in zip(slots.tolist(), parts, final[slots], strict=True):
+                infos[slot].update(zip(names, scores, strict=True), terminal_observation=last)
         return observations, grades[0].astype(np.float32), dones, infos
 
     def close(self) -> None:

@@ -43,8 +43,8 @@ def test_the_credit_is_the_stated_gain_and_the_solution_is_close_to_the_best(nam
     readings = [family.settings.to_values(row) for row in taken.tolist()]
     task = {"hidden": lab.submit().truth, "given": lab.given, "readings": readings}
     solution = grade(family, {}, **task).solution
-    fields = list(family.follow_up_limits)
-    axes = [np.geomspace(*limits, 1500 if len(fields) == 1 else 150) for limits in family.follow_up_limits.values()]
+    fields = list(family.answer_limits)
+    axes = [np.geomspace(*limits, 1500 if len(fields) == 1 else 150) for limits in family.answer_limits.values()]
     follow_ups = np.array([[solution[field] for field in fields], *product(*axes)])
     settings = np.pad(follow_ups, [(0, 0), (0, len(family.settings) - len(fields))])
     if task["hidden"].get("rate_law") == "zero-order":

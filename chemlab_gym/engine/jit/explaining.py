@@ -46,7 +46,9 @@ def _is_at(place: Place, path: str, line: int) -> bool:
 
 
 def _problem(family: Family, text: str, on_line: list[Step]) -> str:
-    records = (family.Given, family.Hidden, family.Setting, family.Answer, family.draws.record)
+    apparatus = family.apparatus
+    records = [family.Given, family.Hidden, family.Answer, family.draws.record, apparatus.state.record]
+    records += [apparatus.visible.record, *(operation.Setting for operation in apparatus.operations.values())]
     if missing := _NO_FIELD.search(text):
         for record in records:
             if record.__name__ == missing[2]:

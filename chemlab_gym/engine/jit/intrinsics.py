@@ -14,7 +14,8 @@ LANES = 64  # slots that are worked on together
 
 
 def _float_record(record: type) -> Any:
-    return types.NamedUniTuple(types.float64, len(cast(Any, record)._fields), record)
+    size = len(cast(Any, record)._fields)
+    return types.NamedUniTuple(types.float64, size, record) if size else types.Tuple(())
 
 
 def _build(typing: Any, record: Any, function: Any, arguments: Any) -> Any:
@@ -23,9 +24,11 @@ def _build(typing: Any, record: Any, function: Any, arguments: Any) -> Any:
     Unlike a loop, this leaves each index a constant, so that a field's scale is folded into the code.
     """
     result = _float_record(record.instance_class)
-    call = typing.resolve_function_type(function, (types.intp, *arguments), {})
+    call: Any = len(result) and typing.resolve_function_type(function, (types.intp, *arguments), {})
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if not len(result):
+            return context.make_tuple(builder, result, [])
         field, rest = context.get_function(function, call), cgutils.unpack_tuple(builder, values[2])
         fields = [field(builder, [context.get_constant(types.intp, i), *rest]) for i in range(len(result))]
         floats = [context.cast(builder, value, call.return_type, types.float64) for value in fields]
@@ -75,6 +78,18 @@ def _store(typing: Any, target: Any, record: Any, *index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(target, record, where), generate
+
+
+def _replaced(typing: Any, numbers: Any, place: Any, number: Any) -> Any:
+    """`scoring.replaced`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        copy = cgutils.alloca_once_value(builder, values[0])
+        builder.store(values[2], builder.gep(copy, [context.get_constant(types.intp, 0), values[1]], inbounds=True))
+        return builder.load(copy)
+
+    is_floats = isinstance(numbers, types.BaseTuple) and set(numbers) == {types.float64}
+    return (numbers(numbers, types.intp, types.float64), generate) if is_floats else None
 
 
 def _on_the_stack(context: Any, builder: Any, kind: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
@@ -163,6 +178,7 @@ def _polynomial(typing: Any, x: Any, coefficients: Any) -> Any:
 build = intrinsic(_build)
 load = intrinsic(_load)
 store = intrinsic(_store)
+replaced = intrinsic(_replaced)
 square = intrinsic(_square)
 lanes = intrinsic(_lanes)
 slot_list = intrinsic(_slot_list)

@@ -37,7 +37,7 @@ class Snapshot:
     def take(self, value: Any, attributes: tuple[str, ...] = ()) -> Any:
         """The frozen copy of a value. Of a module, only `attributes` are kept."""
         value = getattr(value, "py_func", value)  # a function that its author compiled already
-        if isinstance(value, BuiltinFunctionType):
+        if isinstance(value, BuiltinFunctionType | FunctionType):
             value = SUBSTITUTES.get(value, value)
         if isinstance(value, ModuleType):
             return self._module(value, attributes)

@@ -1,0 +1,57 @@
+"""The parts that a family's reward can have. Each has a weight, and scores from 0 to 1."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+PARTS = ("accuracy", "design", "consistency")  # every grade has these; a family's own parts make up its accuracy
+
+
+class Score(NamedTuple):
+    """A part that a function scores directly, such as `scoring.spherical` of the answer's probabilities."""
+
+    weight: float
+    score: Callable[..., float]  # (answer, hidden, given) -> from 0 to 1
+    rule: str
+
+
+class Recipe(NamedTuple):
+    """A part for an answer that is carried out, and set against the best that the engine finds within its ranges.
+
+    Those ranges are then limits. The error is the share of the best merit that the answer falls short by, in widths.
+    """
+
+    weight: float
+    merit: Callable[..., float]  # (answer, hidden, given) -> what the answer achieves; the best is positive
+    width: float
+    rule: str  # the merit in words
+
+
+class Bell(NamedTuple):
+    """A part of the reward that scores exp(-(error / tolerance)^2 / 2)."""
+
+    weight: float
+    error: Callable[..., float]  # (answer, hidden, given) -> the error in widths
+    rule: str  # that error in words, with its widths
+
+
+class Leverage(NamedTuple):
+    """Design credit for the answer's follow-up: (its gain / the best gain within the limits) ** power.
+
+    The gain of a reading is x' M^-1 x, the fraction by which it raises det M. Here x is its sensitivity to the
+    hidden quantities over its noise, and M sums x x' over the readings taken. Without `sensitivity` the engine
+    differentiates the model, and without `candidate` it searches the limits.
+
+    The last `nuisance` entries of x are of quantities that must be fitted but are not wanted, such as a baseline.
+    The gain is then the fraction by which a reading raises det M / det N, where N is their block of M.
+    """
+
+    weight: float
+    power: int
+    rule: str  # the gain in words
+    sensitivity: Callable[..., tuple[float, ...]] | None = None  # (hidden, given, setting) -> x, to any scale
+    candidate: Callable[..., Any] | None = None  # (hidden, given, number) -> a setting; one of them is the best
+    candidates: int = 1
+    nuisance: int = 0
+
+
+Part = Bell | Score | Recipe

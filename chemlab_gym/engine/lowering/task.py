@@ -1,0 +1,92 @@
+"""A family's records and its prior, for compiled code."""
+
+from collections import namedtuple
+from functools import cache
+from typing import Any
+
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Fields
+from chemlab_gym.declaration.groups import Subset
+from chemlab_gym.declaration.packing import Function, masker, packer, presence, same, unpacker
+from chemlab_gym.engine.scales import scale_of
+
+
+def task_members(family: Family) -> dict[str, object]:
+    members: dict[str, object] = {
+        "to_hidden": _to_hidden(family),
+        "admits": _admits(family),
+        "present": presence(family.draws),
+        "masked": masker(family.hidden),
+        "held_out": 0.0,
+        "structure": (0, 0, 0),
+    }
+    for first, subset in _subsets(family.hidden)[:1]:
+        members |= {"held_out": float(subset.held_out), "structure": (first, *subset.size)}
+    records = {
+        ("Given", "given"): family.given,
+        ("Hidden", "hidden"): family.hidden,
+        ("Draws", "draws"): family.draws,
+        ("Setting", "settings"): family.settings,
+        ("Answer", "answers"): family.answers,
+        ("Bench", "bench"): family.apparatus.state,
+    }
+    for (record, scales), fields in records.items():
+        members[record] = fields.record if fields.keys() == fields.declared.keys() else flat_record(len(fields))
+        members[scales] = tuple(map(scale_of, fields.values()))
+    return members
+
+
+@cache
+def flat_record(size: int) -> type:
+    return namedtuple("Columns", [f"column_{number}" for number in range(size)])
+
+
+def taking(function: Function, *records: Fields | None) -> Function:
+    """The function, taking flat columns for each of its first two arguments that has `Fields` here."""
+    first, second = (unpacker(fields) if fields else same for fields in (*records, None)[:2])
+    if first is same and second is same:
+        return function
+    return lambda one, two, *rest: function(first(one), second(two), *rest)
+
+
+def giving(function: Function, fields: Fields) -> Function:
+    """The function, giving flat columns in place of its record."""
+    pack = packer(fields)
+    return function if pack is same else lambda *arguments: pack(function(*arguments))
+
+
+def _to_hidden(family: Family) -> Function:
+    if family.prior is None:
+        return _as_drawn
+    return giving(taking(family.prior.to_hidden, family.draws), family.hidden)
+
+
+def _as_drawn(draws: Any, given: Any) -> Any:
+    return draws
+
+
+def _subsets(fields: Fields) -> list[tuple[int, Subset]]:
+    """With their first columns; any that is held out comes first."""
+    found = [(fields.spans[name].start, field) for name, field in fields.declared.items() if isinstance(field, Subset)]
+    return sorted(found, key=lambda pair: -pair[1].held_out)
+
+
+def _admits(family: Family) -> Function:
+    holds = taking(family.admits.holds, family.hidden) if family.admits else _always
+    subsets = tuple((first, subset.size[0]) for first, subset in _subsets(family.hidden))
+    if not subsets:
+        return holds
+
+    def admits(hidden: Any, given: Any) -> Any:
+        for first, fewest in subsets:
+            for place in range(fewest + int(hidden[first])):
+                for earlier in range(place):
+                    if hidden[first + 1 + place] == hidden[first + 1 + earlier]:
+                        return False
+        return holds(hidden, given)
+
+    return admits
+
+
+def _always(hidden: Any, given: Any) -> bool:
+    return True
