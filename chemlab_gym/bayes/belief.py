@@ -1,32 +1,48 @@
 """Posteriors for a whole batch, as arrays."""
 
+import math
 from functools import cache
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from chemlab_gym.bayes import answers, planning, smc
-from chemlab_gym.bayes.cloud import Cloud, Work
+from chemlab_gym.bayes import answers, planning, redraw, smc
+from chemlab_gym.bayes.cloud import SOUND, UNEXPLAINED, Cloud, Work
+from chemlab_gym.bayes.laplace import Fitting
 from chemlab_gym.bayes.model import hidden_at
+from chemlab_gym.bayes.search import Humps
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.quantities import NORMAL_REACH, Choice
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.ledger import Evidence, Floats
-from chemlab_gym.options import whole_number
+from chemlab_gym.options import factor, whole_number
 
 ANSWER_TRIES = 9
+_PARTICLES_TO_TEMPER = 24  # for each structure; with fewer, resampling would lose some by chance
+_LEAST_NOISE = 1e-3  # of a declared level; a quieter instrument is taken as that, which keeps the shape of its noise
+_REPLAYS, _HUMPS = 800, 256  # the most that one search spends and finds, at an effort of 1
 
 
 def default_particles(family: Family) -> int:
+    if count_structures(family) * _PARTICLES_TO_TEMPER > 1024:
+        return 512  # they are drawn afresh at each reading, so they need not survive a resampling
     return 256 if len(family.draws) <= 2 else 1024
 
 
-class Belief:
-    """The posterior of each of `size` episodes, from its family's prior and likelihood and from `Evidence` alone."""
+def count_structures(family: Family) -> int:
+    return math.prod(len(quantity.options) for quantity in family.draws.values() if isinstance(quantity, Choice))
 
-    def __init__(self, family: Family, size: int, particles: int | None = None) -> None:
-        self.family, self.size = family, size
+
+class Belief:
+    """The posterior of each of `size` episodes, from its family's prior and likelihood and from `Evidence` alone.
+
+    `effort` multiplies the work that a search among structures may do for each reading.
+    """
+
+    def __init__(self, family: Family, size: int, particles: int | None = None, effort: float = 1.0) -> None:
+        self.family, self.size, self._effort = family, size, factor("effort", effort)
         count = default_particles(family) if particles is None else whole_number("particles", particles, 16, 2**20)
         draws = len(family.draws)
         self._prior = prior_positions(family, count)
@@ -36,9 +52,11 @@ class Belief:
             np.empty((size, count)),
             np.empty(size),
             np.empty(size, np.int64),
+            np.empty(size, np.int64),
         )
         self._work = Work(
             np.empty((len(family.hidden), count)),
+            np.empty((len(family.apparatus.state), count)),
             np.empty((draws, count)),
             np.empty((draws, count)),
             np.empty((5, count)),
@@ -46,6 +64,11 @@ class Belief:
             np.empty(draws),
             np.empty((draws, draws)),
         )
+        self._may_temper = count_structures(family) * _PARTICLES_TO_TEMPER <= count
+        self._least_given = np.array(
+            [_LEAST_NOISE * q.high if q.axis == "noise" else -np.inf for q in family.given.values()]
+        )
+        self._is_restricted = bool(family.admits) or not family.hidden.is_plain
         self._plan = _plan(family, min(count, max(64, count // 4), 512))
         self.forget()
 
@@ -54,12 +77,26 @@ class Belief:
         cloud = self.cloud
         cloud.positions[where], cloud.weights[where] = self._prior, 1 / cloud.weights.shape[1]
         cloud.log_likelihoods[where] = cloud.log_evidence[where] = cloud.seen[where] = 0
+        cloud.state[where] = SOUND
 
     def update(self, evidence: Evidence) -> "Belief":
         """Take in the readings that are new since the last update."""
         self.evidence = evidence
-        kernel(self.family, smc.update)(evidence, self.cloud, self._work)
+        self._assumed = evidence = evidence._replace(given=np.maximum(evidence.given, self._least_given))
+        curve = np.empty((4, evidence.readings.shape[1] * self.family.apparatus.width))
+        if self._is_restricted:
+            kernel(self.family, smc.admit)(evidence, self.cloud, self._work)
+        while kernel(self.family, smc.update)(evidence, self.cloud, self._work, self._may_temper, curve):
+            scratch = _search_space(len(self.family.draws), curve, math.ceil(_HUMPS * self._effort))
+            limits = self._may_temper, _REPLAYS * self._effort
+            kernel(self.family, redraw.redraw_lost)(evidence, self.cloud, self._work, *limits, *scratch)
         return self
+
+    @property
+    def unexplained(self) -> NDArray[np.bool_]:
+        """The slots whose readings nothing within the prior explains (n,). Their posteriors mean nothing."""
+        unexplained: NDArray[np.bool_] = self.cloud.state == UNEXPLAINED
+        return unexplained
 
     def answers(self, tries: int = ANSWER_TRIES) -> tuple[Floats, Floats]:
         """The best answers (n, fields), and their expected accuracy (n,). One try gives the posterior mean's."""
@@ -70,7 +107,7 @@ class Belief:
     def next_settings(self) -> Floats:
         """The most useful reading to take next (n, settings)."""
         settings = np.empty((self.size, len(self.family.settings)))
-        kernel(self.family, planning.next_settings)(self.evidence, self.cloud, self._plan, settings)
+        kernel(self.family, planning.next_settings)(self._assumed, self.cloud, self._plan, settings)
         return settings
 
     def information(self) -> Floats:
@@ -109,6 +146,21 @@ def prior_positions(family: Family, count: int) -> Floats:
         if quantity.normal:
             positions[d] = [NormalDist().inv_cdf(share) / NORMAL_REACH for share in shares[d]]
     return positions
+
+
+def _search_space(draws: int, curve: Floats, humps: int) -> tuple[Humps, Fitting]:
+    results = curve.shape[1]
+    return (
+        Humps(np.empty((humps, draws)), np.empty((humps, draws, draws)), *np.empty((3, humps))),
+        Fitting(
+            np.empty((2, *curve.shape)),
+            np.empty(results),
+            np.empty((draws, results)),
+            np.empty((draws, draws)),
+            np.empty((draws, draws)),
+            np.empty((4, draws)),
+        ),
+    )
 
 
 def _plan(family: Family, sample: int) -> planning.Plan:

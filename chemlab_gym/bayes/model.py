@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from chemlab_gym.bayes.cloud import hidden_of
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.declaration.quantities import NORMAL_REACH
@@ -20,9 +21,8 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import derive
 from chemlab_gym.engine.jit.compiler import kernel
-from chemlab_gym.engine.jit.intrinsics import build, load, store
+from chemlab_gym.engine.jit.intrinsics import load, store
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.engine.scales import field_at
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.registry import get_family
@@ -142,7 +142,7 @@ def _each(function: Callable[..., Any]) -> Callable[..., None]:
 
 
 def _hidden_at(chem: Chemistry, position: Any, given: Any, unused: Any, extra: float, number: int) -> Any:
-    return chem.to_hidden(build(chem.Draws, field_at, (chem.draws, position)), given)
+    return hidden_of(chem, position, given)
 
 
 def _predict(chem: Chemistry, hidden: Any, given: Any, setting: Any, extra: float, number: int) -> Any:

@@ -12,7 +12,7 @@ from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.scales import drawn_position
 
-_LOGISTIC_SCALE = 0.6  # a little over unit variance, and heavier in the tails than a normal
+LOGISTIC_SCALE = 0.6  # a little over unit variance, and heavier in the tails than a normal
 _REDRAW_SHARE, _JUMP_SHARE = 0.15, 0.1
 
 
@@ -60,7 +60,7 @@ def _fit(positions: Any, mean: Any, factor: Any) -> None:
             total = 0.0
             for p in range(count):
                 total += (positions[d, p] - mean[d]) * (positions[e, p] - mean[e])
-            total *= _LOGISTIC_SCALE**2 / count
+            total *= LOGISTIC_SCALE**2 / count
             for f in range(e):
                 total -= factor[d, f] * factor[e, f]
             factor[d, e] = total / factor[e, e] if e < d else math.sqrt(max(total, 1e-20))

@@ -111,6 +111,9 @@ def _earliest_of_a_schedule(plan: Plan, chosen: int, field: int, readings_left: 
     Each planned reading removes the spread that it would explain, as in a square-root Kalman update.
     """
     earliest, planned = chosen, plan.deviations[len(plan.grid)]
+    for trial in range(len(plan.grid)):
+        # What the size of the noise itself teaches is not used up below, so it would fill the whole schedule.
+        plan.noise[1, trial] = 0.5 * math.log(plan.noise[0, trial])
     for _ in range(min(readings_left, len(plan.grid)) - 1):
         copy_rows(plan.deviations[chosen], planned)
         spread, noise = _covariance(planned, planned), plan.noise[0, chosen]

@@ -20,6 +20,8 @@ class Posterior:
     """What follows from a family's prior, what is given, and any readings, as `lab.given` and `lab.readings` hold them.
 
     `remaining` is the number of readings still to come. It matters only where a setting is irreversible.
+    `effort` multiplies the work of the search among structures. If nothing within the prior explains the readings,
+    `explained` is false, and all but `next_reading` raises `ChemLabError`.
     """
 
     def __init__(
@@ -31,6 +33,7 @@ class Posterior:
         tolerance: float = 1.0,
         remaining: float = 1,
         particles: int | None = None,
+        effort: float = 1.0,
     ) -> None:
         self.family = family = get_family(family)
         rows = [family.apparatus.to_row(reading) for reading in readings]
@@ -46,10 +49,10 @@ class Posterior:
             np.array([factor("tolerance", tolerance)]),
             np.array([left]),
         )
-        self._belief = Belief(family, 1, particles).update(evidence)
+        self._unchecked = Belief(family, 1, particles, effort).update(evidence)
 
     @classmethod
-    def of(cls, lab: Lab, particles: int | None = None) -> Self:
+    def of(cls, lab: Lab, particles: int | None = None, effort: float = 1.0) -> Self:
         """From what a lab shows its agent."""
         return cls(
             lab.family,
@@ -58,7 +61,22 @@ class Posterior:
             tolerance=lab.tolerance,
             remaining=lab.remaining,
             particles=particles,
+            effort=effort,
         )
+
+    @property
+    def explained(self) -> bool:
+        """Whether some values within the prior fit the readings, at the stated noise."""
+        return not self._unchecked.unexplained[0]
+
+    @property
+    def _belief(self) -> Belief:
+        if not self.explained:
+            raise ChemLabError(
+                f"nothing within the prior of {self.family.name} explains these readings: a hidden value lies outside "
+                "its range, or the readings scatter more than the stated noise"
+            )
+        return self._unchecked
 
     def answer(self) -> Values:
         """The answer of highest expected accuracy."""
@@ -69,7 +87,7 @@ class Posterior:
 
     def next_reading(self) -> Values:
         """The setting that is expected to teach the most."""
-        return self.family.apparatus.setting_in(self._belief.next_settings()[0].tolist())
+        return self.family.apparatus.setting_in(self._unchecked.next_settings()[0].tolist())
 
     @property
     def information(self) -> float:

@@ -3,76 +3,118 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from chemlab_gym.bayes.cloud import (
+    LOST,
+    SOUND,
     Cloud,
     Work,
     fill_hidden,
     gather,
+    hidden_of,
+    highest,
+    is_unexplained,
+    key_of,
     pick_evenly,
+    replay,
     sum_log_likelihoods,
 )
 from chemlab_gym.bayes.moves import log_prior, propose_by_differences, propose_independently
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, uniform
-from chemlab_gym.engine.jit.intrinsics import bits_of, copy_rows, load
+from chemlab_gym.engine.jit.intrinsics import copy_rows, load
 from chemlab_gym.engine.ledger import Evidence
 
 # Effective sample sizes, as shares of the particles.
 _TEMPER_BELOW, _RESAMPLE_BELOW = 0.3, 0.6
 _MOVES_WANTED = 0.7  # accepted moves per particle and per quantity, after each resampling
-_MAX_SWEEPS, _MAX_STAGES, _MAX_HALVINGS = 16, 60, 50
+_MOVES_NEEDED = 0.3  # with fewer, the particles are stuck
+_MAX_SWEEPS, _MAX_STAGES, _MAX_HALVINGS, _STIRS = 16, 30, 50, 3
 
 
-def update(chem: Chemistry, evidence: Evidence, cloud: Cloud, work: Work) -> None:
-    """Take in the readings that each slot has not seen yet."""
+def admit(chem: Chemistry, evidence: Evidence, cloud: Cloud, work: Work) -> None:
+    """Before the first reading, leave weight only on the particles that the prior admits."""
     for i in range(len(cloud.seen)):
-        while cloud.seen[i] < evidence.taken[i]:
+        if cloud.seen[i] == 0:
+            given, ruled_out = load(chem.Given, evidence.given[i]), cloud.log_likelihoods[i]
+            fill_hidden(chem, cloud.positions[i], given, work.hidden)
+            sum_log_likelihoods(chem, work, given, evidence.readings[i, :0], 0, ruled_out)
+            admitted = 0
+            for p in range(len(ruled_out)):
+                admitted += ruled_out[p] == 0
+            if not admitted:
+                raise FloatingPointError("the family admits none of the particles; give the posterior more")
+            for p in range(len(ruled_out)):
+                cloud.weights[i, p] = (ruled_out[p] == 0) / admitted
+
+
+def update(chem: Chemistry, evidence: Evidence, cloud: Cloud, work: Work, may_temper: bool, curve: Any) -> int:
+    """Take in the readings that each slot has not seen yet, or stop where its cloud is lost. Gives how many are."""
+    lost = 0
+    for i in range(len(cloud.seen)):
+        while cloud.seen[i] < evidence.taken[i] and cloud.state[i] != LOST:
             cloud.seen[i] += 1
-            _absorb(
-                chem,
-                load(chem.Given, evidence.given[i]),
-                evidence.readings[i, : cloud.seen[i]],
-                cloud,
-                i,
-                work,
-            )
+            given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
+            if not chem.channels(load(chem.Setting, readings[len(readings) - 1])):
+                continue
+            old, new = cloud.log_likelihoods[i], work.rows[0]
+            fill_hidden(chem, cloud.positions[i], given, work.hidden)
+            sum_log_likelihoods(chem, work, given, readings, len(readings) - 1, new)
+            kept = may_temper and cloud.state[i] == SOUND and _temper(chem, given, readings, cloud, i, work)
+            for p in range(len(old)):
+                old[p] += new[p]
+            if kept:
+                best = hidden_of(chem, cloud.positions[i, :, highest(old)], given)
+                kept = not is_unexplained(chem, curve, replay(chem, best, given, readings, curve))
+            if not kept:
+                cloud.state[i], lost = LOST, lost + 1
+    return lost
 
 
-def _absorb(chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, work: Work) -> None:
-    positions, weights, old, new = (
-        cloud.positions[i],
-        cloud.weights[i],
-        cloud.log_likelihoods[i],
-        work.rows[0],
-    )
-    count, last = len(weights), len(readings) - 1
-    # The random numbers follow from the reading, so a posterior depends on its evidence and on nothing else.
-    key = derive(np.uint64(bits_of(readings[last, len(chem.settings)])), last)
-    fill_hidden(chem, positions, given, work.hidden)
-    sum_log_likelihoods(chem, work.hidden, given, readings[last:], new)
+def _temper(chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, work: Work) -> bool:
+    """Bring in the last reading by stages. Gives whether the particles could follow."""
+    positions, weights, old, new = cloud.positions[i], cloud.weights[i], cloud.log_likelihoods[i], work.rows[0]
+    count, key = len(weights), key_of(chem, readings)
     left, step, trial = 1.0, 1.0, work.rows[1]
     for stage in range(_MAX_STAGES):
         top = _highest(new, weights)
-        step = 2 * (left if stage == _MAX_STAGES - 1 else min(left, 8 * step))
+        step = 2 * min(left, 8 * step)
         total = effective = 0.0
-        for _ in range(1 if stage == _MAX_STAGES - 1 else _MAX_HALVINGS):
+        for _ in range(_MAX_HALVINGS):
             step /= 2
             total, effective = _reweigh(weights, new, top, step, trial)
             if effective >= _TEMPER_BELOW * count:
                 break
+        else:
+            return False
         for p in range(count):
             weights[p] = trial[p] / total
         cloud.log_evidence[i] += step * top + math.log(total)
         left -= step
         if left > 0 or effective < _RESAMPLE_BELOW * count:
             _resample(positions, weights, old, new, work, derive(key, 2 * stage))
-            _move(chem, given, readings, 1 - left, positions, old, new, work, derive(key, 2 * stage + 1))
+            moved = _move(chem, given, readings, 1 - left, positions, old, new, work, derive(key, 2 * stage + 1))
+            if moved < _MOVES_NEEDED:
+                return False
         if left <= 0:
+            return True
+    return False
+
+
+def stir(chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, work: Work, key: Key) -> bool:
+    """Resample a cloud that is near its posterior, and move it the rest of the way. Gives whether it moved."""
+    positions, old, new, last = cloud.positions[i], cloud.log_likelihoods[i], work.rows[0], len(readings) - 1
+    fill_hidden(chem, positions, given, work.hidden)
+    sum_log_likelihoods(chem, work, given, readings[:last], 0, old)
+    sum_log_likelihoods(chem, work, given, readings, last, new)
+    _resample(positions, cloud.weights[i], old, new, work, derive(key, 0))
+    moved = math.inf
+    for turn in range(_STIRS):
+        moved = min(moved, _move(chem, given, readings, 1.0, positions, old, new, work, derive(key, 1 + turn)))
+        if moved < _MOVES_NEEDED:
             break
-    for p in range(count):
+    for p in range(len(old)):
         old[p] += new[p]
+    return moved >= _MOVES_NEEDED
 
 
 def _highest(log_likelihoods: Any, weights: Any) -> float:
@@ -123,8 +165,11 @@ def _move(
     new: Any,
     work: Work,
     key: Key,
-) -> None:
-    """Moves that leave prior x likelihood(earlier readings) x likelihood(last reading)^heat as it is."""
+) -> float:
+    """Moves that leave prior x likelihood(earlier readings) x likelihood(last reading)^heat as it is.
+
+    Gives how many were accepted, per particle and per quantity.
+    """
     size, count, last = len(chem.draws), positions.shape[1], len(readings) - 1
     log_ratio, proposed_old, proposed_new, threshold = work.rows[1], work.rows[2], work.rows[3], work.rows[4]
     accepted, independent = 0, True
@@ -134,8 +179,8 @@ def _move(
         else:
             propose_by_differences(chem, positions, work, derive(key, 2 * sweep), log_ratio)
         fill_hidden(chem, work.proposal, given, work.hidden)
-        sum_log_likelihoods(chem, work.hidden, given, readings[:last], proposed_old)
-        sum_log_likelihoods(chem, work.hidden, given, readings[last:], proposed_new)
+        sum_log_likelihoods(chem, work, given, readings[:last], 0, proposed_old)
+        sum_log_likelihoods(chem, work, given, readings, last, proposed_new)
         luck = derive(key, 2 * sweep + 1)
         for p in range(count):
             threshold[p] = (
@@ -157,3 +202,4 @@ def _move(
             break
         # Stay with the independent proposal while it fits; otherwise try it again every fourth sweep.
         independent = (independent and 2 * (accepted - before) > count) or sweep % 4 == 3
+    return float(accepted / (size * count))

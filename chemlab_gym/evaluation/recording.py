@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from chemlab_gym.agents import bayesian_answers
+from chemlab_gym.bayes.support import within_prior
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.engine.batch import Batch
+from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.information import information_bounds
@@ -33,11 +35,20 @@ def scores_of(batch: Batch, is_bayesian: bool) -> list[Record]:
     """The grades, and what the Bayesian answer would have scored from the same readings."""
     grades = batch.grades
     achievable = grades if is_bayesian else batch.grades_for(bayesian_answers(batch))
-    columns = grades.tolist(), achievable[:, 0].tolist(), batch.evidence().taken.tolist()
+    columns = grades.tolist(), baselines(batch, achievable), batch.evidence().taken.tolist()
     return [
         dict(zip(GRADE, grade, strict=True), achievable=best, readings_used=taken)
         for grade, best, taken in zip(*columns, strict=True)
     ]
+
+
+def baselines(batch: Batch, grades: Floats) -> list[float | None]:
+    """The rewards of Bayesian answers, or None where a pinned truth lies outside the prior that they rest on."""
+    rewards = grades[:, 0].tolist()
+    if not batch.options.hidden:
+        return list(rewards)
+    sound = within_prior(batch.family, batch.hidden, batch.evidence().given)
+    return [reward if is_sound else None for reward, is_sound in zip(rewards, sound, strict=True)]
 
 
 def information_of(batch: Batch, slot: int, settings: Settings, attempt: Attempt) -> Record:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.players import CHUNK, BuiltIn, Played, Player
-from chemlab_gym.evaluation.recording import Attempt, details_of, information_of, scores_of
+from chemlab_gym.evaluation.recording import Attempt, baselines, details_of, information_of, scores_of
 from chemlab_gym.evaluation.records import FORMAT, Record, sealed
 from chemlab_gym.evaluation.replaying import fault_in, mismatches_in
 from chemlab_gym.evaluation.settings import Settings
@@ -79,7 +79,7 @@ class Run:
             attempt: reward
             for attempts, batch, _ in yardstick
             if batch is not None
-            for attempt, reward in zip(attempts, batch.grades[:, 0].tolist(), strict=True)
+            for attempt, reward in zip(attempts, baselines(batch, batch.grades), strict=True)
         }
         for player, attempts in zip(self._players, pending, strict=True):
             if not attempts:
@@ -97,7 +97,7 @@ class Run:
                 self._report(suite, player)
 
     def _records(
-        self, suite: Suite, player: Player, played: Played, references: dict[Attempt, float]
+        self, suite: Suite, player: Player, played: Played, references: dict[Attempt, float | None]
     ) -> Iterator[Record]:
         attempts, batch, notes = played
         scores = scores_of(batch, player.is_bayesian) if batch else None

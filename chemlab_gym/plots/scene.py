@@ -177,7 +177,9 @@ def scene_of(
             answer = _shown(family, predict(family, implied, known, sweeps)[0])
     else:
         noise = estimates.apparent_noise(family, known, settings, results) if len(readings) else results
-    bands = _shown(family, estimates.band(posterior, known, sweeps)).swapaxes(0, 1) if posterior else None
+    bands = None
+    if posterior and posterior.explained:
+        bands = _shown(family, estimates.band(posterior, known, sweeps)).swapaxes(0, 1)
 
     ends = (_shown(family, results + side * np.nan_to_num(noise)) for side in (0, -1, 1))
     marks = np.column_stack([settings[:, across], *ends])

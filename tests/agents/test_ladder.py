@@ -14,8 +14,8 @@ pytestmark = pytest.mark.slow
 
 
 @cache
-def played(family, agent, split="eval", indices=range(2000)):
-    batch = Batch(family, len(indices), Options(split=split))
+def played(family, agent, split="eval", indices=range(2000), **options):
+    batch = Batch(family, len(indices), Options(split=split, **options))
     batch.begin(0, indices)
     AGENTS[agent](batch)
     return batch
@@ -45,11 +45,31 @@ def test_the_ladder_of_every_family(family):
     assert accuracy(family, "reference") >= accuracy(family, "random") + (0.03 if family.name == "buffer" else 0.10)
 
 
-def test_intervals_are_calibrated(family):
-    batch = played(family, "reference")
-    ranks = Belief(family, 2000).update(batch.evidence()).ranks(batch.hidden)
-    for (name, quantity), share in zip(family.hidden.items(), (np.abs(ranks - 0.5) < 0.45).mean(axis=0), strict=True):
-        assert quantity.axis == "choice" or 0.88 <= share <= 0.92, name
+def coverage(batch):
+    """Of the 90% intervals. A choice's rank is drawn within its option's probability, which makes it uniform too."""
+    belief = Belief(batch.family, batch.size).update(batch.evidence())
+    assert not belief.unexplained.any()
+    ties = belief.ranks(np.nextafter(batch.hidden, np.inf)) - (ranks := belief.ranks(batch.hidden))
+    ranks += ties * np.random.default_rng(0).random(ranks.shape)
+    return dict(zip(batch.family.hidden, (np.abs(ranks - 0.5) < 0.45).mean(axis=0), strict=True))
+
+
+def test_intervals_and_choices_are_calibrated(family):
+    for name, share in coverage(played(family, "reference")).items():
+        assert 0.88 <= share <= 0.92, name
+
+
+def test_a_better_instrument_never_costs_reward(family):
+    batches = {noise: played(family, "reference", "eval", range(600), noise=noise) for noise in (1, 0.03, 0.001, 0)}
+    rewards = np.array([batch.grades[:, 0].mean() for batch in batches.values()])
+    assert (rewards > np.maximum.accumulate(rewards) - 0.02).all(), rewards
+    for noise in (0.03, 0.001):
+        for name, share in coverage(batches[noise]).items():
+            assert 0.85 <= share <= 0.95, (noise, name)
+
+
+def test_ten_times_the_budget_earns_nearly_all(family):
+    assert played(family, "reference", "eval", range(40), budget=10 * family.budget).grades[:, 0].mean() > 0.95
 
 
 @pytest.mark.parametrize("agent", ["random", "reference"])

@@ -1,0 +1,238 @@
+"""A Laplace approximation of one hump of the posterior, found by Levenberg-Marquardt steps.
+
+It works in coordinates without walls: a normal quantity in standard deviations, and a uniform one as its logit.
+A choice keeps its position, and no step moves it.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from chemlab_gym.bayes.cloud import MEAN, SD, VALUE, hidden_of, log_density, replay
+from chemlab_gym.declaration.quantities import NORMAL_REACH
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.intrinsics import build, copy_rows
+from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.engine.scales import CHOICE, Scale, field_at, position_of, value_at
+from chemlab_gym.scoring import clip
+
+_MAX_STEPS, _MAX_RETRIES, _LONGEST_STEP = 60, 8, 2.0
+_CLOSE_ENOUGH = 0.1  # nats left to gain
+_LONGEST_PROBE = 0.03
+_UNIFORM_CURVATURE = 0.36  # with which a draw from the fit is exactly the prior, if the readings say nothing
+
+
+class Fitting(NamedTuple):
+    """Scratch space for one fit."""
+
+    curves: Floats  # (2, 4, results): at the centre and at a trial point
+    weights: Floats  # (results,)
+    slopes: Floats  # (draws, results)
+    precision: Floats  # (draws, draws)
+    damped: Floats  # (draws, draws)
+    vectors: Floats  # (4, draws): the gradient, a step, a trial point and a position
+
+
+def fit(
+    chem: Chemistry, given: Any, readings: Any, centre: Any, factor: Any, hopeless: float, scratch: Fitting
+) -> tuple[float, int]:
+    """Move `centre` to the nearest peak, and write the Cholesky factor of the precision there.
+
+    Gives the logarithm of the hump's mass and the number of replays spent. It gives up on a mass below `hopeless`.
+    """
+    here, count = scratch.curves[0], _begin(chem, given, readings, centre, scratch)
+    mass, damping, replays = -math.inf, 0.0, 1
+    for steps in range(_MAX_STEPS + 1):
+        widening = _weigh(chem, here, count, scratch.weights)
+        replays += _linearise(chem, given, readings, centre, count, 1.0, scratch)
+        gain = _solve(scratch.precision, 0.0, scratch.vectors[0], factor, scratch.vectors[1])
+        mass = log_prior(chem, centre)
+        for r in range(count):
+            mass += log_density(chem, here, r, here[VALUE, r], here[SD, r])
+        for d in range(len(centre)):
+            mass += 0.0 if chem.draws[d].axis == CHOICE else 0.5 * math.log(2 * math.pi / factor[d, d] ** 2)
+        if not gain > _CLOSE_ENOUGH or steps == _MAX_STEPS or (steps > 0 and mass + 2 * gain * widening < hopeless):
+            break
+        damping, spent = _descend(chem, given, readings, centre, count, 1.0, damping, scratch)
+        replays += spent
+        if damping < 0:
+            break
+    return mass if mass > -math.inf else -math.inf, replays
+
+
+def settle(chem: Chemistry, given: Any, readings: Any, point: Any, scratch: Fitting) -> tuple[bool, int]:
+    """Move a point by the shortest way to where it fits the readings. Gives whether it arrived, and the replays."""
+    count, damping, replays = _begin(chem, given, readings, point, scratch), 0.0, 1
+    for _ in range(_MAX_STEPS):
+        if _weigh(chem, scratch.curves[0], count, scratch.weights) == 1:
+            return True, replays
+        replays += _linearise(chem, given, readings, point, count, 0.0, scratch)
+        damping, spent = _descend(chem, given, readings, point, count, 0.0, damping, scratch)
+        replays += spent
+        if damping < 0:
+            break
+    return False, replays
+
+
+def _begin(chem: Chemistry, given: Any, readings: Any, point: Any, scratch: Fitting) -> int:
+    for d in range(len(point)):
+        scratch.precision[d, d] = 0.0
+    return replay_at(chem, given, readings, point, scratch.curves[0], scratch)
+
+
+def _descend(
+    chem: Chemistry, given: Any, readings: Any, point: Any, count: int, pull: float, damping: float, scratch: Fitting
+) -> tuple[float, int]:
+    """Take a step, damped until it gains. Gives the next damping, or -1 if no step is worth it, and the replays."""
+    here, there, step, trial = scratch.curves[0], scratch.curves[1], scratch.vectors[1], scratch.vectors[2]
+    before = _misfit(here, count, scratch.weights) - pull * log_prior(chem, point)
+    for tries in range(_MAX_RETRIES):
+        if _solve(scratch.precision, damping, scratch.vectors[0], scratch.damped, step) < 0.2 * _CLOSE_ENOUGH:
+            return -1.0, tries
+        _advance(chem, point, step, trial)
+        replay_at(chem, given, readings, trial, there, scratch)
+        if _misfit(there, count, scratch.weights) - pull * log_prior(chem, trial) < before:
+            copy_rows(trial, point)
+            copy_rows(there, here)
+            return damping / 8, tries + 1
+        damping = 6 * damping + 1
+    return -1.0, _MAX_RETRIES
+
+
+def replay_at(chem: Chemistry, given: Any, readings: Any, point: Any, curve: Any, scratch: Fitting) -> int:
+    return replay(chem, hidden_at(chem, given, point, scratch), given, readings, curve)
+
+
+def hidden_at(chem: Chemistry, given: Any, point: Any, scratch: Fitting) -> Any:
+    position = scratch.vectors[3]
+    for d in range(len(point)):
+        position[d] = to_position(chem.draws[d], point[d])
+    return hidden_of(chem, position, given)
+
+
+def _weigh(chem: Chemistry, curve: Any, count: int, weights: Any) -> float:
+    """Least-squares weights with the likelihood's own slope, so that an outlier counts for little.
+
+    Far from the peak the noise is widened to the misfit, which makes a precise instrument as easy as a coarse one.
+    Gives that factor on the variance.
+    """
+    misfit = 0.0
+    for r in range(count):
+        residual, sd = curve[VALUE, r] - curve[MEAN, r], curve[SD, r]
+        away = math.copysign(max(abs(residual), 0.1 * sd), residual)
+        nearer = log_density(chem, curve, r, curve[MEAN, r] + 0.99 * away, sd)
+        weight = 2 * (nearer - log_density(chem, curve, r, curve[MEAN, r] + away, sd)) / ((1 - 0.99**2) * away * away)
+        weights[r] = weight if 0 < weight < math.inf else 1 / (sd * sd)
+        misfit += weights[r] * residual * residual
+    widening = max(1.0, misfit / (4 * count))
+    for r in range(count):
+        weights[r] /= widening
+    return widening
+
+
+def _linearise(
+    chem: Chemistry, given: Any, readings: Any, centre: Any, count: int, pull: float, scratch: Fitting
+) -> int:
+    """Write the gradient, with so much of the prior's pull, and the Gauss-Newton precision. Gives the replays spent."""
+    here, there, slopes, precision = scratch.curves[0], scratch.curves[1], scratch.slopes, scratch.precision
+    gradient, probe, replays = scratch.vectors[0], scratch.vectors[2], 0
+    options = build(chem.Draws, field_at, (chem.draws, centre))  # only its choices mean anything
+    for d in range(len(centre)):
+        scale, reach = chem.draws[d], 0.0
+        if scale.axis != CHOICE and chem.present(d, options):
+            # A probe moves the curve by about the noise, which dwarfs the roughness of an adaptive solver.
+            reach = math.copysign(min(_LONGEST_PROBE, 1 / math.sqrt(precision[d, d])), -centre[d])
+            copy_rows(centre, probe)
+            probe[d] += reach
+            replay_at(chem, given, readings, probe, there, scratch)
+            replays += 1
+        gradient[d] = 0.0 if scale.axis == CHOICE else -centre[d] if scale.normal else -to_position(scale, centre[d])
+        gradient[d] *= pull
+        for r in range(count):
+            slopes[d, r] = (there[MEAN, r] - here[MEAN, r]) / reach if reach else 0.0
+            gradient[d] += scratch.weights[r] * slopes[d, r] * (here[VALUE, r] - here[MEAN, r])
+        for e in range(d + 1):
+            total = 0.0 if e < d else 1.0 if scale.normal else _UNIFORM_CURVATURE
+            for r in range(count):
+                total += scratch.weights[r] * slopes[d, r] * slopes[e, r]
+            precision[d, e] = total
+    return replays
+
+
+def _solve(precision: Any, damping: float, gradient: Any, factor: Any, step: Any) -> float:
+    """Write the damped Newton step and its Cholesky factor. Gives the gain that the step promises."""
+    size, gain = len(step), 0.0
+    for d in range(size):
+        step[d] = gradient[d]
+        for e in range(d + 1):
+            total = precision[d, e]
+            for f in range(e):
+                total -= factor[d, f] * factor[e, f]
+            factor[d, e] = total / factor[e, e] if e < d else math.sqrt(max(total, _UNIFORM_CURVATURE) + damping)
+            step[d] = step[d] - factor[d, e] * step[e] if e < d else step[d] / factor[d, d]
+        gain += 0.5 * step[d] * step[d]
+    unstandardise(factor, step)
+    return gain
+
+
+def unstandardise(factor: Any, vector: Any) -> None:
+    """Turn standard deviations along a fit's own axes into an offset from its centre."""
+    for d in range(len(vector) - 1, -1, -1):
+        for e in range(d + 1, len(vector)):
+            vector[d] -= factor[e, d] * vector[e]
+        vector[d] /= factor[d, d]
+
+
+def standardised(factor: Any, centre: Any, point: Any, d: int) -> float:
+    """How many standard deviations a point lies from a fit's centre, along one of the fit's own axes."""
+    total = 0.0
+    for e in range(d, len(point)):
+        total += factor[e, d] * (point[e] - centre[e])
+    return total
+
+
+def _advance(chem: Chemistry, centre: Any, step: Any, trial: Any) -> None:
+    longest = _LONGEST_STEP
+    for d in range(len(step)):
+        longest = max(longest, abs(step[d]))
+    for d in range(len(step)):
+        trial[d] = _within_reason(chem.draws[d], centre[d] + step[d] * (_LONGEST_STEP / longest))
+
+
+def _misfit(curve: Any, count: int, weights: Any) -> float:
+    total = 0.0
+    for r in range(count):
+        total += 0.5 * weights[r] * (curve[VALUE, r] - curve[MEAN, r]) ** 2
+    return total
+
+
+def log_prior(chem: Chemistry, point: Any) -> float:
+    total = 0.0
+    for d in range(len(point)):
+        if chem.draws[d].axis == CHOICE:
+            total -= math.log(chem.draws[d].high + 1)
+        elif chem.draws[d].normal:
+            total -= 0.5 * (point[d] ** 2 + math.log(2 * math.pi))
+        else:
+            total += log_logistic(point[d])
+    return total
+
+
+def log_logistic(x: float) -> float:
+    """The log-density of the logit of a uniform number."""
+    return -abs(x) - 2 * math.log(1 + math.exp(-abs(x)))
+
+
+def to_position(scale: Scale, x: float) -> float:
+    return x if scale.axis == CHOICE else x / NORMAL_REACH if scale.normal else 2 / (1 + math.exp(-x)) - 1
+
+
+def from_position(scale: Scale, position: float) -> float:
+    if scale.axis == CHOICE:
+        return position_of(scale, value_at(scale, position))
+    return _within_reason(scale, position * NORMAL_REACH if scale.normal else math.log((1 + position) / (1 - position)))
+
+
+def _within_reason(scale: Scale, x: float) -> float:
+    """The prior has under a millionth of its mass further out."""
+    limit = 6.0 if scale.normal else 15.0
+    return clip(x, -limit, limit)

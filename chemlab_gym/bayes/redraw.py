@@ -1,0 +1,187 @@
+"""Fresh particles for a cloud that has lost its posterior: drawn about the humps, and weighed against the truth."""
+
+import math
+from typing import Any
+
+from chemlab_gym.bayes.cloud import (
+    LOST,
+    ROUGH,
+    SOUND,
+    UNEXPLAINED,
+    Cloud,
+    Work,
+    fill_hidden,
+    highest,
+    is_unexplained,
+    key_of,
+    pick_evenly,
+    sum_log_likelihoods,
+)
+from chemlab_gym.bayes.laplace import (
+    Fitting,
+    from_position,
+    hidden_at,
+    log_logistic,
+    log_prior,
+    replay_at,
+    settle,
+    standardised,
+    to_position,
+    unstandardise,
+)
+from chemlab_gym.bayes.moves import LOGISTIC_SCALE
+from chemlab_gym.bayes.search import Humps, find_humps, same_structure
+from chemlab_gym.bayes.smc import stir
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.draws import Key, derive, uniform
+from chemlab_gym.engine.jit.intrinsics import load
+from chemlab_gym.engine.ledger import Evidence
+from chemlab_gym.engine.scales import CHOICE
+
+_SHARE_POWER = 0.6  # a hump's particles go as this power of its mass, so that an unlikely one still has some
+_SETTLE_BELOW = 0.05  # the overlap of the humps with the posterior
+_FEWEST_SETTLED = 8
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, however few are taken
+
+
+def redraw_lost(
+    chem: Chemistry,
+    evidence: Evidence,
+    cloud: Cloud,
+    work: Work,
+    may_temper: bool,
+    effort: float,
+    humps: Humps,
+    scratch: Fitting,
+) -> None:
+    for i in range(len(cloud.seen)):
+        if cloud.state[i] != LOST:
+            continue
+        given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
+        positions, scores, key = cloud.positions[i], cloud.log_likelihoods[i], derive(key_of(chem, readings), -1)
+        replays = effort * (1 + 1 / len(readings))
+        found = find_humps(chem, given, readings, positions, scores, replays, derive(key, 0), humps, scratch)
+        best = highest(humps.masses[:found])
+        if humps.masses[best] == -math.inf:
+            raise FloatingPointError("the family's log-likelihood rules out a reading for every particle")
+        _draw(chem, humps, found, derive(key, 1), positions, work)
+        fill_hidden(chem, positions, given, work.hidden)
+        sum_log_likelihoods(chem, work, given, readings, 0, scores)
+        overlap, log_total = _weigh(cloud.weights[i], scores, work.rows[0], work.rows[1])
+        cloud.log_evidence[i] = humps.masses[best] + log_total
+        count = replay_at(chem, given, readings, humps.centres[best], scratch.curves[0], scratch)
+        unexplained = overlap < 0 or is_unexplained(chem, scratch.curves[0], count)
+        cloud.state[i] = UNEXPLAINED if unexplained else ROUGH
+        if unexplained:
+            continue
+        information = _mean(scores, cloud.weights[i]) - cloud.log_evidence[i]
+        if overlap < _SETTLE_BELOW:
+            _settle_some(chem, given, readings, positions, cloud.weights[i], replays, work, scratch)
+        if may_temper and stir(chem, given, readings, cloud, i, work, derive(key, 2)):
+            cloud.state[i] = SOUND
+        else:  # particles off the ridge would make it seem that the readings have taught less than nothing
+            cloud.log_evidence[i] = _mean(scores, cloud.weights[i]) - information
+
+
+def _mean(values: Any, weights: Any) -> float:
+    total = 0.0
+    for p in range(len(values)):
+        total += weights[p] * values[p] if weights[p] > 0 else 0.0
+    return total
+
+
+def _draw(chem: Chemistry, humps: Humps, found: int, key: Key, positions: Any, work: Work) -> None:
+    """Write the particles, their weights if the humps were exact, and the log-likelihoods that they would then have."""
+    shares, weights, implied, point = humps.waiting[:found], work.rows[0], work.rows[1], work.mean
+    top, total = humps.masses[highest(humps.masses[:found])], 0.0
+    for h in range(found):
+        shares[h] = math.exp(_SHARE_POWER * (humps.masses[h] - top))
+        total += shares[h]
+    for h in range(found):
+        shares[h] /= total
+    pick_evenly(shares, uniform(key), work.picks)
+    for p in range(len(weights)):
+        own, luck = work.picks[p], derive(key, p)
+        for d in range(len(point)):
+            u = uniform(derive(luck, d)) + 1e-17
+            point[d] = 0.0 if chem.draws[d].axis == CHOICE else LOGISTIC_SCALE * math.log(u / (1 - u))
+        unstandardise(humps.factors[own], point)
+        for d in range(len(point)):
+            point[d] += humps.centres[own, d]
+            within = (uniform(derive(luck, d)) - 0.5) * chem.draws[d].per_reach if chem.draws[d].axis == CHOICE else 0.0
+            positions[d, p] = to_position(chem.draws[d], point[d]) + 0.999 * within
+        drawn = believed = 0.0
+        for h in range(found):
+            if shares[h] > 1e-9 and same_structure(chem, humps.centres[h], point):
+                density = _density(chem, humps.factors[h], humps.centres[h], point)
+                drawn, believed = drawn + shares[h] * density, believed + math.exp(humps.masses[h] - top) * density
+        weights[p], implied[p] = believed / drawn, math.log(believed) + top - log_prior(chem, point)
+
+
+def _density(chem: Chemistry, factor: Any, centre: Any, point: Any) -> float:
+    total, height = 0.0, 1.0
+    for d in range(len(point)):
+        if chem.draws[d].axis != CHOICE:
+            total += log_logistic(standardised(factor, centre, point, d) / LOGISTIC_SCALE)
+            height *= factor[d, d] / LOGISTIC_SCALE
+    return height * math.exp(total)
+
+
+def _weigh(weights: Any, log_likelihoods: Any, plain: Any, implied: Any) -> tuple[float, float]:
+    """Gives the humps' overlap with the posterior (-1 if all is ruled out) and the log mean weight.
+
+    This is importance sampling. Draws miss a thin, bent ridge, and the few that hit it would be sure and wrong. So the
+    less the overlap, the less a particle can lose by the correction. Nor can one gain without limit (Ionides 2008).
+    """
+    count, shared, total = len(weights), 0.0, 0.0
+    for p in range(count):
+        if math.isnan(log_likelihoods[p]):
+            raise FloatingPointError("the family's model or noise gave NaN within its prior")
+        shared += plain[p] * math.exp(min(log_likelihoods[p] - implied[p], 0.0))
+        total += plain[p] if log_likelihoods[p] > -math.inf else 0.0
+    is_void = total == 0
+    overlap, total = -1.0 if is_void else shared / total, 0.0
+    least, most = 5 * math.log(1.001 - overlap), 0.5 * math.log(count)
+    for p in range(count):
+        correction = min(max(log_likelihoods[p] - implied[p], least), most)
+        correction = correction if is_void or log_likelihoods[p] > -math.inf else -math.inf
+        weights[p], log_likelihoods[p] = plain[p] * math.exp(correction), implied[p] + correction
+        total += weights[p]
+    for p in range(count):
+        weights[p] /= total
+    return overlap, math.log(total / count)
+
+
+def _settle_some(
+    chem: Chemistry,
+    given: Any,
+    readings: Any,
+    positions: Any,
+    weights: Any,
+    replays: float,
+    work: Work,
+    scratch: Fitting,
+) -> None:
+    """Put as many particles on the ridge as `replays` allow, and give them all the weight.
+
+    Off it they would disagree about readings already taken, and a planner would take those again.
+    """
+    count, settled, point, shares = len(weights), 0, work.mean, work.rows[0]
+    for p in range(count):
+        shares[p] = 0.0
+    pick_evenly(weights, 0.5, work.picks)
+    for turn in range(count):
+        if replays <= 0:
+            break
+        p = work.picks[int(turn * _GOLDEN % 1 * count)]
+        for d in range(len(point)):
+            point[d] = from_position(chem.draws[d], positions[d, p])
+        arrived, spent = settle(chem, given, readings, point, scratch)
+        replays -= spent
+        if arrived and chem.admits(hidden_at(chem, given, point, scratch), given):
+            settled, shares[p] = settled + 1, shares[p] + 1
+            for d in range(len(point)):
+                positions[d, p] = to_position(chem.draws[d], point[d])
+    if settled >= _FEWEST_SETTLED:
+        for p in range(count):
+            weights[p] = shares[p] / settled

@@ -1,0 +1,112 @@
+"""A search for the humps of a posterior: from a few particles, and on from each good fit to the structures beside it.
+
+A structure is one option for each hidden choice. The search never lists them all, so their number does not matter.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from chemlab_gym.bayes.cloud import highest
+from chemlab_gym.bayes.laplace import Fitting, fit, from_position, standardised
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.draws import Key, derive, uniform
+from chemlab_gym.engine.jit.intrinsics import copy_rows
+from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.engine.scales import CHOICE, drawn_position, position_of
+
+_SEEDS, _FRESH_SEEDS = 6, 2  # starts among the particles, and from the prior
+_MARGIN = 10.0  # nats below the best hump, past which a fit is neither finished nor followed
+_RETRY = 3.0  # a structure is fitted again from a neighbour that is better by so many nats
+
+
+class Humps(NamedTuple):
+    centres: Floats  # (humps, draws), in the coordinates of `laplace`
+    factors: Floats  # (humps, draws, draws): Cholesky factors of the precision
+    masses: Floats  # (humps,), as logarithms
+    tried: Floats  # (humps,): the larger of the hump's mass and that of the hump it was reached from
+    waiting: Floats  # (humps,): the mass until the hump's neighbours have been fitted, then minus infinity
+
+
+def find_humps(
+    chem: Chemistry,
+    given: Any,
+    readings: Any,
+    positions: Any,
+    scores: Any,
+    replays: float,
+    key: Key,
+    humps: Humps,
+    scratch: Fitting,
+) -> int:
+    """Fit the most promising starts first, until none is left or `replays` are spent. Gives the number of humps."""
+    found, seeds, parent, neighbour, best = 0, 0, -1, 0, -math.inf
+    while found < len(humps.masses) and (replays > 0 or found == 0):
+        centre = humps.centres[found]
+        if seeds < _SEEDS + _FRESH_SEEDS:
+            _seed(chem, positions, scores, seeds, derive(key, seeds), centre)
+            seeds += 1
+        elif parent >= 0 and _neighbour(chem, humps.centres[parent], neighbour, centre):
+            neighbour += 1
+            if _was_tried(chem, humps, found, humps.masses[parent] - _RETRY):
+                continue
+        else:
+            parent, neighbour = highest(humps.waiting[:found]), 0
+            if not humps.waiting[parent] > best - _MARGIN:
+                break
+            humps.waiting[parent] = -math.inf
+            continue
+        mass, spent = fit(chem, given, readings, centre, humps.factors[found], best - _MARGIN, scratch)
+        replays, best = replays - spent, max(best, mass)
+        humps.masses[found] = humps.waiting[found] = mass
+        humps.tried[found] = max(mass, humps.masses[parent]) if parent >= 0 else mass
+        found += 0 if _is_known(chem, humps, found) else 1
+    return found
+
+
+def _seed(chem: Chemistry, positions: Any, scores: Any, number: int, key: Key, centre: Any) -> None:
+    """The best particle, then the best of ever fewer, and last a few draws from the prior."""
+    count = max(1, len(scores) >> number)
+    first = int(uniform(key) * (len(scores) - count))
+    p = first + highest(scores[first : first + count])
+    for d in range(len(centre)):
+        position = positions[d, p] if number < _SEEDS else drawn_position(d, chem.draws, key)
+        centre[d] = from_position(chem.draws[d], position)
+
+
+def _neighbour(chem: Chemistry, centre: Any, number: int, start: Any) -> bool:
+    """Write one of the starts that differ from `centre` in at most one choice, or say that there are no more."""
+    copy_rows(centre, start)
+    for d in range(len(start)):
+        options = int(chem.draws[d].high) + 1 if chem.draws[d].axis == CHOICE else 0
+        if number < options:
+            start[d] = position_of(chem.draws[d], float(number))
+            return True
+        number -= options
+    return False
+
+
+def same_structure(chem: Chemistry, first: Any, second: Any) -> bool:
+    same = True
+    for d in range(len(first)):
+        same &= chem.draws[d].axis != CHOICE or first[d] == second[d]
+    return same
+
+
+def _was_tried(chem: Chemistry, humps: Humps, new: int, mass: float) -> bool:
+    tried = False
+    for h in range(new):
+        tried = tried or (humps.tried[h] >= mass and same_structure(chem, humps.centres[h], humps.centres[new]))
+    return tried
+
+
+def _is_known(chem: Chemistry, humps: Humps, new: int) -> bool:
+    """Whether the fit has only found an earlier hump again."""
+    for h in range(new):
+        if humps.masses[h] > humps.masses[new] - 1 and same_structure(chem, humps.centres[h], humps.centres[new]):
+            distance = 0.0
+            for d in range(len(chem.draws)):
+                distance += standardised(humps.factors[h], humps.centres[h], humps.centres[new], d) ** 2
+            if distance < 2:
+                humps.tried[h] = max(humps.tried[h], humps.tried[new])
+                return True
+    return False

@@ -1,0 +1,47 @@
+"""Whether hidden values are ones that a family's prior could have drawn."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chemlab_gym.bayes.belief import prior_positions
+from chemlab_gym.bayes.model import hidden_at
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.jit.intrinsics import load
+from chemlab_gym.engine.ledger import Floats
+
+_STARTS, _STEPS, _PROBE, _CLOSE = 256, 20, 1e-6, 1e-5
+
+
+def within_prior(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bool_]:
+    """For each of n tasks. A prior may be any function of its draws, so Gauss-Newton steps seek the draws."""
+    quantities = family.hidden.values()
+    is_log, is_choice = (np.array([quantity.axis == axis for quantity in quantities]) for axis in ("log", "choice"))
+
+    def along(values: Floats) -> Floats:
+        return np.where(is_log, np.log(np.maximum(values, 1e-300)), values)
+
+    spans = np.ptp(along(np.array([[q.low for q in quantities], [q.high for q in quantities]])), axis=0)
+
+    def misses(positions: Floats) -> Floats:
+        return (along(hidden_at(family, positions, given[:, None])) - along(hidden[:, None])) / np.where(
+            spans > 0, spans, 1
+        )
+
+    starts = prior_positions(family, _STARTS).T
+    draws = starts[np.square(misses(starts[None]) * np.where(is_choice, 1e3, 1)).sum(axis=-1).argmin(axis=-1)]
+    for _ in range(_STEPS):
+        miss, probes = misses(draws[:, None]), -np.copysign(_PROBE, draws)[:, :, None]
+        slopes = (misses(draws[:, None] + probes * np.eye(draws.shape[1])) - miss) / probes
+        draws = np.clip(draws - (miss @ np.linalg.pinv(slopes, 1e-6))[:, 0], -1, 1)
+    within: NDArray[np.bool_] = np.abs(misses(draws[:, None])).max(axis=(1, 2)) < _CLOSE
+    kernel(family, _keep_admitted)(np.ascontiguousarray(hidden), np.ascontiguousarray(given), within)
+    return within
+
+
+def _keep_admitted(chem: Chemistry, hidden: Any, given: Any, within: Any) -> None:
+    for i in range(len(within)):
+        within[i] = within[i] and chem.admits(load(chem.Hidden, hidden[i]), load(chem.Given, given[i]))
