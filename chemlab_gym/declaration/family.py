@@ -18,6 +18,7 @@ from chemlab_gym.declaration.apparatus import MEASURE, Apparatus
 from chemlab_gym.declaration.fields import Fields, Limits, Values
 from chemlab_gym.declaration.groups import Probabilities
 from chemlab_gym.declaration.instruments import Bench, Condition, Noise, Operation, Reading
+from chemlab_gym.declaration.packing import subsets
 from chemlab_gym.declaration.parts import PARTS, Bell, Leverage, Part, Recipe
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.errors import ChemLabError, FamilyError, require_kinds, shown
@@ -306,6 +307,9 @@ def _check_records(family: Family) -> None:
         raise FamilyError("a given value is one number or one Choice, and is always there")
     if any(isinstance(field, Probabilities) for field in (family.hidden.declared | family.draws.declared).values()):
         raise FamilyError("Probabilities belong in the Answer; what is hidden is the Choice")
+    held_out = [subset for _, subset in subsets(family.hidden) if subset.held_out]
+    if len(held_out) > 1 or (family.prior and (subsets(family.hidden) or subsets(family.draws))):
+        raise FamilyError("a hidden Subset is drawn without a Prior, and only one can be held out")
     if not set(family.single_turn_gives) <= set(family.hidden):
         raise FamilyError("single_turn_gives must name hidden quantities")
 

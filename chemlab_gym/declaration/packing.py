@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from chemlab_gym.declaration.fields import Fields
-from chemlab_gym.declaration.groups import Group
+from chemlab_gym.declaration.groups import Group, Subset
 from chemlab_gym.scoring import replaced
 
 Function = Callable[..., Any]
@@ -38,6 +38,26 @@ def presence(fields: Fields) -> Function:
     for column, (owner, options) in fields.conditions.items():
         owners[column], brings[column, list(options)] = owner, True
     return lambda column, values: owners[column] < 0 or brings[column, int(values[owners[column]])]
+
+
+def subsets(fields: Fields) -> list[tuple[int, Subset]]:
+    """With their first columns."""
+    return [(fields.spans[name].start, field) for name, field in fields.declared.items() if isinstance(field, Subset)]
+
+
+def without_repeats(fields: Fields) -> Function:
+    """Gives whether the columns name no member of a subset twice. The prior has only such."""
+    starts = tuple((first, subset.size[0]) for first, subset in subsets(fields))
+
+    def unrepeated(columns: Any) -> bool:
+        for first, fewest in starts:
+            for place in range(fewest + int(columns[first])):
+                for earlier in range(place):
+                    if columns[first + 1 + place] == columns[first + 1 + earlier]:
+                        return False
+        return True
+
+    return unrepeated if starts else lambda columns: True
 
 
 def masker(fields: Fields) -> Function:

@@ -7,7 +7,7 @@ import numpy as np
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
-from chemlab_gym.declaration.packing import presence, record_of
+from chemlab_gym.declaration.packing import presence, record_of, without_repeats
 from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.declaration.quantities import NORMAL_REACH, Choice
 from chemlab_gym.declaration.source import Place, mistake
@@ -69,7 +69,7 @@ class _Trials:
             hidden = _drawn(self.family.draws, self.random)
             if self.family.prior:
                 hidden = self.call("prior.to_hidden", hidden, given).record(self.family.hidden)
-            if not self.family.admits or self.call("admits", hidden, given).truth():
+            if hidden and (not self.family.admits or self.call("admits", hidden, given).truth()):
                 return hidden
         return None
 
@@ -146,7 +146,11 @@ class _Trials:
 
 
 def _drawn(fields: Fields, random: np.random.Generator) -> Any:
-    """More often near the ends of a range than the prior is, but not on them, where equal values may cancel."""
+    """More often near the ends of a range than the prior is, but not on them, where equal values may cancel.
+
+    None where a subset repeats a member.
+    """
     flat = np.cos(random.uniform(0, math.pi, len(fields)))
     peaked = random.normal(0, 1.5 / NORMAL_REACH, len(fields)).clip(-1, 1)
-    return record_of(fields, values_of(fields, np.where([q.normal for q in fields.values()], peaked, flat)))
+    columns = values_of(fields, np.where([quantity.normal for quantity in fields.values()], peaked, flat))
+    return record_of(fields, columns) if without_repeats(fields)(columns) else None

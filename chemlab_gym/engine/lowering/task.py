@@ -6,8 +6,7 @@ from typing import Any
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
-from chemlab_gym.declaration.groups import Subset
-from chemlab_gym.declaration.packing import Function, masker, packer, presence, same, unpacker
+from chemlab_gym.declaration.packing import Function, masker, packer, presence, same, subsets, unpacker, without_repeats
 from chemlab_gym.engine.scales import scale_of
 
 
@@ -20,8 +19,9 @@ def task_members(family: Family) -> dict[str, object]:
         "held_out": 0.0,
         "structure": (0, 0, 0),
     }
-    for first, subset in _subsets(family.hidden)[:1]:
-        members |= {"held_out": float(subset.held_out), "structure": (first, *subset.size)}
+    for first, subset in subsets(family.hidden):
+        if subset.held_out:
+            members |= {"held_out": float(subset.held_out), "structure": (first, *subset.size)}
     records = {
         ("Given", "given"): family.given,
         ("Hidden", "hidden"): family.hidden,
@@ -65,28 +65,9 @@ def _as_drawn(draws: Any, given: Any) -> Any:
     return draws
 
 
-def _subsets(fields: Fields) -> list[tuple[int, Subset]]:
-    """With their first columns; any that is held out comes first."""
-    found = [(fields.spans[name].start, field) for name, field in fields.declared.items() if isinstance(field, Subset)]
-    return sorted(found, key=lambda pair: -pair[1].held_out)
-
-
 def _admits(family: Family) -> Function:
-    holds = taking(family.admits.holds, family.hidden) if family.admits else _always
-    subsets = tuple((first, subset.size[0]) for first, subset in _subsets(family.hidden))
-    if not subsets:
-        return holds
-
-    def admits(hidden: Any, given: Any) -> Any:
-        for first, fewest in subsets:
-            for place in range(fewest + int(hidden[first])):
-                for earlier in range(place):
-                    if hidden[first + 1 + place] == hidden[first + 1 + earlier]:
-                        return False
-        return holds(hidden, given)
-
-    return admits
-
-
-def _always(hidden: Any, given: Any) -> bool:
-    return True
+    unrepeated = without_repeats(family.hidden)
+    if family.admits is None:
+        return lambda hidden, given: unrepeated(hidden)
+    holds = taking(family.admits.holds, family.hidden)
+    return lambda hidden, given: unrepeated(hidden) and holds(hidden, given)
