@@ -14,12 +14,17 @@ if TYPE_CHECKING:
     from chemlab_gym.text.task_sets import TaskSet
 
 PRIVATE_SEED = "a secret one, new at each start"
-DIFFICULTY = ("budget", "noise", "tolerance")
+DIFFICULTY = ("level", "budget", "noise", "tolerance")
 _OF_STREAMS = ("split", "seed", "num_tasks")
 
 
+def add_level(add: Callable[..., object]) -> None:
+    add("--level", type=int, choices=(1, 2, 3), help="of a family that has levels; 3 is the hardest (default: 2)")
+
+
 def add_difficulty_options(add: Callable[..., object]) -> None:
-    add("--budget", type=int, metavar="N", help="readings in an episode (default: the family's)")
+    add_level(add)
+    add("--budget", type=int, metavar="N", help="readings in an episode, or their cost (default: the family's)")
     add("--noise", type=float, metavar="X", help="a factor on the noise")
     add("--tolerance", type=float, metavar="X", help="a factor on the widths that answers are scored with")
 

@@ -32,6 +32,7 @@ def evaluate(
     split: str = "eval",
     seed: int = 0,
     salt: str = "",
+    level: int | None = None,
     budget: int | None = None,
     noise: float = 1.0,
     tolerance: float = 1.0,
@@ -58,7 +59,7 @@ def evaluate(
         shard: (I, N) plays every Nth task from the Ith, counting from 1.
         chat: The server and the mode for `llm:` agents.
     """
-    options = Options(split, salt, budget, noise, tolerance)
+    options = Options(split, salt, budget, noise, tolerance, level=level)
     if tasks is not None and (families is not None or not isinstance(tasks, TaskFile)):
         raise ChemLabError("give either families or a task file, which from Python comes from load_tasks")
     tasks_hash = None if tasks is None else tasks.digest

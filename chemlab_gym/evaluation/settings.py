@@ -48,6 +48,7 @@ class Settings:
             "tolerance": self.options.tolerance,
             "repeats": self.repeats,
             "contrastive": self.contrastive,
+            **({"level": self.options.level} if self.options.level else {}),
             **({"tasks_hash": self.tasks_hash} if self.tasks_hash else {}),
             "version": __version__,
         }
