@@ -22,12 +22,12 @@ from chemlab_gym.options import factor, whole_number
 ANSWER_TRIES = 9
 _PARTICLES_TO_TEMPER = 24  # for each structure; with fewer, resampling would lose some by chance
 _LEAST_NOISE = 1e-3  # of a declared level; a quieter instrument is taken as that, which keeps the shape of its noise
-_REPLAYS, _HUMPS = 800, 256  # the most that one search spends and finds, at an effort of 1
+_HUMPS = 256  # the most that one search finds, at an effort of 1
 
 
 def default_particles(family: Family) -> int:
     if count_structures(family) * _PARTICLES_TO_TEMPER > 1024:
-        return 512  # they are drawn afresh at each reading, so they need not survive a resampling
+        return 384  # they are drawn afresh at each reading, so they need not survive a resampling
     return 256 if len(family.draws) <= 2 else 1024
 
 
@@ -88,7 +88,7 @@ class Belief:
             kernel(self.family, smc.admit)(evidence, self.cloud, self._work)
         while kernel(self.family, smc.update)(evidence, self.cloud, self._work, self._may_temper, curve):
             scratch = _search_space(len(self.family.draws), curve, math.ceil(_HUMPS * self._effort))
-            limits = self._may_temper, _REPLAYS * self._effort
+            limits = self._may_temper, self._effort
             kernel(self.family, redraw.redraw_lost)(evidence, self.cloud, self._work, *limits, *scratch)
         return self
 

@@ -129,6 +129,13 @@ def replay(chem: Chemistry, hidden: Any, given: Any, readings: Any, curve: Any) 
     return count
 
 
+def count_results(chem: Chemistry, readings: Any) -> int:
+    count = 0
+    for row in range(len(readings)):
+        count += chem.channels(load(chem.Setting, readings[row]))
+    return count
+
+
 def log_density(chem: Chemistry, curve: Any, r: int, value: float, sd: float) -> float:
     density: float = chem.log_density((curve[OPERATION, r],), value, curve[MEAN, r], sd)
     return density

@@ -1,22 +1,18 @@
-"""A Laplace approximation of one hump of the posterior, found by Levenberg-Marquardt steps.
-
-It works in coordinates without walls: a normal quantity in standard deviations, and a uniform one as its logit.
-A choice keeps its position, and no step moves it.
-"""
+"""A Laplace approximation of one hump of the posterior, found by Levenberg-Marquardt steps."""
 
 import math
 from typing import Any, NamedTuple
 
 from chemlab_gym.bayes.cloud import MEAN, SD, VALUE, hidden_of, log_density, replay
-from chemlab_gym.declaration.quantities import NORMAL_REACH
+from chemlab_gym.bayes.coordinates import log_prior, to_position, unstandardise, within_reason
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.intrinsics import build, copy_rows
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.engine.scales import CHOICE, Scale, field_at, position_of, value_at
-from chemlab_gym.scoring import clip
+from chemlab_gym.engine.scales import CHOICE, field_at
 
-_MAX_STEPS, _MAX_RETRIES, _LONGEST_STEP = 60, 8, 2.0
-_CLOSE_ENOUGH = 0.1  # nats left to gain
+HOPELESS, _CONTENDS = 10.0, 1.0  # nats below a rival, past which a fit is given up, and within which it is polished
+_MAX_STEPS, _MAX_RETRIES, _MAX_AGE, _LONGEST_STEP = 120, 8, 5, 2.0
+_CLOSE_ENOUGH = 0.15  # nats left to gain
 _LONGEST_PROBE = 0.03
 _UNIFORM_CURVATURE = 0.36  # with which a draw from the fit is exactly the prior, if the readings say nothing
 
@@ -33,29 +29,38 @@ class Fitting(NamedTuple):
 
 
 def fit(
-    chem: Chemistry, given: Any, readings: Any, centre: Any, factor: Any, hopeless: float, scratch: Fitting
+    chem: Chemistry, given: Any, readings: Any, centre: Any, factor: Any, rival: float, scratch: Fitting
 ) -> tuple[float, int]:
     """Move `centre` to the nearest peak, and write the Cholesky factor of the precision there.
 
-    Gives the logarithm of the hump's mass and the number of replays spent. It gives up on a mass below `hopeless`.
+    Gives the logarithm of the hump's mass and the number of replays spent. The further that mass lies below its
+    `rival`, the less care is taken: slopes that secants have kept up to date are not measured again.
     """
     here, count = scratch.curves[0], _begin(chem, given, readings, centre, scratch)
-    mass, damping, replays = -math.inf, 0.0, 1
+    mass, damping, replays, age = -math.inf, 0.0, 1, 0  # the age of the slopes, in steps
     for steps in range(_MAX_STEPS + 1):
         widening = _weigh(chem, here, count, scratch.weights)
-        replays += _linearise(chem, given, readings, centre, count, 1.0, scratch)
+        replays += 0 if age else _probe(chem, given, readings, centre, count, scratch)
+        _linearise(chem, centre, count, 1.0, scratch)
         gain = _solve(scratch.precision, 0.0, scratch.vectors[0], factor, scratch.vectors[1])
         mass = log_prior(chem, centre)
         for r in range(count):
             mass += log_density(chem, here, r, here[VALUE, r], here[SD, r])
         for d in range(len(centre)):
             mass += 0.0 if chem.draws[d].axis == CHOICE else 0.5 * math.log(2 * math.pi / factor[d, d] ** 2)
-        if not gain > _CLOSE_ENOUGH or steps == _MAX_STEPS or (steps > 0 and mass + 2 * gain * widening < hopeless):
+        if steps == _MAX_STEPS or (steps > 1 and mass + 2 * gain * widening < rival - HOPELESS):
             break
-        damping, spent = _descend(chem, given, readings, centre, count, 1.0, damping, scratch)
+        if not gain > _CLOSE_ENOUGH:
+            if not age or mass < rival - _CONTENDS:
+                break
+            age = 0
+            continue
+        tries = 1 if age else _MAX_RETRIES
+        damped, spent = _descend(chem, given, readings, centre, count, 1.0, damping, tries, scratch)
         replays += spent
-        if damping < 0:
+        if damped < 0 and not age:
             break
+        damping, age = (damping, 0) if damped < 0 else (damped, (age + 1) % _MAX_AGE)
     return mass if mass > -math.inf else -math.inf, replays
 
 
@@ -65,8 +70,9 @@ def settle(chem: Chemistry, given: Any, readings: Any, point: Any, scratch: Fitt
     for _ in range(_MAX_STEPS):
         if _weigh(chem, scratch.curves[0], count, scratch.weights) == 1:
             return True, replays
-        replays += _linearise(chem, given, readings, point, count, 0.0, scratch)
-        damping, spent = _descend(chem, given, readings, point, count, 0.0, damping, scratch)
+        replays += _probe(chem, given, readings, point, count, scratch)
+        _linearise(chem, point, count, 0.0, scratch)
+        damping, spent = _descend(chem, given, readings, point, count, 0.0, damping, _MAX_RETRIES, scratch)
         replays += spent
         if damping < 0:
             break
@@ -80,22 +86,31 @@ def _begin(chem: Chemistry, given: Any, readings: Any, point: Any, scratch: Fitt
 
 
 def _descend(
-    chem: Chemistry, given: Any, readings: Any, point: Any, count: int, pull: float, damping: float, scratch: Fitting
+    chem: Chemistry,
+    given: Any,
+    readings: Any,
+    point: Any,
+    count: int,
+    pull: float,
+    damping: float,
+    most: int,
+    scratch: Fitting,
 ) -> tuple[float, int]:
     """Take a step, damped until it gains. Gives the next damping, or -1 if no step is worth it, and the replays."""
     here, there, step, trial = scratch.curves[0], scratch.curves[1], scratch.vectors[1], scratch.vectors[2]
     before = _misfit(here, count, scratch.weights) - pull * log_prior(chem, point)
-    for tries in range(_MAX_RETRIES):
+    for tries in range(most):
         if _solve(scratch.precision, damping, scratch.vectors[0], scratch.damped, step) < 0.2 * _CLOSE_ENOUGH:
             return -1.0, tries
         _advance(chem, point, step, trial)
         replay_at(chem, given, readings, trial, there, scratch)
         if _misfit(there, count, scratch.weights) - pull * log_prior(chem, trial) < before:
+            _follow_secant(point, trial, count, scratch)
             copy_rows(trial, point)
             copy_rows(there, here)
             return damping / 8, tries + 1
         damping = 6 * damping + 1
-    return -1.0, _MAX_RETRIES
+    return -1.0, most
 
 
 def replay_at(chem: Chemistry, given: Any, readings: Any, point: Any, curve: Any, scratch: Fitting) -> int:
@@ -129,33 +144,51 @@ def _weigh(chem: Chemistry, curve: Any, count: int, weights: Any) -> float:
     return widening
 
 
-def _linearise(
-    chem: Chemistry, given: Any, readings: Any, centre: Any, count: int, pull: float, scratch: Fitting
-) -> int:
-    """Write the gradient, with so much of the prior's pull, and the Gauss-Newton precision. Gives the replays spent."""
-    here, there, slopes, precision = scratch.curves[0], scratch.curves[1], scratch.slopes, scratch.precision
-    gradient, probe, replays = scratch.vectors[0], scratch.vectors[2], 0
+def _probe(chem: Chemistry, given: Any, readings: Any, centre: Any, count: int, scratch: Fitting) -> int:
+    """Measure the slopes by forward differences. Gives the replays spent."""
+    here, there, probe, replays = scratch.curves[0], scratch.curves[1], scratch.vectors[2], 0
     options = build(chem.Draws, field_at, (chem.draws, centre))  # only its choices mean anything
     for d in range(len(centre)):
-        scale, reach = chem.draws[d], 0.0
-        if scale.axis != CHOICE and chem.present(d, options):
+        reach = 0.0
+        if chem.draws[d].axis != CHOICE and chem.present(d, options):
             # A probe moves the curve by about the noise, which dwarfs the roughness of an adaptive solver.
-            reach = math.copysign(min(_LONGEST_PROBE, 1 / math.sqrt(precision[d, d])), -centre[d])
+            reach = math.copysign(min(_LONGEST_PROBE, 1 / math.sqrt(scratch.precision[d, d])), -centre[d])
             copy_rows(centre, probe)
             probe[d] += reach
             replay_at(chem, given, readings, probe, there, scratch)
             replays += 1
+        for r in range(count):
+            scratch.slopes[d, r] = (there[MEAN, r] - here[MEAN, r]) / reach if reach else 0.0
+    return replays
+
+
+def _follow_secant(point: Any, trial: Any, count: int, scratch: Fitting) -> None:
+    """Broyden's update of the slopes, in Schubert's form, which leaves a slope of 0 as it is."""
+    for r in range(count):
+        surprise, length = scratch.curves[1, MEAN, r] - scratch.curves[0, MEAN, r], 0.0
+        for d in range(len(point)):
+            surprise -= scratch.slopes[d, r] * (trial[d] - point[d])
+            length += (trial[d] - point[d]) ** 2 if scratch.slopes[d, r] else 0.0
+        for d in range(len(point)):
+            scratch.slopes[d, r] += (
+                surprise * (trial[d] - point[d]) / length if scratch.slopes[d, r] and length else 0.0
+            )
+
+
+def _linearise(chem: Chemistry, centre: Any, count: int, pull: float, scratch: Fitting) -> None:
+    """Write the gradient, with so much of the prior's pull, and the Gauss-Newton precision."""
+    here, slopes, weights, gradient = scratch.curves[0], scratch.slopes, scratch.weights, scratch.vectors[0]
+    for d in range(len(centre)):
+        scale = chem.draws[d]
         gradient[d] = 0.0 if scale.axis == CHOICE else -centre[d] if scale.normal else -to_position(scale, centre[d])
         gradient[d] *= pull
         for r in range(count):
-            slopes[d, r] = (there[MEAN, r] - here[MEAN, r]) / reach if reach else 0.0
-            gradient[d] += scratch.weights[r] * slopes[d, r] * (here[VALUE, r] - here[MEAN, r])
+            gradient[d] += weights[r] * slopes[d, r] * (here[VALUE, r] - here[MEAN, r])
         for e in range(d + 1):
             total = 0.0 if e < d else 1.0 if scale.normal else _UNIFORM_CURVATURE
             for r in range(count):
-                total += scratch.weights[r] * slopes[d, r] * slopes[e, r]
-            precision[d, e] = total
-    return replays
+                total += weights[r] * slopes[d, r] * slopes[e, r]
+            scratch.precision[d, e] = total
 
 
 def _solve(precision: Any, damping: float, gradient: Any, factor: Any, step: Any) -> float:
@@ -174,28 +207,12 @@ def _solve(precision: Any, damping: float, gradient: Any, factor: Any, step: Any
     return gain
 
 
-def unstandardise(factor: Any, vector: Any) -> None:
-    """Turn standard deviations along a fit's own axes into an offset from its centre."""
-    for d in range(len(vector) - 1, -1, -1):
-        for e in range(d + 1, len(vector)):
-            vector[d] -= factor[e, d] * vector[e]
-        vector[d] /= factor[d, d]
-
-
-def standardised(factor: Any, centre: Any, point: Any, d: int) -> float:
-    """How many standard deviations a point lies from a fit's centre, along one of the fit's own axes."""
-    total = 0.0
-    for e in range(d, len(point)):
-        total += factor[e, d] * (point[e] - centre[e])
-    return total
-
-
 def _advance(chem: Chemistry, centre: Any, step: Any, trial: Any) -> None:
     longest = _LONGEST_STEP
     for d in range(len(step)):
         longest = max(longest, abs(step[d]))
     for d in range(len(step)):
-        trial[d] = _within_reason(chem.draws[d], centre[d] + step[d] * (_LONGEST_STEP / longest))
+        trial[d] = within_reason(chem.draws[d], centre[d] + step[d] * (_LONGEST_STEP / longest))
 
 
 def _misfit(curve: Any, count: int, weights: Any) -> float:
@@ -203,36 +220,3 @@ def _misfit(curve: Any, count: int, weights: Any) -> float:
     for r in range(count):
         total += 0.5 * weights[r] * (curve[VALUE, r] - curve[MEAN, r]) ** 2
     return total
-
-
-def log_prior(chem: Chemistry, point: Any) -> float:
-    total = 0.0
-    for d in range(len(point)):
-        if chem.draws[d].axis == CHOICE:
-            total -= math.log(chem.draws[d].high + 1)
-        elif chem.draws[d].normal:
-            total -= 0.5 * (point[d] ** 2 + math.log(2 * math.pi))
-        else:
-            total += log_logistic(point[d])
-    return total
-
-
-def log_logistic(x: float) -> float:
-    """The log-density of the logit of a uniform number."""
-    return -abs(x) - 2 * math.log(1 + math.exp(-abs(x)))
-
-
-def to_position(scale: Scale, x: float) -> float:
-    return x if scale.axis == CHOICE else x / NORMAL_REACH if scale.normal else 2 / (1 + math.exp(-x)) - 1
-
-
-def from_position(scale: Scale, position: float) -> float:
-    if scale.axis == CHOICE:
-        return position_of(scale, value_at(scale, position))
-    return _within_reason(scale, position * NORMAL_REACH if scale.normal else math.log((1 + position) / (1 - position)))
-
-
-def _within_reason(scale: Scale, x: float) -> float:
-    """The prior has under a millionth of its mass further out."""
-    limit = 6.0 if scale.normal else 15.0
-    return clip(x, -limit, limit)

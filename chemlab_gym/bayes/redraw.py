@@ -17,18 +17,15 @@ from chemlab_gym.bayes.cloud import (
     pick_evenly,
     sum_log_likelihoods,
 )
-from chemlab_gym.bayes.laplace import (
-    Fitting,
+from chemlab_gym.bayes.coordinates import (
     from_position,
-    hidden_at,
     log_logistic,
     log_prior,
-    replay_at,
-    settle,
     standardised,
     to_position,
     unstandardise,
 )
+from chemlab_gym.bayes.laplace import Fitting, hidden_at, replay_at, settle
 from chemlab_gym.bayes.moves import LOGISTIC_SCALE
 from chemlab_gym.bayes.search import Humps, find_humps, same_structure
 from chemlab_gym.bayes.smc import stir
@@ -38,6 +35,8 @@ from chemlab_gym.engine.jit.intrinsics import load
 from chemlab_gym.engine.ledger import Evidence
 from chemlab_gym.engine.scales import CHOICE
 
+# What one search may spend at an effort of 1: replays of the whole history, and calls of the model besides.
+_REPLAYS, _CALLS = 450, 2200
 _SHARE_POWER = 0.6  # a hump's particles go as this power of its mass, so that an unlikely one still has some
 _SETTLE_BELOW = 0.05  # the overlap of the humps with the posterior
 _FEWEST_SETTLED = 8
@@ -59,7 +58,7 @@ def redraw_lost(
             continue
         given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
         positions, scores, key = cloud.positions[i], cloud.log_likelihoods[i], derive(key_of(chem, readings), -1)
-        replays = effort * (1 + 1 / len(readings))
+        replays = effort * (_REPLAYS + _CALLS / len(readings))
         found = find_humps(chem, given, readings, positions, scores, replays, derive(key, 0), humps, scratch)
         best = highest(humps.masses[:found])
         if humps.masses[best] == -math.inf:

@@ -6,8 +6,9 @@ A structure is one option for each hidden choice. The search never lists them al
 import math
 from typing import Any, NamedTuple
 
-from chemlab_gym.bayes.cloud import highest
-from chemlab_gym.bayes.laplace import Fitting, fit, from_position, standardised
+from chemlab_gym.bayes.cloud import count_results, highest, is_unexplained
+from chemlab_gym.bayes.coordinates import from_position, standardised
+from chemlab_gym.bayes.laplace import HOPELESS, Fitting, fit
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import copy_rows
@@ -15,12 +16,13 @@ from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.scales import CHOICE, drawn_position, position_of
 
 _SEEDS, _FRESH_SEEDS = 6, 2  # starts among the particles, and from the prior
-_MARGIN = 10.0  # nats below the best hump, past which a fit is neither finished nor followed
+_FAILURE = 6.0  # nats below the best hump; an option that does no better waits until the others are done
+_FOLLOWED = 3  # humps whose neighbours are fitted however poor they are, since the truth may be two changes away
 _RETRY = 3.0  # a structure is fitted again from a neighbour that is better by so many nats
 
 
 class Humps(NamedTuple):
-    centres: Floats  # (humps, draws), in the coordinates of `laplace`
+    centres: Floats  # (humps, draws), in the coordinates without walls
     factors: Floats  # (humps, draws, draws): Cholesky factors of the precision
     masses: Floats  # (humps,), as logarithms
     tried: Floats  # (humps,): the larger of the hump's mass and that of the hump it was reached from
@@ -39,28 +41,49 @@ def find_humps(
     scratch: Fitting,
 ) -> int:
     """Fit the most promising starts first, until none is left or `replays` are spent. Gives the number of humps."""
+    patience = 8 * replays  # more, for the best hump's neighbours and for readings that are still unexplained
     found, seeds, parent, neighbour, best = 0, 0, -1, 0, -math.inf
-    while found < len(humps.masses) and (replays > 0 or found == 0):
+    followed, is_explained, is_choosy = 0, False, True
+    while found < len(humps.masses) and (found == 0 or replays > (0 if is_explained and followed > 1 else -patience)):
         centre = humps.centres[found]
+        field = _neighbour(chem, humps.centres[parent], neighbour, centre) if parent >= 0 else -1
         if seeds < _SEEDS + _FRESH_SEEDS:
             _seed(chem, positions, scores, seeds, derive(key, seeds), centre)
             seeds += 1
-        elif parent >= 0 and _neighbour(chem, humps.centres[parent], neighbour, centre):
+        elif field >= 0:
             neighbour += 1
             if _was_tried(chem, humps, found, humps.masses[parent] - _RETRY):
                 continue
+            if is_choosy and _has_failed(humps, found, field, best - _FAILURE):
+                continue
         else:
             parent, neighbour = highest(humps.waiting[:found]), 0
-            if not humps.waiting[parent] > best - _MARGIN:
+            may_stop = followed >= _FOLLOWED and (is_explained or is_choosy)
+            if humps.waiting[parent] > (best - HOPELESS if may_stop else -math.inf):
+                humps.waiting[parent], followed = -math.inf, followed + 1
+            elif is_choosy:  # now go round again, for the options that were passed over
+                parent, is_choosy = -1, False
+                copy_rows(humps.masses[:found], humps.waiting)
+            else:
                 break
-            humps.waiting[parent] = -math.inf
             continue
-        mass, spent = fit(chem, given, readings, centre, humps.factors[found], best - _MARGIN, scratch)
-        replays, best = replays - spent, max(best, mass)
+        mass, spent = fit(chem, given, readings, centre, humps.factors[found], best, scratch)
+        if mass > best:
+            best, is_explained = mass, not is_unexplained(chem, scratch.curves[0], count_results(chem, readings))
+        replays -= spent
         humps.masses[found] = humps.waiting[found] = mass
         humps.tried[found] = max(mass, humps.masses[parent]) if parent >= 0 else mass
         found += 0 if _is_known(chem, humps, found) else 1
     return found
+
+
+def _has_failed(humps: Humps, new: int, field: int, mass: float) -> bool:
+    """Whether the new start's option has been tried in several structures, and never came up to this mass."""
+    tries, top = 0, -math.inf
+    for h in range(new):
+        if humps.centres[h, field] == humps.centres[new, field]:
+            tries, top = tries + 1, max(top, humps.masses[h])
+    return tries >= 2 and top < mass
 
 
 def _seed(chem: Chemistry, positions: Any, scores: Any, number: int, key: Key, centre: Any) -> None:
@@ -73,16 +96,16 @@ def _seed(chem: Chemistry, positions: Any, scores: Any, number: int, key: Key, c
         centre[d] = from_position(chem.draws[d], position)
 
 
-def _neighbour(chem: Chemistry, centre: Any, number: int, start: Any) -> bool:
-    """Write one of the starts that differ from `centre` in at most one choice, or say that there are no more."""
+def _neighbour(chem: Chemistry, centre: Any, number: int, start: Any) -> int:
+    """Write one of the starts that differ from `centre` in at most one choice. Gives which, or -1 past the last."""
     copy_rows(centre, start)
     for d in range(len(start)):
         options = int(chem.draws[d].high) + 1 if chem.draws[d].axis == CHOICE else 0
         if number < options:
             start[d] = position_of(chem.draws[d], float(number))
-            return True
+            return d
         number -= options
-    return False
+    return -1
 
 
 def same_structure(chem: Chemistry, first: Any, second: Any) -> bool:

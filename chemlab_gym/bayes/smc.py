@@ -1,4 +1,7 @@
-"""Sequential Monte Carlo: each reading is tempered in, with resampling and moves whenever the weights wear thin."""
+"""Sequential Monte Carlo: each reading is tempered in, with resampling and moves whenever the weights wear thin.
+
+A cloud that cannot follow is marked as lost, for `redraw` to replace.
+"""
 
 import math
 from typing import Any
