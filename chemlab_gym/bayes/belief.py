@@ -129,8 +129,13 @@ class Belief:
         return hidden_at(self.family, self.cloud.positions.swapaxes(1, 2), self.evidence.given[:, None])
 
     def ranks(self, hidden: Floats) -> Floats:
-        """The posterior probability below these hidden values (n, hidden). Calibrated, it is uniform for the truth."""
-        ranks: Floats = np.einsum("np,nph->nh", self.cloud.weights, self.samples() < hidden[:, None])
+        """The posterior probability below these hidden values (n, hidden). Calibrated, it is uniform for the truth.
+
+        A value with a probability of its own, as a choice has, counts a random share of that.
+        """
+        samples, values, shares = self.samples(), hidden[:, None], np.random.default_rng(0).random(hidden.shape)
+        below = np.where(samples == values, shares[:, None], samples < values)
+        ranks: Floats = np.einsum("np,nph->nh", self.cloud.weights, below)
         return ranks
 
 

@@ -46,11 +46,10 @@ def test_the_ladder_of_every_family(family):
 
 
 def coverage(batch):
-    """Of the 90% intervals. A choice's rank is drawn within its option's probability, which makes it uniform too."""
+    """Of the 90% intervals, those of choices included."""
     belief = Belief(batch.family, batch.size).update(batch.evidence())
     assert not belief.unexplained.any()
-    ties = belief.ranks(np.nextafter(batch.hidden, np.inf)) - (ranks := belief.ranks(batch.hidden))
-    ranks += ties * np.random.default_rng(0).random(ranks.shape)
+    ranks = belief.ranks(batch.hidden)
     return dict(zip(batch.family.hidden, (np.abs(ranks - 0.5) < 0.45).mean(axis=0), strict=True))
 
 
