@@ -131,11 +131,7 @@ def _audit(family: Family, tasks: int) -> Audit:
         constant=best_constant_reward(family, False, tasks),
         constant_with_readings=best_constant_reward(family, True, tasks),
         reference=float(reference.grades[:, 0].mean()),
-        coverage={
-            name: share
-            for (name, quantity), share in zip(family.hidden.items(), covered, strict=True)
-            if not isinstance(quantity, Choice)
-        },
+        coverage=dict(zip(family.hidden, covered, strict=True)),
     )
 
 

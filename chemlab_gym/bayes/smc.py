@@ -65,12 +65,18 @@ def update(chem: Chemistry, evidence: Evidence, cloud: Cloud, work: Work, may_te
             kept = may_temper and cloud.state[i] == SOUND and _temper(chem, given, readings, cloud, i, work)
             for p in range(len(old)):
                 old[p] += new[p]
-            if kept:
-                best = hidden_of(chem, cloud.positions[i, :, highest(old)], given)
-                kept = not is_unexplained(chem, curve, replay(chem, best, given, readings, curve))
-            if not kept:
+            if not (kept and _explains(chem, given, readings, cloud.positions[i], old, curve)):
                 cloud.state[i], lost = LOST, lost + 1
     return lost
+
+
+def _explains(chem: Chemistry, given: Any, readings: Any, positions: Any, log_likelihoods: Any, curve: Any) -> bool:
+    """Whether some particle fits the readings. The first one nearly always does, which spares a search for the best."""
+    for attempt in range(2):
+        hidden = hidden_of(chem, positions[:, highest(log_likelihoods) if attempt else 0], given)
+        if not is_unexplained(chem, curve, replay(chem, hidden, given, readings, curve)):
+            return True
+    return False
 
 
 def _temper(chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, work: Work) -> bool:
