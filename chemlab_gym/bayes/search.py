@@ -16,6 +16,7 @@ from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.scales import CHOICE, drawn_position, position_of
 
 _SEEDS, _FRESH_SEEDS = 6, 2  # starts among the particles, and from the prior
+_MOST_SEEDS = 48  # with further ones from the prior, while nothing explains the readings
 _FAILURE = 6.0  # nats below the best hump; an option that does no better waits until the others are done
 _FOLLOWED = 3  # humps whose neighbours are fitted however poor they are, since the truth may be two changes away
 _RETRY = 3.0  # a structure is fitted again from a neighbour that is better by so many nats
@@ -43,11 +44,11 @@ def find_humps(
     """Fit the most promising starts first, until none is left or `replays` are spent. Gives the number of humps."""
     patience = 8 * replays  # more, for the best hump's neighbours and for readings that are still unexplained
     found, seeds, parent, neighbour, best = 0, 0, -1, 0, -math.inf
-    followed, is_explained, is_choosy = 0, False, True
+    wanted, followed, is_explained, is_choosy = _SEEDS + _FRESH_SEEDS, 0, False, True
     while found < len(humps.masses) and (found == 0 or replays > (0 if is_explained and followed > 1 else -patience)):
         centre = humps.centres[found]
         field = _neighbour(chem, humps.centres[parent], neighbour, centre) if parent >= 0 else -1
-        if seeds < _SEEDS + _FRESH_SEEDS:
+        if seeds < wanted:
             _seed(chem, positions, scores, seeds, derive(key, seeds), centre)
             seeds += 1
         elif field >= 0:
@@ -64,6 +65,8 @@ def find_humps(
             elif is_choosy:  # now go round again, for the options that were passed over
                 parent, is_choosy = -1, False
                 copy_rows(humps.masses[:found], humps.waiting)
+            elif not is_explained and wanted < _MOST_SEEDS:
+                parent, wanted = -1, wanted + _SEEDS
             else:
                 break
             continue
