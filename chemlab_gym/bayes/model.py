@@ -32,7 +32,7 @@ Seed = int | np.random.Generator | None
 
 def sample_given(family: str | Family, size: int, seed: Seed = None, **options: Any) -> Floats:
     """What is given in `size` tasks (size, given). The options are those of an environment."""
-    batch = Batch(get_family(family), whole_number("size", size, 1), Options.parse({"budget": 1, **options}))
+    batch = Batch(get_family(family), whole_number("size", size, 1), Options.parse(options))
     batch.begin(int.from_bytes(np.random.default_rng(seed).bytes(16), "little"), np.arange(size))
     return batch.evidence().given
 
