@@ -11,6 +11,7 @@ from typing import Any, Self
 from chemlab_gym.errors import ChemLabError, shown, unknown
 
 SPLITS = ("train", "eval", "challenge")
+BRIEFINGS = ("open", "closed")  # of a prompt: with the equations, priors and noise, or without
 SALT_VARIABLE = "CHEMLAB_SALT"
 MAX_BUDGET = 10_000
 MAX_FACTOR = 1e6

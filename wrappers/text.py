@@ -7,10 +7,10 @@ from typing import Any
 import gymnasium as gym
 
 from chemlab_gym.declaration.fields import Values
-from chemlab_gym.errors import ChemLabError, shown
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.gyms.curriculum import ADJUSTABLE
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.options import whole_number
+from chemlab_gym.options import BRIEFINGS, whole_number
 from chemlab_gym.text.episode import Episode, Score
 from chemlab_gym.text.gym import TextSpace, TextStep, ToolCallSpace, running, step_after, step_of
 from chemlab_gym.text.lab_episode import LabEpisode
@@ -26,6 +26,7 @@ class _EpisodeWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstruct
             raise ChemLabError(f"{type(self).__name__} takes one environment of a measurement family, not {shown(env)}")
         if rules.get("max_turns") is not None:
             whole_number("max_turns", rules["max_turns"], 1)
+        refuse_unknown("briefing", [rules["briefing"]], BRIEFINGS)
         gym.utils.RecordConstructorArgs.__init__(self, **rules)
         gym.Wrapper.__init__(self, env)
         self.observation_space, self.action_space = TextSpace(), TextSpace()
@@ -52,12 +53,13 @@ class TextWrapper(_EpisodeWrapper):
     """Strings in and out. A reply ends with `{"measure": {...}}` or `{"submit": {...}}`.
 
     A refused reply sets `info["error"]`, and costs a turn but no reading. Running out of turns scores 0.
+    With `briefing="closed"`, here and in the other wrappers, the prompt holds no equation, prior or noise.
     """
 
     mode = "text"
 
-    def __init__(self, env: gym.Env[Any, Any], max_turns: int | None = None) -> None:
-        super().__init__(env, max_turns=max_turns)
+    def __init__(self, env: gym.Env[Any, Any], max_turns: int | None = None, briefing: str = "open") -> None:
+        super().__init__(env, max_turns=max_turns, briefing=briefing)
 
 
 class ToolWrapper(_EpisodeWrapper):
@@ -65,8 +67,8 @@ class ToolWrapper(_EpisodeWrapper):
 
     mode = "tools"
 
-    def __init__(self, env: gym.Env[Any, Any], max_turns: int | None = None) -> None:
-        super().__init__(env, max_turns=max_turns)
+    def __init__(self, env: gym.Env[Any, Any], max_turns: int | None = None, briefing: str = "open") -> None:
+        super().__init__(env, max_turns=max_turns, briefing=briefing)
         self.action_space = ToolCallSpace()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
@@ -93,8 +95,8 @@ class SingleTurnWrapper(_EpisodeWrapper):
 
     mode = "single-turn"
 
-    def __init__(self, env: gym.Env[Any, Any], strict: bool = True) -> None:
-        super().__init__(env, strict=strict)
+    def __init__(self, env: gym.Env[Any, Any], strict: bool = True, briefing: str = "open") -> None:
+        super().__init__(env, strict=strict, briefing=briefing)
         self._original = base = self._base
         self._followed = {name: getattr(base, name) for name in ADJUSTABLE}
         if base.batch.options.budget is None:
@@ -147,7 +149,7 @@ class _Relayed(LabEpisode):
     def _hand_in(self, answer: Values) -> Score:
         self._steps.append(self._env.step({"submit": answer}))
         assert self.lab.grade is not None
-        return Score(self.lab.grade.reward, self.lab.grade.parts)
+        return Score(self.lab.grade.reward, self.lab.grade.parts, None, self.unscored)
 
     def forfeit(self, reason: str) -> Score:
         self._hand_in({})

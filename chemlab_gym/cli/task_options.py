@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.options import SALT_VARIABLE, SPLITS, whole_number
+from chemlab_gym.options import BRIEFINGS, SALT_VARIABLE, SPLITS, whole_number
 
 if TYPE_CHECKING:
     from chemlab_gym.tasks import TaskFile
@@ -20,6 +20,10 @@ _OF_STREAMS = ("split", "seed", "num_tasks")
 
 def add_level(add: Callable[..., object]) -> None:
     add("--level", type=int, choices=(1, 2, 3), help="of a family that has levels; 3 is the hardest (default: 2)")
+
+
+def add_briefing(add: Callable[..., object]) -> None:
+    add("--briefing", choices=BRIEFINGS, help="closed leaves the equations, priors and noise out (default: open)")
 
 
 def add_difficulty_options(add: Callable[..., object]) -> None:
@@ -36,6 +40,7 @@ def add_one_task_options(parser: argparse.ArgumentParser, seed: int | None) -> N
     add("--index", type=int, default=0, metavar="I", help="which of the seed's tasks (default: 0)")
     add("--split", choices=SPLITS, help="default: train")
     add_salt(add, "a secret that makes the task private")
+    add_briefing(add)
     add_difficulty_options(add)
 
 
@@ -61,6 +66,7 @@ def add_task_options(parser: argparse.ArgumentParser, default_seed: str) -> None
     add("--seed", type=int, help=f"default: {default_seed}")
     add_salt(add, "a secret that makes the tasks private")
     add("--num-tasks", type=int, metavar="N", help="1 to 100,000 (default: 240)")
+    add_briefing(add)
     add_difficulty_options(add)
     add("--max-turns", type=int, metavar="N", help="replies or tool calls in an episode (default: the task's)")
 
@@ -71,12 +77,12 @@ def chosen_tasks(arguments: argparse.Namespace) -> "TaskSet":
     if arguments.task_file is not None:
         refuse(arguments, ("family", *_OF_STREAMS, *DIFFICULTY), "a task file")
         return tasks_in_file(arguments.task_file, arguments)
-    options = chosen(arguments, "salt", "max_turns", *_OF_STREAMS, *DIFFICULTY)
+    options = chosen(arguments, "salt", "max_turns", "briefing", *_OF_STREAMS, *DIFFICULTY)
     if "slab" not in (arguments.family or ()):
         return FamilyTasks(arguments.family, **options)
     if set(arguments.family) != {"slab"}:
         raise ChemLabError("--family slab stands alone; a task file can mix slab tasks with others")
-    refuse(arguments, DIFFICULTY, "slab tasks")
+    refuse(arguments, (*DIFFICULTY, "briefing"), "slab tasks")
     from chemlab_gym.envs.slab import SlabTasks
 
     return SlabTasks(**options)
@@ -93,10 +99,10 @@ def served_tasks(arguments: argparse.Namespace) -> "TaskSet":
 
 
 def tasks_in_file(path: str, arguments: argparse.Namespace) -> "TaskFile":
-    """A task file with the tools and scorer of `--load`, and any `--salt` and `--max-turns`."""
+    """A task file with the tools and scorer of `--load`, and any `--salt`, `--max-turns` and `--briefing`."""
     from chemlab_gym.tasks import load_tasks, supplied_by
 
-    return load_tasks(path, *supplied_by(arguments.loaded), **chosen(arguments, "salt", "max_turns"))
+    return load_tasks(path, *supplied_by(arguments.loaded), **chosen(arguments, "salt", "max_turns", "briefing"))
 
 
 def chosen(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:

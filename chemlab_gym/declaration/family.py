@@ -47,6 +47,7 @@ _KINDS: dict[str, Any] = {
     "id": str,
     "title": str,
     "task": str,
+    "closed_task": str,
     "reading": Reading | None,
     "noise": Noise | None,
     "bench": Bench | None,
@@ -75,6 +76,7 @@ class Family:
         id: The Gymnasium id; by default `ChemLab/TheName-v0`.
         title: A heading; by default the name.
         task: The sample, the instruments and the job, as a supervisor would put it.
+        closed_task: Its place in the closed briefing, if `task` gives away a model or a fault.
         Given: The record of what the agent is told, with at least one `NoiseLevel`.
         Hidden: The record of what it must find out.
         Answer: The record that it submits; by default `Hidden`.
@@ -103,6 +105,7 @@ class Family:
     id: str = ""
     title: str = ""
     task: str
+    closed_task: str = ""
     Given: type
     Hidden: type
     Answer: Any = None

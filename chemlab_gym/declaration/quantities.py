@@ -45,6 +45,7 @@ class Quantity:
     at_most: str | None = None
     when: tuple[str, ...] = ()  # a Choice, then those of its options that bring this constant; with others it is 0
     follows: str | None = None  # in an answer, the setting that this field proposes for the next reading
+    open_only: bool = False  # a given value that the closed briefing leaves out, as it does every noise level
 
     axis: ClassVar[Axis] = "linear"
     normal: ClassVar[bool] = False
@@ -144,21 +145,28 @@ class NoiseLevel(Quantity):
     def __init__(self, sd: float, label: str, unit: str = "") -> None:
         if not sd > 0:
             raise FamilyError(f"{label}: a noise level must be positive, not {sd}")
-        super().__init__(sd, sd, label, unit, domain="non-negative")
+        super().__init__(sd, sd, label, unit, domain="non-negative", open_only=True)
 
 
 @dataclass(frozen=True, init=False)  # so that options count in equality, which `Annotated` caches by
 class Choice(Quantity):
-    """One of several names, equally likely. A family's functions see its position: 0.0, 1.0, ..."""
+    """One of several names, equally likely. A family's functions see its position: 0.0, 1.0, ...
+
+    A given choice may have `facts`, a text for each option, such as a handbook's data. A prompt states the one that
+    applies.
+    """
 
     axis = "choice"
     options: tuple[str, ...] = field(kw_only=True)
+    facts: tuple[str, ...] = field(kw_only=True)
 
-    def __init__(self, options: tuple[str, ...], label: str) -> None:
+    def __init__(self, options: tuple[str, ...], label: str, *, facts: tuple[str, ...] = ()) -> None:
         if isinstance(options, str) or len({option.casefold() for option in options}) != len(options):
             raise FamilyError(f"{label}: the options must be a tuple of different names")
+        if facts and (isinstance(facts, str) or len(facts) != len(options)):
+            raise FamilyError(f"{label}: facts must be a tuple with a text for each option")
         super().__init__(0, len(options) - 1, label)
-        object.__setattr__(self, "options", tuple(options))
+        vars(self).update(options=tuple(options), facts=tuple(facts))
 
     @property
     def prior(self) -> str:

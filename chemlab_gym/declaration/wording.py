@@ -12,6 +12,8 @@ from chemlab_gym.declaration.instruments import Cost, Operation, Reading, Series
 from chemlab_gym.declaration.parts import Bell, Leverage, Part, Recipe, Score
 from chemlab_gym.declaration.quantities import Choice, Quantity
 
+MAX_LISTED = 40  # of a subset's candidates; its label must describe a larger set
+
 
 def exact(value: float | str) -> str:
     """A value as text that reads back to the very same value."""
@@ -52,8 +54,9 @@ def answer_rule(family: Family, name: str) -> str:
         return f"{field.label}; a probability for each of {', '.join(field.options)}, adding up to 1"
     if isinstance(field, Subset):
         member, constant = field.keys
-        entry = f'{{"{member}": ..., "{constant}": ...}}, where {constant} is the {meaning(field.constant)}'
-        return f"{field.label}; a list of {field.size[0]} to {field.size[1]} entries {entry}; positive"
+        entries = f'{field.size[0]} to {field.size[1]} entries {{"{member}": ..., "{constant}": ...}}'
+        listed = f"; {member}: one of {', '.join(field.candidates)}" * (len(field.candidates) <= MAX_LISTED)
+        return f"{field.label}; a list of {entries}{listed}; {constant}: {meaning(field.constant)}; positive"
     assert isinstance(field, Quantity)
     if name in family.answer_limits or isinstance(field, Choice):
         return setting_rule(field) + _only_when(field)
@@ -95,13 +98,18 @@ def result_rule(reading: Reading) -> str:
     return f"{result} for each of {', '.join(channels)}" if channels else result
 
 
-def operation_rules(operation: Operation) -> list[str]:
-    """A line for each setting, and then what it needs and gives."""
+def operation_summary(operation: Operation) -> str:
+    return f"{operation.about} It costs {cost_rule(operation)}.".lstrip()
+
+
+def operation_rules(operation: Operation, closed: bool = False) -> list[str]:
+    """A line for each setting, and then what it needs and gives. The `closed` briefing has no model and no noise."""
     lines = [f"- {name}: {setting_rule(quantity)}" for name, quantity in operation.settings.items()]
     if operation.needs:
         lines.append(f"It needs: {operation.needs.rule}.")
-    if operation.reading and operation.noise:
+    if operation.reading:
         lines.append(f"A reading gives {result_rule(operation.reading)}.")
+    if operation.reading and operation.noise and not closed:
         lines.append(f"Model: {operation.reading.equation}")
         lines.append(
             f"Noise, drawn afresh for each {'number' if operation.width > 1 else 'reading'}: {operation.noise.rule}"
@@ -110,15 +118,31 @@ def operation_rules(operation: Operation) -> list[str]:
 
 
 @lru_cache(1024)
-def scoring_rule(family: Family, tolerance: float) -> str:
+def scoring_rule(family: Family, tolerance: float, closed: bool = False) -> str:
     parts = family.scored.items()
     terms = [f"{part.weight:g} * {name}" + " * accuracy" * (name == "consistency") for name, part in parts]
-    lines = [f"- {name} = {_credit(family, part, tolerance)}" for name, part in parts]
+    lines = [
+        f"- {name} = {(closed and _in_outline(name, part)) or _credit(family, part, tolerance)}" for name, part in parts
+    ]
+    if closed and any(isinstance(part, Bell | Recipe) for part in family.accuracy_parts.values()):
+        lines.append(
+            f"So z = {tolerance / 2:g} earns 0.88, z = {tolerance:g} earns 0.61, z = {2 * tolerance:g} earns 0.14."
+        )
     if family.parts and family.consistency:
         lines.append(f"accuracy is the weighted mean of {', '.join(family.parts)}.")
     if any(re.search(r"\brms\b", line) for line in lines):
         lines.append("rms is the root mean square.")
     return "\n".join([f"score = {' + '.join(terms)}, from 0 to 1", *lines])
+
+
+def _in_outline(name: str, part: Part | Leverage) -> str:
+    """For the parts whose rules speak of the model."""
+    if isinstance(part, Leverage):
+        return (
+            "from 0 to 1, for how much the next reading that you propose would add to those that you took, against the "
+            "best within the limits. It is 0 if you took too few different readings to find the answer."
+        )
+    return "from 0 to 1, for how well what you predict follows from the rest of your answer" * (name == "consistency")
 
 
 def _credit(family: Family, part: Part | Leverage, tolerance: float) -> str:

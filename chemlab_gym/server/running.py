@@ -3,9 +3,11 @@
 import socket
 import sys
 
+import numpy as np
 import uvicorn
 
 from chemlab_gym.errors import ChemLabError, shown
+from chemlab_gym.lab import slot_of
 from chemlab_gym.options import whole_number
 from chemlab_gym.server.access import check_exposure
 from chemlab_gym.server.app import create_app
@@ -57,9 +59,12 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _warm_up(tasks: TaskSet) -> None:
     """Compile each family's kernels now, rather than within some agent's tool time."""
-    for task_id in {tasks.group(task_id): task_id for task_id in tasks}.values():
+    for task_id in tasks.samples():
         episode = tasks.open(task_id, "tools")
         if isinstance(episode, LabEpisode):
-            lab = episode.lab
-            lab.measure(**{name: quantity.to_value(quantity.low) for name, quantity in lab.family.settings.items()})
-            grade_of_solution(lab)
+            slot = slot_of(episode.lab)
+            lowest = [float(quantity.low) for quantity in episode.lab.family.settings.values()]
+            slot.measure(np.array([lowest]))  # it is passed over if the bench does not allow it yet
+            if episode.lab.family.apparatus.has_costs:
+                slot.cost(lowest)
+            grade_of_solution(episode.lab)

@@ -10,8 +10,8 @@ from types import ModuleType
 from typing import Any, Protocol
 
 from chemlab_gym.envs import slab
-from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.options import Options, whole_number
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
+from chemlab_gym.options import BRIEFINGS, Options, whole_number
 from chemlab_gym.tasks.pinned import PinnedTask, is_pinned
 from chemlab_gym.tasks.reading import read_bytes, read_entries, read_entry
 from chemlab_gym.text.episode import Episode
@@ -50,6 +50,10 @@ class TaskFile(TaskSet):
         """The family's name for a measurement problem, and otherwise the file's."""
         return self._task(task_id).group
 
+    def samples(self) -> Iterable[str]:
+        kinds = {task.family if isinstance(task, PinnedTask) else None: key for key, task in self._tasks.items()}
+        return kinds.values()
+
     def env(self, task_id: str, *, mode: str = "text", verbosity: str = "brief") -> TaskEnv:
         """One task as a Gymnasium text environment."""
         return TaskEnv(self, task_id, mode=mode, verbosity=verbosity)
@@ -70,6 +74,7 @@ def load_tasks(
     *,
     max_turns: int | None = None,
     salt: str = "",
+    briefing: str = "open",
 ) -> TaskFile:
     """Read and check a JSON file of id -> `{"input_params", "problem_description"}`.
 
@@ -82,7 +87,9 @@ def load_tasks(
         scorer: `(submitted text, input_params) -> a number from 0 to 1`.
         max_turns: Replies or tool calls in an episode. By default 20, or what a measurement budget needs.
         salt: A secret that keys the noise, and the seeds of measurement problems that have no salt of their own.
+        briefing: `open` or `closed`, for the measurement problems that name none of their own.
     """
+    refuse_unknown("briefing", [briefing], BRIEFINGS)
     path = Path(path)
     if isinstance(tools, Tool) or not isinstance(tools, Iterable | None):
         raise ChemLabError(f"tools must be a list of tools, not {shown(tools)}")
@@ -94,13 +101,19 @@ def load_tasks(
         scorer,
         None if max_turns is None else whole_number("max_turns", max_turns, 1),
         Options(salt=salt).salt,
+        briefing,
     )
     try:
         content = read_bytes(path)
         tasks = {task_id: maker.task(task_id, entry) for task_id, entry in read_entries(content).items()}
+        if briefing == "closed" and not any(isinstance(task, PinnedTask) for task in tasks.values()):
+            raise ChemLabError("a closed briefing is for measurement problems, and the file has none")
     except ChemLabError as error:
         raise ChemLabError(f"{path}: {error}") from None
-    digest = hashlib.sha256(content + ascii((salt, maker.max_turns)).encode()).hexdigest()[:16]
+    options = (
+        (salt, maker.max_turns, briefing) if briefing == "closed" else (salt, maker.max_turns)
+    )  # as results store it
+    digest = hashlib.sha256(content + ascii(options).encode()).hexdigest()[:16]
     return TaskFile(path.stem, digest, tasks)
 
 
@@ -133,12 +146,13 @@ class _Maker:
     scorer: Scorer | None
     max_turns: int | None
     salt: str
+    briefing: str
 
     def task(self, task_id: str, entry: object) -> Task:
         try:
             params, description = read_entry(task_id, entry)
             if "family" in params and (self.scorer is None or is_pinned(params)):
-                return PinnedTask(task_id, description, params, self.max_turns, self.salt)
+                return PinnedTask(task_id, description, params, self.max_turns, self.salt, self.briefing)
             if not description:
                 raise ChemLabError("problem_description is missing or empty")
             task = self._tool_task(task_id, description, params)

@@ -5,17 +5,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.errors import ChemLabError, shown, unknown
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown, unknown
 from chemlab_gym.grades import Grade
-from chemlab_gym.lab import Lab
-from chemlab_gym.options import MAX_COUNT, Options, whole_number
+from chemlab_gym.lab import Lab, slot_of
+from chemlab_gym.options import BRIEFINGS, MAX_COUNT, Options, whole_number
 from chemlab_gym.registry import families, get_family
 from chemlab_gym.text.lab_episode import LabEpisode
 from chemlab_gym.text.schedule import single_turn_budget
 from chemlab_gym.text.schemas import read_values
 from chemlab_gym.tools.arguments import kind_of
 
-_TYPES = {"seed": int, "index": int, "budget": int, "noise": float, "tolerance": float, "split": str, "salt": str}
+_TYPES: dict[str, type] = {"seed": int, "index": int, "budget": int, "level": int, "noise": float, "tolerance": float}
+_TYPES |= {"split": str, "salt": str, "briefing": str}
 _KINDS = {name: kind_of(annotation) for name, annotation in _TYPES.items()}  # they take 4.0 and "4" for 4
 FIELDS = ("family", "hidden", "given", *_KINDS)
 
@@ -23,8 +24,8 @@ FIELDS = ("family", "hidden", "given", *_KINDS)
 class PinnedEpisode(LabEpisode):
     """The teacher's words come before the family's own prompt."""
 
-    def __init__(self, lab: Lab, mode: str, max_turns: int | None, preface: str) -> None:
-        super().__init__(lab, mode, max_turns=max_turns)
+    def __init__(self, lab: Lab, mode: str, max_turns: int | None, briefing: str, preface: str) -> None:
+        super().__init__(lab, mode, max_turns=max_turns, briefing=briefing)
         self._preface = preface
 
     @property
@@ -33,14 +34,19 @@ class PinnedEpisode(LabEpisode):
 
 
 class PinnedTask:
-    def __init__(self, task_id: str, preface: str, params: Mapping[str, Any], max_turns: int | None, salt: str) -> None:
+    def __init__(
+        self, task_id: str, preface: str, params: Mapping[str, Any], max_turns: int | None, salt: str, briefing: str
+    ) -> None:
         for name in params:
             if name not in FIELDS:
                 raise unknown("field", name, FIELDS)
         options = dict(params)
         options |= {name: kind.check(params[name], name) for name, kind in _KINDS.items() if name in params}
         options["salt"] = options.get("salt") or salt
-        self.family = find_family(options.pop("family")) or get_family(params["family"])
+        self.briefing = options.pop("briefing", briefing)
+        refuse_unknown("briefing", [self.briefing], BRIEFINGS)
+        family = find_family(options.pop("family")) or get_family(params["family"])
+        self.family = family.at_level(options.get("level"))
         self.group = self.family.name
         self._preface, self._max_turns = preface, max_turns
         # Not from the hidden values: what is given follows from the seed, and would let round ones be looked up.
@@ -55,13 +61,19 @@ class PinnedTask:
         self._options = Options.parse(options)
         if self._options.hidden or self._options.given:
             self._check_solvable()
-        drawn = [name for name in self.family.hidden if name not in (self._options.hidden or ())]
-        if drawn and "seed" not in params:
+        if "seed" not in params and (drawn := self._drawn()):
             raise ChemLabError(f"give a seed, or under hidden a value for {', '.join(drawn)}")
 
     def open(self, mode: str = "text", replicate: int = 0) -> PinnedEpisode:
         budget = self._options.budget or (single_turn_budget(self.family) if mode == "single-turn" else None)
-        return PinnedEpisode(self._lab(budget=budget, replicate=replicate), mode, self._max_turns, self._preface)
+        lab = self._lab(budget=budget, replicate=replicate)
+        return PinnedEpisode(lab, mode, self._max_turns, self.briefing, self._preface)
+
+    def _drawn(self) -> list[str]:
+        """The hidden fields that are not pinned, but for the constants that a pinned structure lacks."""
+        fields, pinned = self.family.hidden, self._options.hidden or {}
+        present = fields.to_values(slot_of(self._lab()).hidden) if fields.conditions else fields.declared
+        return [name for name in present if name not in pinned]
 
     def _lab(self, **changes: Any) -> Lab:
         return Lab(self.family, self._seed, index=self._index, **vars(self._options) | changes)

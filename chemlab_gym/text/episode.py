@@ -13,6 +13,25 @@ from chemlab_gym.tools import Toolbox, ToolResult
 MODES = ("text", "tools", "single-turn")
 OVER = "the episode is over"
 OUT_OF_TURNS = "the turns ran out before an answer was submitted"
+CUT_OFF = "the reply was cut off at the token limit; write less"
+# Finish reasons, as the chat servers and harnesses spell them.
+_TOO_LONG = frozenset({"length", "max_tokens", "max_output_tokens", "model_length"})
+_INTERRUPTED = frozenset({"content_filter", "insufficient_system_resource", "abort", "aborted", "error"})
+
+
+class InterruptedReplyError(RuntimeError):
+    """The server filtered or aborted a reply. That is not the model's doing, so the attempt fails and has no score."""
+
+
+def is_cut_off(finish_reason: str | None) -> bool:
+    """The rule of every harness for how a reply ended.
+
+    One that reached its token limit is refused whole, tool calls included, with `Episode.refuse(CUT_OFF)`: its last
+    action may be only a draft. One that the server stopped raises `InterruptedReplyError`.
+    """
+    if finish_reason in _INTERRUPTED:
+        raise InterruptedReplyError(f"the server ended the reply with {finish_reason}")
+    return finish_reason in _TOO_LONG
 
 
 class Score(NamedTuple):
@@ -21,13 +40,19 @@ class Score(NamedTuple):
     reward: float
     parts: dict[str, float]
     error: str | None = None  # why no valid answer was graded
+    unscored: tuple[str, ...] = ()  # parts that every grade has, and that this task's reward lacks
+
+    @property
+    def scored(self) -> dict[str, float]:
+        """The parts that the agent was told of."""
+        return {name: value for name, value in self.parts.items() if name not in self.unscored}
 
     @property
     def text(self) -> str:
         """What the agent is told."""
         if self.error is not None:
             return f"The episode is over, with score 0: {self.error}"
-        parts = ", ".join([f"{name} {value:.3f}" for name, value in self.parts.items()])
+        parts = ", ".join([f"{name} {value:.3f}" for name, value in self.parts.items() if name not in self.unscored])
         return f"The episode is over, with score {self.reward:.3f}" + (f" ({parts})." if parts else ".")
 
 
@@ -47,6 +72,7 @@ class Episode(ABC):
 
     text_answer: str | None = "answer"  # the one argument of `submit`, where the answer is free text
     part_names: tuple[str, ...] = ()
+    unscored: tuple[str, ...] = ()
 
     def __init__(self, mode: str, max_turns: int) -> None:
         refuse_unknown("mode", [mode], MODES)
@@ -84,10 +110,12 @@ class Episode(ABC):
             rules = f"Use the tools, and finish by calling {SUBMIT}.\n{self._turn_rule('tool calls')}"
         return f"{self.description}\n\n## How to reply\n{rules}"
 
-    def reply(self, text: str) -> Turn:
-        """Play one turn from what a model wrote."""
+    def reply(self, text: str, finish_reason: str | None = None) -> Turn:
+        """Play one turn from what a model wrote, and why its server stopped; see `is_cut_off`."""
         if self.score is not None:
             raise EpisodeError(OVER)
+        if finish_reason is not None and is_cut_off(finish_reason):
+            return self.refuse(CUT_OFF)
         if not isinstance(text, str):
             raise ChemLabError(f"a reply must be text, not {type(text).__name__}")
         try:
@@ -126,7 +154,7 @@ class Episode(ABC):
 
     def forfeit(self, reason: str) -> Score:
         """End the episode with 0, as when the agent gives up."""
-        return self.finish(Score(0.0, dict.fromkeys(self.part_names, 0.0), reason))
+        return self.finish(Score(0.0, dict.fromkeys(self.part_names, 0.0), reason, self.unscored))
 
     def finish(self, score: Score) -> Score:
         if self.score is not None:

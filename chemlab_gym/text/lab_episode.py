@@ -7,11 +7,13 @@ from typing import Any
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
 from chemlab_gym.declaration.instruments import Operation
-from chemlab_gym.declaration.wording import cost_rule
-from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError
+from chemlab_gym.declaration.wording import operation_summary
+from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError, refuse_unknown
 from chemlab_gym.lab import Lab, slot_of
+from chemlab_gym.options import BRIEFINGS
 from chemlab_gym.text.episode import Episode, Score
-from chemlab_gym.text.prompts import describe, reading_line, reply_rules, single_reply_rules
+from chemlab_gym.text.prompts import describe, reply_rules, single_reply_rules
+from chemlab_gym.text.readings import bench_line, reading_line
 from chemlab_gym.text.replies import SUBMIT, ReplyReader
 from chemlab_gym.text.schedule import take_readings
 from chemlab_gym.text.schemas import answer_schema, read_values, setting_schema
@@ -24,25 +26,28 @@ class LabEpisode(Episode):
     """The episode that `lab` has just begun.
 
     In the mode `single-turn` the lab's whole budget is spent at once on a seeded schedule, and with `strict` the one
-    reply must be exactly one JSON object after any reasoning block.
+    reply must be exactly one JSON object after any reasoning block. The `briefing` is `open`, or `closed` for a
+    prompt with no equation, prior or noise.
     """
 
     text_answer = None
 
-    def __init__(self, lab: Lab, mode: str = "text", *, max_turns: int | None = None, strict: bool = True) -> None:
+    def __init__(
+        self, lab: Lab, mode: str = "text", *, max_turns: int | None = None, strict: bool = True, briefing: str = "open"
+    ) -> None:
+        refuse_unknown("briefing", [briefing], BRIEFINGS)
         super().__init__(
             mode, lab.family.apparatus.turns(lab.budget) + 1 + SPARE_TURNS if max_turns is None else max_turns
         )
-        self.lab, self.part_names = lab, lab.family.part_names
+        self.lab, self.briefing = lab, briefing
+        self.part_names, self.unscored = lab.family.part_names, _unscored(lab.family)
         self.reader = _reader(lab.family, mode == "single-turn")
         self._strict = strict and mode == "single-turn"
         self._table = take_readings(lab) if mode == "single-turn" else None
 
     @property
     def description(self) -> str:
-        return (
-            describe(self.lab) if self._table is None else describe(self.lab, stated=self.stated, readings=self._table)
-        )
+        return describe(self.lab, self.briefing, stated=self.stated, readings=self._table)
 
     @property
     def stated(self) -> Values:
@@ -62,7 +67,7 @@ class LabEpisode(Episode):
         return Toolbox([*map(self._tool, family.apparatus.operations.values()), submit])
 
     def _tool(self, operation: Operation) -> Tool:
-        about = f"{operation.about} It costs {cost_rule(operation)}.".lstrip()
+        about = operation_summary(operation)
         if self.lab.family.apparatus.is_simple:
             about = "Spend one reading at these settings, and get its result."
         return Tool(operation.name, about, setting_schema(operation), partial(self._operate, operation.name))
@@ -93,9 +98,10 @@ class LabEpisode(Episode):
     def _operate(self, name: str, *settings: Mapping[str, Any]) -> str:
         lab, apparatus = self.lab, self.lab.family.apparatus
         fields = apparatus.operations[name].settings
-        lines = list(map(reading_line, self._take(name, [read_values(fields, setting) for setting in settings])))
+        readings = self._take(name, [read_values(fields, setting) for setting in settings])
+        lines = [reading_line(apparatus, reading) for reading in readings]
         if apparatus.shown:
-            lines.append(f"Bench: {reading_line(lab.bench)}")
+            lines.append(f"Bench: {bench_line(lab.bench)}")
         left = f"{lab.remaining:.6g}" if lab.remaining else "0. Submit your answer."
         return "\n".join([*lines, f"{'Budget' if apparatus.has_costs else 'Readings'} left: {left}"])
 
@@ -108,7 +114,13 @@ class LabEpisode(Episode):
         return self.lab.measure_all([self.lab.family.apparatus.naming(name, setting) for setting in settings])
 
     def _hand_in(self, answer: Values) -> Score:
-        return Score(*self.lab.hand_in(answer))
+        return Score(*self.lab.hand_in(answer), None, self.unscored)
+
+
+@cache
+def _unscored(family: Family) -> tuple[str, ...]:
+    told = {*family.scored, *["accuracy"] * ("consistency" in family.scored)}
+    return tuple(name for name in family.part_names if name not in told)
 
 
 @cache

@@ -1,47 +1,58 @@
 """What a language agent is told of a measurement family. Every word follows from the family's declaration."""
 
-import json
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
-from typing import Any
 
 from chemlab_gym.declaration.apparatus import MEASURE
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.declaration.fields import Declared, Fields, Values
+from chemlab_gym.declaration.fields import Declared, Fields
 from chemlab_gym.declaration.groups import Probabilities, Subset
-from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.declaration.instruments import Operation
+from chemlab_gym.declaration.quantities import Choice, Quantity
 from chemlab_gym.declaration.wording import (
     answer_rule,
-    cost_rule,
     exact,
     hidden_rule,
     meaning,
     operation_rules,
+    operation_summary,
     prior_rule,
     scoring_rule,
 )
+from chemlab_gym.errors import refuse_unknown
 from chemlab_gym.lab import Lab, slot_of
+from chemlab_gym.options import BRIEFINGS
 from chemlab_gym.text.calibration import calibration_text
+from chemlab_gym.text.readings import bench_line
 
-READING_FORMAT = "%.5g"  # far finer than any instrument's noise
+# The same for every family, so that it tells nothing of this one.
+_UNTOLD = (
+    "## What you are not told\n"
+    "No equations, likely values or sizes of the noise are given. Every reading is noisy, and real benches have "
+    "faults: an instrument, a reagent or the sample may not behave as the textbook or the label says. Whatever matters "
+    "can be found out from readings."
+)
 
 
-def describe(lab: Lab, *, stated: Mapping[str, float | str] | None = None, readings: str | None = None) -> str:
+def describe(
+    lab: Lab, briefing: str = "open", *, stated: Mapping[str, float | str] | None = None, readings: str | None = None
+) -> str:
     """The task as a supervisor would set it, without how to reply.
 
-    A one-reply task also has hidden values that are `stated`, and the table of its `readings`.
+    The `closed` briefing holds no model, prior, noise or hidden quantity. A one-reply task also has hidden values that
+    are `stated`, and the table of its `readings`.
     """
-    family, stated, slot = lab.family, stated or {}, slot_of(lab)
-    instrument = _instruments(family, lab.budget, readings is None)
-    bench = family.apparatus.shown and lab.bench
+    refuse_unknown("briefing", [briefing], BRIEFINGS)
+    family, stated, slot, closed = lab.family, stated or {}, slot_of(lab), briefing == "closed"
+    instrument = _instruments(family, lab.budget, readings is None, closed)
     sections = (
-        f"# {family.title}\n{family.task}",
-        _known(family, slot.given, stated),
-        _unknown(family, tuple(stated), bool(slot.batch.options.hidden)),
+        f"# {family.title}\n{(closed and family.closed_task) or family.task}",
+        _known(family, slot.given, stated, closed),
+        _UNTOLD if closed else _unknown(family, tuple(stated), bool(slot.batch.options.hidden)),
         instrument if readings is None else f"{instrument}\n\n## Readings\n{readings}",
-        f"The bench stands at {reading_line(bench)}" if bench else "",
+        f"The bench stands at {bench_line(lab.bench)}" if readings is None and family.apparatus.shown else "",
         _answer(family),
-        f"## Scoring\n{scoring_rule(family, lab.tolerance)}",
+        f"## Scoring\n{scoring_rule(family, lab.tolerance, closed)}",
     )
     return "\n\n".join(filter(None, sections))
 
@@ -51,12 +62,12 @@ def reply_rules(family: Family) -> str:
     """The examples hold no values, so copying one scores nothing."""
     operations = family.apparatus.operations
     forms = "\n".join(f'{{"{name}": {_blank(operation.settings)}}}' for name, operation in operations.items())
-    one, several = "take a reading", 'readings in one reply, give "measure"'
+    one, several = "take a reading", 'readings in one reply, give "measure" a list of such settings'
     if list(operations) != [MEASURE]:
-        one, several = "perform an operation", "of one kind in one reply, give its name"
+        one, several = "perform an operation", "in one reply, give a JSON list of such objects, in order"
     return (
         f"Think as much as you like, then end each reply with one JSON object. To {one}:\n{forms}\n"
-        f"For several {several} a list of such settings. To answer, which ends the task:\n"
+        f"For several {several}. To answer, which ends the task:\n"
         f'{{"submit": {_blank(family.answers)}}}\n'
         "Give plain numbers, in the units above."
     )
@@ -80,20 +91,33 @@ def _placeholder(field: Declared) -> str:
     return '"<name>"' if isinstance(field, Choice) else "<number>"
 
 
-def _known(family: Family, numbers: list[float], stated: Mapping[str, float | str]) -> str:
-    given = family.given.to_values(numbers)
-    lines = [f"- {name} = {exact(given[name])}{about}" for name, about in _labels(family, "given").items()]
+def _known(family: Family, numbers: list[float], stated: Mapping[str, float | str], closed: bool) -> str:
+    lines = [line(numbers[column]) for column, line in _given_lines(family, closed)]
     if stated:
         lines.append("This time, you are also told what you would otherwise have to find:")
-        lines += [f"- {name} = {exact(value)}{_labels(family, 'hidden')[name]}" for name, value in stated.items()]
+        lines += [f"- {name} = {exact(value)}{_label(family.hidden[name])}" for name, value in stated.items()]
     if family.table:
         lines.append(f"\n{calibration_text(family, numbers)}")
-    return "## What is known\n" + "\n".join(lines)
+    return "## What is known\n" + "\n".join(lines) if lines else ""
 
 
 @cache
-def _labels(family: Family, record: str) -> dict[str, str]:
-    return {name: f" {q.unit}".rstrip() + f" ({q.label})" for name, q in getattr(family, record).declared.items()}
+def _given_lines(family: Family, closed: bool) -> list[tuple[int, Callable[[float], str]]]:
+    """The column of each given value that is told, and what makes a line of its number."""
+
+    def line(name: str, quantity: Quantity) -> Callable[[float], str]:
+        start, label = f"- {name} = ", _label(quantity)
+        if not isinstance(quantity, Choice):
+            return lambda number: start + exact(number) + label
+        facts = [f": {fact}" for fact in quantity.facts] or [""] * len(quantity.options)
+        return lambda number: start + quantity.options[int(number)] + label + facts[int(number)]
+
+    fields = enumerate(family.given.items())
+    return [(column, line(name, q)) for column, (name, q) in fields if not (closed and q.open_only)]
+
+
+def _label(quantity: Quantity) -> str:
+    return f" {quantity.unit}".rstrip() + f" ({quantity.label})"
 
 
 @cache
@@ -119,26 +143,35 @@ def _unknown(family: Family, stated: tuple[str, ...], pinned: bool) -> str:
 
 
 @lru_cache(1024)
-def _instruments(family: Family, budget: int, chosen: bool) -> str:
+def _instruments(family: Family, budget: int, chosen: bool, closed: bool) -> str:
     apparatus, count = family.apparatus, f"{budget} reading{'s' * (budget > 1)}"
     if apparatus.is_simple:
         if chosen:
             opening = f"You may take up to {count}, and unused ones earn nothing. For each, you choose:"
         else:
             opening = f"The {count} below, already taken for you, are all that you get. Each has:"
-        return "\n".join(["## The instrument", opening, *operation_rules(apparatus.operations[MEASURE])])
+        return "\n".join(["## The instrument", opening, *operation_rules(apparatus.operations[MEASURE], closed)])
     if chosen:
         opening = f"You have a budget of {budget}. Each operation costs part of it, and what you leave earns nothing."
     else:
-        opening = "The operations below were already performed for you, in order, and are all that you get."
+        opening = "The operations under Readings were performed for you, in that order, and are all that you get."
     lines = ["## The bench", opening]
     if apparatus.shown:
-        lines.append("The bench remembers. After each operation you are shown:")
+        lines.append("The bench remembers what was done. " + ("You are shown:" if chosen else "It keeps track of:"))
         lines += [f"- {name}: {meaning(quantity)}" for name, quantity in apparatus.shown.items()]
-    for name, operation in apparatus.operations.items():
-        lines += [f"\n### {name}", f"{operation.about} It costs {cost_rule(operation)}.".lstrip()]
-        lines += operation_rules(operation)
-    return "\n".join(lines)
+    operations = list(apparatus.operations.values())
+    for operation in operations:
+        lines += [f"\n### {operation.name}", operation_summary(operation) if chosen else operation.about]
+        lines += _without_repeats(operation, operations, closed)
+    return "\n".join(filter(None, lines))
+
+
+def _without_repeats(operation: Operation, operations: list[Operation], closed: bool) -> list[str]:
+    rules, settings = operation_rules(operation, closed), list(operation.settings)
+    first = next(other for other in operations if list(other.settings) == settings)
+    if first is operation or not settings:
+        return rules
+    return [f"It has the same settings as {first.name}.", *rules[len(settings) :]]
 
 
 @cache
@@ -146,20 +179,3 @@ def _answer(family: Family) -> str:
     return "\n".join(
         ["## Your answer", *(f"- {name}: {answer_rule(family, name)}" for name in family.answers.declared)]
     )
-
-
-def reading_line(reading: Values) -> str:
-    """A JSON object: the settings exactly, then the result."""
-    *settings, (name, result) = reading.items()
-    members = [f'"{key}": {_json(value, exact)}, ' for key, value in settings]
-    return f'{{{"".join(members)}"{name}": {_json(result, READING_FORMAT.__mod__)}}}'
-
-
-def _json(value: Any, spell: Callable[[float], str]) -> str:
-    if isinstance(value, float):
-        return spell(value)
-    if isinstance(value, list):
-        return f"[{', '.join(map(READING_FORMAT.__mod__, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(key)}: {spell(number)}" for key, number in value.items()) + "}"
-    return json.dumps(value)

@@ -11,7 +11,7 @@ from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.errors import EpisodeError
 from chemlab_gym.lab import Lab, slot_of
-from chemlab_gym.text.prompts import READING_FORMAT, reading_line
+from chemlab_gym.text.readings import READING_FORMAT, reading_line
 
 _SCHEDULES = 61  # of each family and length; a task takes one of them
 
@@ -31,7 +31,7 @@ def take_readings(lab: Lab) -> str:
     slot.measure(settings)
     if reading := apparatus.only_reading:
         return table % tuple(map(reading.from_model, slot.rows[:, -1].tolist()))
-    return "\n".join(map(reading_line, lab.readings))
+    return "\n".join(reading_line(apparatus, reading) for reading in lab.readings)
 
 
 @lru_cache(4096)

@@ -7,9 +7,9 @@ from itertools import count, islice
 from typing import Any
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.errors import ChemLabError, shown
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.lab import Lab
-from chemlab_gym.options import MAX_COUNT, Options, whole_number
+from chemlab_gym.options import BRIEFINGS, MAX_COUNT, Options, whole_number
 from chemlab_gym.registry import families as registered, get_family
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
@@ -43,6 +43,10 @@ class TaskSet(ABC):
         """The heading that a task's results are reported under."""
         return task_id
 
+    def samples(self) -> Iterable[str]:
+        """The id of one task of each kind: every other has the tools and the kernels of one of these."""
+        return {self.group(task_id): task_id for task_id in islice(self, MAX_TASKS)}.values()
+
     def is_pinned(self, task_id: str) -> bool:
         """Whether `deal` gives every attempt the same answer, so that one attempt can teach another."""
         return True
@@ -66,7 +70,9 @@ class FamilyTasks(TaskSet):
         num_tasks: From 1 to 100,000, or None for endless fresh tasks.
         max_turns: As for `LabEpisode`.
         strict: As for `LabEpisode`.
-        options: As for `Lab`: `split`, `salt`, `budget`, `noise`, `tolerance`, `given` and `hidden`.
+        briefing: As for `LabEpisode`.
+        options: As for `Lab`: `split`, `salt`, `budget`, `noise`, `tolerance`, `given` and `hidden`; and `level`, for
+            those of the families that have levels.
     """
 
     def __init__(
@@ -77,16 +83,18 @@ class FamilyTasks(TaskSet):
         num_tasks: int | None = NUM_TASKS,
         max_turns: int | None = None,
         strict: bool = True,
+        briefing: str = "open",
         **options: Any,
     ) -> None:
-        self.families = _chosen(families)
+        refuse_unknown("briefing", [briefing], BRIEFINGS)
         self.seed = whole_number("seed", seed)
         self.num_tasks = None if num_tasks is None else whole_number("num_tasks", num_tasks, 1, MAX_TASKS)
-        self.options = Options.parse(options, also=("seed", "num_tasks", "max_turns", "strict"))
+        self.options = Options.parse(options, also=("seed", "num_tasks", "max_turns", "strict", "briefing"))
+        self.families = _at_level(_chosen(families), self.options.level)
         if self.options.replicate:
             raise ChemLabError("replicate belongs to an attempt; pass it to open()")
         self._max_turns = None if max_turns is None else whole_number("max_turns", max_turns, 1)
-        self._strict = strict
+        self._strict, self.briefing = strict, briefing
 
     def __iter__(self) -> Iterator[str]:
         return islice((f"{name}-{index}" for index in count() for name in self.families), self.num_tasks)
@@ -116,20 +124,33 @@ class FamilyTasks(TaskSet):
     def group(self, task_id: str) -> str:
         return self.locate(task_id)[0].name
 
+    def samples(self) -> Iterable[str]:
+        return islice(self, len(self.families))
+
     def open(self, task_id: str, mode: str = "text", replicate: int = 0, **options: Any) -> LabEpisode:
-        """`options`, such as `noise` and `tolerance`, replace the set's for this episode."""
+        """`options`, such as `noise`, `level` and `briefing`, replace the set's for this episode."""
         family, index = self.locate(task_id)
+        briefing = options.pop("briefing", self.briefing)
+        if family.levels:
+            family = family.at_level(options.get("level"))
         options = {**vars(self.options), "replicate": replicate, **options}
+        options["level"] = family.level if family.levels else None
         if mode == "single-turn" and options["budget"] is None:
             options["budget"] = single_turn_budget(family)
         lab = Lab(family, self.seed, index=index, **options)
-        return LabEpisode(lab, mode, max_turns=self._max_turns, strict=self._strict)
+        return LabEpisode(lab, mode, max_turns=self._max_turns, strict=self._strict, briefing=briefing)
 
     def is_pinned(self, task_id: str) -> bool:
         return bool(self.options.hidden or self.options.given)
 
     def deal(self, task_id: str, attempt: int) -> LabEpisode:
         return self.open(task_id, "tools", salt=attempt_salt(self.options.salt, attempt))
+
+
+def _at_level(families: dict[str, Family], level: int | None) -> dict[str, Family]:
+    if level is not None and not any(family.levels for family in families.values()):
+        raise ChemLabError(f"{', '.join(families)} {'has' if len(families) == 1 else 'have'} no levels")
+    return {name: family.at_level(level) if family.levels else family for name, family in families.items()}
 
 
 def _chosen(families: str | Family | Iterable[str | Family] | None) -> dict[str, Family]:
