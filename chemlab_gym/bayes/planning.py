@@ -111,9 +111,6 @@ def _earliest_of_a_schedule(plan: Plan, chosen: int, field: int, readings_left: 
     Each planned reading removes the spread that it would explain, as in a square-root Kalman update.
     """
     earliest, planned = chosen, plan.deviations[len(plan.grid)]
-    for trial in range(len(plan.grid)):
-        # What the size of the noise itself teaches is not used up below, so it would fill the whole schedule.
-        plan.noise[1, trial] = 0.5 * math.log(plan.noise[0, trial])
     for _ in range(min(readings_left, len(plan.grid)) - 1):
         copy_rows(plan.deviations[chosen], planned)
         spread, noise = _covariance(planned, planned), plan.noise[0, chosen]
@@ -122,6 +119,8 @@ def _earliest_of_a_schedule(plan: Plan, chosen: int, field: int, readings_left: 
             share = shrink * _covariance(plan.deviations[trial], planned)
             for p in range(len(planned)):
                 plan.deviations[trial, p] -= share * planned[p]
+            # What the size of the noise itself teaches must fade too, or it would fill a long schedule.
+            plan.noise[1, trial] += 0.1 * (0.5 * math.log(plan.noise[0, trial]) - plan.noise[1, trial])
         chosen = _most_informative(plan)
         if plan.settings[chosen, field] < plan.settings[earliest, field]:
             earliest = chosen

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chemlab_gym.bayes.belief import prior_positions
+from chemlab_gym.bayes.belief import count_structures, prior_positions
 from chemlab_gym.bayes.model import hidden_at
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry
@@ -13,7 +13,8 @@ from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.jit.intrinsics import load
 from chemlab_gym.engine.ledger import Floats
 
-_STARTS, _STEPS, _PROBE, _CLOSE = 256, 20, 1e-6, 1e-5
+_STARTS, _MOST_STARTS = 64, 8192  # for each structure, and in all
+_STEPS, _PROBE, _CLOSE = 20, 1e-6, 1e-5
 
 
 def within_prior(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bool_]:
@@ -31,7 +32,7 @@ def within_prior(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bo
             spans > 0, spans, 1
         )
 
-    starts = prior_positions(family, _STARTS).T
+    starts = prior_positions(family, min(_STARTS * count_structures(family), _MOST_STARTS)).T
     draws = starts[np.square(misses(starts[None]) * np.where(is_choice, 1e3, 1)).sum(axis=-1).argmin(axis=-1)]
     for _ in range(_STEPS):
         miss, probes = misses(draws[:, None]), -np.copysign(_PROBE, draws)[:, :, None]
