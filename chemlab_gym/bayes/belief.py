@@ -1,5 +1,6 @@
 """Posteriors for a whole batch, as arrays."""
 
+import copy
 import math
 from functools import cache
 from statistics import NormalDist
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chemlab_gym.bayes import answers, planning, redraw, smc
+from chemlab_gym.bayes import answers, expectation, planning, redraw, smc
 from chemlab_gym.bayes.cloud import SOUND, UNEXPLAINED, Cloud, Work
 from chemlab_gym.bayes.laplace import Fitting
 from chemlab_gym.bayes.model import hidden_at
@@ -123,6 +124,16 @@ class Belief:
         variance = (positions * positions) @ weights - (positions @ weights) ** 2
         spread: Floats = np.sqrt(np.maximum(variance[:, :, 0], 0))
         return spread
+
+    def expected_rewards(self, answers: Floats) -> Floats:
+        """The reward of each slot's answer (n, fields), averaged over its posterior (n,). NaN stands for no answer."""
+        return expectation.expected_rewards(self.family, self.evidence, self.cloud, answers)
+
+    def of_slots(self, where: NDArray[np.bool_]) -> "Belief":
+        """A copy that holds only these slots."""
+        some = copy.copy(self)
+        some.size, some.cloud = int(where.sum()), Cloud._make(array[where] for array in self.cloud)
+        return some.update(Evidence._make(array[where] for array in self.evidence))
 
     def samples(self) -> Floats:
         """The hidden values of the particles (n, particles, hidden), which weigh `cloud.weights`."""

@@ -100,8 +100,12 @@ class Slot:
         kernel(self.batch.family, steps.submit_as)(self._ledger, np.array([answer]), self.number)
 
     def forfeit(self) -> None:
+        self.settle([math.nan], [0.0])
+
+    def settle(self, answer: Numbers, grade: Numbers) -> None:
+        """End the episode without the grader."""
         state = self._ledger.slots[self.number]
-        state["over"], state["grade"], state["answer"] = OVER, 0, math.nan
+        state["over"], state["grade"], state["answer"] = OVER, grade, answer
 
     def restart(self, **options: Any) -> None:
         """The same task again, unless an `index` picks another."""

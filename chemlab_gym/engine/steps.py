@@ -162,13 +162,13 @@ def submit_as(chem: Chemistry, ledger: Ledger, values: Any, start: int) -> None:
         count = min(LANES, len(values) - first)
         for lane in range(count):
             slots[lane] = start + first + lane
-            store(answers, build(chem.Answer, _tamed, (values[first + lane],)), lane)
+            store(answers, build(chem.Answer, tamed, (values[first + lane],)), lane)
         submit(chem, ledger, slots, count, answers)
     for row in range(len(values)):
         store(ledger.slots[start + row].answer, load(chem.Answer, values, row))
 
 
-def _tamed(field: int, answer: Any) -> float:
+def tamed(field: int, answer: Any) -> float:
     value: float = answer[field]
     if value > 0:
         return clip(value, 1 / _LARGEST, _LARGEST)

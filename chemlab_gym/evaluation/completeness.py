@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from chemlab_gym.evaluation.records import Record
+from chemlab_gym.evaluation.records import Record, heading_of
 from chemlab_gym.evaluation.tally import Seen, Tallies
 
 
@@ -11,13 +11,13 @@ class Plans:
     """Each line has its run's plan. Those of 0.1.0 have none, so there only the gaps before the last task show."""
 
     def __init__(self) -> None:
-        self._tasks = defaultdict[tuple[str, str], int](int)  # by family and agent
+        self._tasks = defaultdict[tuple[str, str], int](int)  # by heading and agent
         self._last: object = None
         self._repeats = 1
 
     def add(self, record: Record) -> None:
         self._repeats = record["settings"]["repeats"]
-        self._expect(record["family"], record["agent"], record["index"] + 1)
+        self._expect(heading_of(record), record["agent"], record["index"] + 1)
         if "plan" in record and record["plan"] != self._last:
             self._last = plan = record["plan"]
             for family, tasks in plan["tasks"].items():

@@ -5,33 +5,57 @@ the mean of ln(p0 / mean(p0..pL)) is a lower bound (sPCE) and that of ln(p0 / me
 """
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes import log_likelihood, sample_prior
-from chemlab_gym.bayes.model import Seed
-from chemlab_gym.declaration.family import Family
+from chemlab_gym.bayes.cloud import sum_log_likelihoods
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.draws import derive
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.jit.intrinsics import load, store
 from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.engine.slot import Slot
+from chemlab_gym.engine.tasks import draw_hidden
 from chemlab_gym.evaluation.records import LARGEST
 
-_BLOCK = 2**17  # likelihood terms at a time, so memory does not grow with the number of draws
+_BLOCK = 2**14  # draws at a time, so memory does not grow with their number
 
 
-def information_bounds(
-    family: Family, truth: Floats, given: Floats, readings: Floats, draws: int, seed: Seed
-) -> tuple[float, float]:
-    """One episode's terms of sPCE and sNMC. `readings` are rows of the ledger."""
-    if not len(readings):
+class _Rivals(NamedTuple):
+    hidden: Floats  # (hidden, draws)
+    benches: Floats  # (bench, draws)
+
+
+def information_bounds(episode: Slot, draws: int, key: np.uint64) -> tuple[float, float]:
+    """One episode's terms of sPCE and sNMC. The rivals are drawn as its split draws a task."""
+    if not episode.taken:
         return 0.0, 0.0
-    settings = readings[:, None, :-1]
-    results = [[family.reading.from_model(number)] for number in readings[:, -1].tolist()]
+    family, given, is_train = episode.batch.family, np.array(episode.given), episode.batch.options.split == "train"
+    no_pins = np.full(len(family.given) + len(family.hidden), np.nan)
 
     def log_total(hidden: Floats) -> float:
-        each = np.maximum(log_likelihood(family, hidden, given, settings, results).sum(axis=0), -LARGEST / 2)
+        count = hidden.shape[1]
+        rivals, each = _Rivals(hidden, np.empty((len(family.apparatus.state), count))), np.empty(count)
+        kernel(family, _log_likelihoods)(rivals, given, episode.rows, each)
+        each = np.maximum(each, -LARGEST / 2)
         best = float(each.max())
         return best + math.log(np.exp(each[each >= best - 50] - best).sum())
 
-    random, step = np.random.default_rng(seed), max(_BLOCK // len(readings), 1)
-    blocks = (sample_prior(family, given, min(step, draws - start), random) for start in range(0, draws, step))
-    rivals = float(np.logaddexp.reduce([log_total(block) for block in blocks])) - log_total(truth[None])
+    def block(start: int) -> Floats:
+        hidden = np.empty((len(family.hidden), min(_BLOCK, draws - start)))
+        kernel(family, _draw)(key, start, given, no_pins, is_train, hidden)
+        return hidden
+
+    totals = [log_total(block(start)) for start in range(0, draws, _BLOCK)]
+    rivals = float(np.logaddexp.reduce(totals)) - log_total(np.array(episode.hidden).reshape(-1, 1))
     return math.log(draws + 1) - float(np.logaddexp(0, rivals)), math.log(draws) - rivals
+
+
+def _draw(chem: Chemistry, key: Any, start: int, given: Any, pins: Any, is_train: bool, hidden: Any) -> None:
+    for p in range(hidden.shape[1]):
+        store(hidden.T, draw_hidden(chem, derive(key, start + p), load(chem.Given, given), pins, is_train), p)
+
+
+def _log_likelihoods(chem: Chemistry, rivals: Any, given: Any, readings: Any, totals: Any) -> None:
+    sum_log_likelihoods(chem, rivals, load(chem.Given, given), readings, 0, totals)

@@ -1,23 +1,26 @@
 """Each kind of agent behind one interface: given attempts at tasks, it yields them as they finish."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from chemlab_gym.agents import AGENTS
+from chemlab_gym.agents import AGENTS, Agent
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.errors import ChemLabError, EpisodeError, shown
 from chemlab_gym.evaluation.fingerprints import fingerprint
-from chemlab_gym.evaluation.recording import Attempt
+from chemlab_gym.evaluation.recording import Attempt, judged
 from chemlab_gym.evaluation.records import Record
+from chemlab_gym.evaluation.remembered import Memo
 from chemlab_gym.evaluation.settings import digest
-from chemlab_gym.evaluation.suites import Suite
+from chemlab_gym.evaluation.suites import Suite, heading_for
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
 from chemlab_gym.tools.loading import load
 
 CHUNK = 256  # attempts at a time, which is all that a run holds in memory
+SLOW_SECONDS = 0.02  # an episode that takes longer is played by itself, so that progress shows
 _ANSWER_BY_BAYES = ("blind", "random", "fixed", "reference")
 
 
@@ -25,6 +28,7 @@ class Played(NamedTuple):
     attempts: Sequence[Attempt]
     batch: Batch | None  # whose first slots hold them; None after a failure, or where no laboratory was played
     notes: Record  # what the batch does not know of them
+    judged: list[Record] | None = None  # what their posteriors say, if that is known already
 
     @classmethod
     def failure(cls, attempt: Attempt, reason: str) -> "Played":
@@ -37,7 +41,7 @@ class Played(NamedTuple):
         if not isinstance(episode, LabEpisode):
             return cls([attempt], None, {"reward": episode.score.reward, **notes})
         if episode.stated:  # the Bayesian engine knows less than this prompt states
-            notes["achievable"] = None
+            notes.update(achievable=None, expected=None)
         return cls([attempt], slot_of(episode.lab).batch, notes)
 
 
@@ -45,6 +49,7 @@ class Player(ABC):
     is_bayesian = False  # whether its answer is the Bayesian one, so that there is no need to find that again
     needs_laboratory = False
     family: str | None = None  # the only one that it can play
+    level: int | None = None  # the one that it was trained at
     source: object = None  # the user's own code and values, where it has any
     caveat = ""  # follows its name wherever that is shown
 
@@ -58,44 +63,67 @@ class Player(ABC):
         """Let go of any connection."""
 
 
-class BuiltIn(Player):
-    needs_laboratory = True
+class Batched(Player):
+    """An agent that plays a whole batch. It takes a family's tasks one by one until it has proved quick at them."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name, {})
-        self.is_bayesian = name in _ANSWER_BY_BAYES
+    needs_laboratory = True
+    is_listed = True  # of a mere yardstick, only the reward is wanted
+
+    def __init__(self, name: str, settings: Record, agent: Agent) -> None:
+        super().__init__(name, settings)
+        self._agent, self._quick_at = agent, set[str]()
 
     def play(self, suite: Suite, attempts: Sequence[Attempt]) -> Iterator[Played]:
-        for some, batch in suite.batches(attempts):
-            AGENTS[self.name](batch)
-            yield Played(some, batch, {})
+        for place, attempt in enumerate(attempts):
+            if heading_for(suite) in self._quick_at:
+                yield from (self._finish(some, batch) for some, batch in suite.batches(attempts[place:]))
+                return
+            ((_, batch),) = suite.batches([attempt])
+            yield self._alone(suite, attempt, batch)
+
+    def _alone(self, suite: Suite, attempt: Attempt, batch: Batch) -> Played:
+        start = time.process_time()
+        played = self._finish([attempt], batch)
+        if time.process_time() - start < SLOW_SECONDS:
+            self._quick_at.add(heading_for(suite))
+        return played
+
+    def _finish(self, attempts: Sequence[Attempt], batch: Batch) -> Played:
+        self._agent(batch)
+        return Played(attempts, batch, {}, judged(batch, self.is_bayesian) if self.is_listed else None)
 
 
-class Policy(Player):
-    needs_laboratory = True
+class BuiltIn(Batched):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, {}, AGENTS[name])
+        self.is_bayesian = name in _ANSWER_BY_BAYES
 
+    def _alone(self, suite: Suite, attempt: Attempt, batch: Batch) -> Played:
+        memo = Memo(self.name, batch)
+        if (known := memo.replay()) is None:
+            played = super()._alone(suite, attempt, batch)
+        elif known or not self.is_listed:
+            return Played([attempt], batch, {}, [known])
+        else:
+            played = Played([attempt], batch, {}, judged(batch, self.is_bayesian))
+        if heading_for(suite) not in self._quick_at:
+            memo.keep(played.judged[0] if played.judged else {})
+        return played
+
+
+class Policy(Batched):
     def __init__(self, name: str, path: str) -> None:
         from chemlab_gym.training.policies import SavedPolicy
 
-        saved = SavedPolicy(path)
-        super().__init__(name, {"model_hash": digest(saved.content)})
-        self._agent, self.family = saved.agent, saved.family
+        # A network's last bits depend on the size of its batch, so that is kept the same however a run is split.
+        saved = SavedPolicy(path, rows=CHUNK)
+        super().__init__(name, {"model_hash": digest(saved.content)}, saved.agent)
+        self.family, self.level = saved.family, saved.level
         if (scaling := saved.normaliser) and scaling.norm_obs:
             numbers = scaling.obs_rms.mean.tolist(), scaling.obs_rms.var.tolist(), scaling.clip_obs, scaling.epsilon
             self.settings["statistics_hash"] = fingerprint(numbers)
         if saved.unfinished:
             self.caveat = f" (unfinished: {saved.unfinished})"
-
-    def play(self, suite: Suite, attempts: Sequence[Attempt]) -> Iterator[Played]:
-        # A network's last bits depend on the size of its batch, so that is kept the same however a run is split.
-        padding = [attempts[-1]] * (CHUNK - len(attempts))
-        unplayed = len(attempts)
-        for some, batch in suite.batches([*attempts, *padding]):
-            self._agent(batch)
-            yield Played(some[:unplayed], batch, {})
-            unplayed -= len(some)
-            if unplayed <= 0:
-                return
 
 
 class _OneVisit(Lab):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chemlab_gym.agents import bayesian_answers
+from chemlab_gym.bayes import Belief
 from chemlab_gym.bayes.support import within_prior
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import PARTS
@@ -13,14 +13,13 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
+from chemlab_gym.evaluation.editions import family_of, is_retired
 from chemlab_gym.evaluation.information import information_bounds
 from chemlab_gym.evaluation.records import Record
 from chemlab_gym.evaluation.settings import Settings
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options, stream_keys
-from chemlab_gym.registry import get_family
 
-GRADE = ("reward", *PARTS)
 Attempt = tuple[int, int]  # a task's index, and the repeat
 
 
@@ -31,15 +30,42 @@ def fresh_batch(family: Family, settings: Settings, attempts: Sequence[Attempt])
     return batch
 
 
-def scores_of(batch: Batch, is_bayesian: bool) -> list[Record]:
-    """The grades, and what the Bayesian answer would have scored from the same readings."""
-    grades = batch.grades
-    achievable = grades if is_bayesian else batch.grades_for(bayesian_answers(batch))
-    columns = grades.tolist(), baselines(batch, achievable), batch.evidence().taken.tolist()
-    return [
-        dict(zip(GRADE, grade, strict=True), achievable=best, readings_used=taken)
-        for grade, best, taken in zip(*columns, strict=True)
-    ]
+def recorded_parts(family: Family) -> list[str]:
+    """The reward, and each part that has a weight in it."""
+    return list(dict.fromkeys(("reward", "accuracy", *family.scored)))
+
+
+def scores_of(batch: Batch) -> list[Record]:
+    """The reward, the parts that the family scores, and what was used up."""
+    family, seen = batch.family, batch.evidence()
+    names = ("reward", *family.part_names)
+    common = [(name, names.index(name)) for name in recorded_parts(family) if name not in family.parts]
+    records = []
+    for grade, taken, left in zip(batch.grades.tolist(), seen.taken.tolist(), seen.left.tolist(), strict=True):
+        records.append(record := {name: grade[column] for name, column in common})
+        if family.parts:
+            record["parts"] = dict(zip(family.parts, grade[1 + len(PARTS) :], strict=True))
+        record["readings_used"] = taken
+        if family.apparatus.has_costs:
+            record["spent"] = round(batch.budget - left, 9)
+    return records
+
+
+def grade_in(record: Record, family: Family) -> list[float]:
+    """The recorded reward and its parts, as the engine orders them."""
+    own = record.get("parts", {})
+    return [*(record.get(name) or 0.0 for name in ("reward", *PARTS)), *(own.get(name, 0.0) for name in family.parts)]
+
+
+def judged(batch: Batch, is_bayesian: bool) -> list[Record]:
+    """By the posterior of each episode's readings: what the best answer would have scored, and what its own expects."""
+    belief, grades = Belief(batch.family, batch.size).update(batch.evidence()), batch.grades
+    achievable = baselines(batch, grades if is_bayesian else batch.grades_for(belief.answers()[0]))
+    # Where the posterior has failed, the reward itself is the one estimate with the right mean.
+    expected = np.where(belief.unexplained, grades[:, 0], belief.expected_rewards(batch.answers)).tolist()
+    if batch.options.hidden:  # a truth that was chosen is no draw from the posterior
+        expected = [None] * batch.size
+    return [{"expected": mean, "achievable": best} for mean, best in zip(expected, achievable, strict=True)]
 
 
 def baselines(batch: Batch, grades: Floats) -> list[float | None]:
@@ -53,12 +79,10 @@ def baselines(batch: Batch, grades: Floats) -> list[float | None]:
 
 def information_of(batch: Batch, slot: int, settings: Settings, attempt: Attempt) -> Record:
     assert settings.contrastive is not None
-    played = Slot(batch, slot)
     # Every agent meets the same draws on a task, from a stream that no task and no agent uses.
-    stream = stream_keys(batch.family.name, f"contrastive {settings.options.split}", "", settings.seed)
-    random = np.random.default_rng([*stream, *attempt])
-    hidden, given = np.array(played.hidden), np.array(played.given)
-    spce, snmc = information_bounds(batch.family, hidden, given, played.rows, settings.contrastive, random)
+    stream = stream_keys(batch.family.stream, f"contrastive {settings.options.split}", "", settings.seed)
+    key = np.random.SeedSequence([*stream, *attempt]).generate_state(1, np.uint64)[0]
+    spce, snmc = information_bounds(Slot(batch, slot), settings.contrastive, key)
     return {"spce": spce, "snmc": snmc}
 
 
@@ -82,20 +106,23 @@ def details_of(batch: Batch) -> list[Record]:
 
 def empty_batch(record: Record, size: int) -> Batch:
     """A batch that can hold episodes like this one."""
-    return Batch(get_family(record["family"]), size, Options(budget=record["budget"], tolerance=record["tolerance"]))
+    return Batch(family_of(record), size, Options(budget=record["budget"], tolerance=record["tolerance"]))
 
 
 def restore(batch: Batch, slot: int, record: Record) -> None:
     """Put a recorded episode into a slot, as it stood before its answer."""
     family, readings = batch.family, record["readings"]
-    if len(readings) > batch.budget:
+    if len(readings) > batch.turns:
         raise ChemLabError(f"there are {len(readings)} readings, and the budget is {batch.budget}")
     given, hidden = family.given.to_numbers(record["given"], {}), family.hidden.to_numbers(record["truth"], {})
-    Slot(batch, slot).restore(given, hidden, list(map(family.apparatus.to_row, readings)))
+    episode = Slot(batch, slot)
+    episode.restore(given, hidden, list(map(family.apparatus.to_row, readings)))
+    if episode.left < -1e-6:
+        raise ChemLabError(f"its operations cost {batch.budget - episode.left:.6g}, and the budget is {batch.budget}")
 
 
 def lab_of(record: Record) -> Lab:
-    """The finished episode of a record, graded afresh. It needs no salt."""
+    """The finished episode of a record, graded afresh unless its id is retired. It needs no salt."""
     if "truth" not in record:
         raise ChemLabError("this record holds no episode of a measurement family")
     batch = empty_batch(record, 1)
@@ -103,6 +130,8 @@ def lab_of(record: Record) -> Lab:
     lab = Lab.in_slot(batch, 0)
     if record["answer"] is None:
         lab.forfeit(record["error"] or "no answer")
+    elif is_retired(record):
+        Slot(batch, 0).settle(batch.family.answers.to_numbers(record["answer"], {}), grade_in(record, batch.family))
     else:
         lab.hand_in(record["answer"])
     return lab

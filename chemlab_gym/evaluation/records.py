@@ -7,30 +7,35 @@ from typing import Any, BinaryIO
 
 from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.evaluation.settings import Settings, digest
+from chemlab_gym.evaluation.settings import Settings, digest, heading
 from chemlab_gym.options import MAX_COUNT, Options, whole_number
 
-FORMAT = "chemlab-results/1"
+FORMATS = ("chemlab-results/1", "chemlab-results/2")  # the second only adds to the first
+FORMAT = FORMATS[-1]
 MAX_LINE_BYTES = 2**26
 
 Record = dict[str, Any]
 FilePath = str | os.PathLike[str]
 
-AVERAGED = ("reward", *PARTS, "achievable", "reference", "readings_used", "spce", "snmc")
+AVERAGED = ("reward", *PARTS, "expected", "achievable", "reference", "blind", "readings_used", "spent", "spce", "snmc")
 COUNTED = ("format_failures", "cut_off_replies", "prompt_tokens", "completion_tokens")
 LARGEST = 1e100
 
 _SHAPE = {"family": str, "agent": str, "index": int, "repeat": int, "settings": dict, "agent_settings": dict}
 _SETTINGS = dict.fromkeys(Settings(Options(), 0).stored, object)
 _MEASURED: dict[str, Any] = {"given": dict, "truth": dict, "readings": list, "answer": dict | None, "error": str | None}
-_MEASURED |= dict.fromkeys((*PARTS, "budget", "tolerance"), int | float)
+_MEASURED |= dict.fromkeys(("accuracy", "budget", "tolerance"), int | float)
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
-_OPENING = _encode({"format": FORMAT}).encode()[:-1]
+_OPENING = _encode({"format": FORMAT}).encode().rpartition(b"/")[0]
 
 
 def line_of(record: Record) -> str:
     return _encode(record) + "\n"
+
+
+def heading_of(record: Record) -> str:
+    return heading(record["family"], record["settings"])
 
 
 def sealed(record: Record) -> Record:
@@ -86,12 +91,15 @@ def _is_torn(line: bytes) -> bool:
 def _check(record: Any, checked_settings: object) -> None:
     if not isinstance(record, dict) or "format" not in record:
         raise ChemLabError("this is not a line of chemlab results: it has no format")
-    if record["format"] != FORMAT:
-        raise ChemLabError(f"the format is {shown(record['format'])}, and this version reads {FORMAT}")
+    if record["format"] not in FORMATS:
+        raise ChemLabError(f"the format is {shown(record['format'])}, and this version reads {' and '.join(FORMATS)}")
     _require(record, _SHAPE)
     if record["settings"] != checked_settings:
         _require(record["settings"], _SETTINGS)
+        _require({"suite": ""} | record["settings"], {"suite": str})
         Settings.restored(record["settings"])
+    if "id" in record:
+        _require(record, {"id": str})
     whole_number("index", record["index"], 0, MAX_COUNT)
     whole_number("repeat", record["repeat"], 0, record["settings"]["repeats"] - 1)
     if "plan" in record:
@@ -103,9 +111,17 @@ def _check(record: Any, checked_settings: object) -> None:
     if "truth" in record:
         _require(record, _MEASURED)
     for name in AVERAGED + COUNTED:
-        value = record.get(name)
-        if value is not None and not (type(value) in (float, int) and abs(value) <= LARGEST):
-            raise ChemLabError(f"{name} must be a finite number, not {shown(value)}")
+        if record.get(name) is not None:
+            _check_number(name, record[name])
+    if "parts" in record:
+        _require(record, {"parts": dict})
+        for name, score in record["parts"].items():
+            _check_number(f"the part {shown(name)}", score)
+
+
+def _check_number(name: str, value: Any) -> None:
+    if not (type(value) in (float, int) and abs(value) <= LARGEST):
+        raise ChemLabError(f"{name} must be a finite number, not {shown(value)}")
 
 
 def _check_plan(record: Record) -> None:

@@ -1,6 +1,6 @@
 """Merges results files, and checks every episode against today's grader."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -14,8 +14,9 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.completeness import Plans
-from chemlab_gym.evaluation.recording import GRADE, empty_batch, fresh_batch, restore
-from chemlab_gym.evaluation.records import FilePath, Record, at_line, checksum_of, scan
+from chemlab_gym.evaluation.editions import id_of, is_retired
+from chemlab_gym.evaluation.recording import empty_batch, fresh_batch, grade_in, recorded_parts, restore
+from chemlab_gym.evaluation.records import FilePath, Record, at_line, checksum_of, heading_of, scan
 from chemlab_gym.evaluation.settings import Settings, salt_hash
 from chemlab_gym.evaluation.store import appending
 from chemlab_gym.evaluation.tally import THRESHOLD, ConflictError, Row, Seen, Tallies, episode_name
@@ -24,7 +25,7 @@ from chemlab_gym.text.schedule import single_turn_budget
 MISMATCHES_KEPT = 20
 _CHUNK = 256
 _SLACK = 1e-9  # processors differ in the last bits of exp and log
-_OF_A_LABORATORY = {*PARTS, "reference", "achievable", "readings", "readings_used"}
+_OF_A_LABORATORY = {*PARTS, "parts", "expected", "reference", "achievable", "readings", "readings_used", "spent"}
 
 
 @dataclass
@@ -33,7 +34,8 @@ class Replay:
 
     rows: list[Row] = field(default_factory=list)
     regraded: int = 0
-    redrawn: int = 0  # of those, the episodes whose task and readings were also drawn again from the seed
+    retired: Counter[str] = field(default_factory=Counter)  # by id, the episodes whose grader is gone
+    redrawn: int = 0  # the episodes whose task and readings were drawn again from the seed
     duplicates: int = 0
     mismatch_count: int = 0
     mismatches: list[str] = field(default_factory=list)  # the first few
@@ -76,7 +78,10 @@ def replay(
             for record in chunk:
                 tallies.add(record)
                 plans.add(record)
-                result.regraded += "truth" in record
+                if "truth" in record and is_retired(record):
+                    result.retired[str(id_of(record))] += 1
+                else:
+                    result.regraded += "truth" in record
                 result.redrawn += "truth" in record and "task" not in record and known is not None
             if save:
                 try:
@@ -87,8 +92,7 @@ def replay(
         raise ChemLabError(f"there is no episode in {', '.join(map(str, paths))}")
     for shortfall in () if partial else plans.shortfalls(seen, tallies):
         result.note(shortfall)
-    families = list(dict.fromkeys(family for family, _ in tallies))
-    result.rows = sorted(tallies.rows(), key=lambda row: families.index(row["family"]))
+    result.rows = tallies.rows()
     return result
 
 
@@ -121,11 +125,12 @@ def _merged(
 
 
 def mismatches_in(records: Iterable[Record], salt: str | None, references: Seen | None = None) -> Iterator[str]:
-    """One line for each episode that does not bear checking. The records share their settings."""
+    """One line for each episode that does not bear checking. The records are of one file."""
     alike = defaultdict(list)
     for record in records:
         if "truth" in record and "failure" not in record:
-            alike[record["family"], record["budget"], record["tolerance"], "task" in record].append(record)
+            kind = heading_of(record), record.get("id"), record["budget"], record["tolerance"], "task" in record
+            alike[kind].append(record)
         elif fault := fault_in(record):
             yield f"{episode_name(record)}: {fault}"
     for group in alike.values():
@@ -134,7 +139,7 @@ def mismatches_in(records: Iterable[Record], salt: str | None, references: Seen 
         if salt is not None and "task" not in group[0]:
             problems = _redraw(batch, group, salt) | problems
         for slot, record in enumerate(group):
-            problem = problems.get(slot) or _wrong_budget(record, batch) or fault_in(record)
+            problem = problems.get(slot) or _wrong_terms(record, batch, slot) or fault_in(record)
             if problem := problem or _other_reference(record, references):
                 yield f"{episode_name(record)}: {problem}"
 
@@ -151,7 +156,7 @@ def fault_in(record: Record) -> str | None:
         return "it has no truth, so it cannot be graded"
     elif "truth" in record and record.get("readings_used") != len(record["readings"]):
         return f"its readings_used is not the number of its readings, {len(record['readings'])}"
-    for name in ("reward", "achievable", "reference"):
+    for name in ("reward", "expected", "achievable", "reference", "blind"):
         if not -_SLACK <= (record.get(name) or 0) <= 1 + _SLACK:
             return f"its {name} is {record[name]:.10g}, outside 0 to 1"
     if ("checksum" in record or record["settings"]["version"] != "0.1.0") and (
@@ -161,7 +166,14 @@ def fault_in(record: Record) -> str | None:
     return None
 
 
-def _wrong_budget(record: Record, batch: Batch) -> str | None:
+def _wrong_terms(record: Record, batch: Batch, slot: int) -> str | None:
+    family = batch.family
+    if record.get("id", family.id) != family.id and not is_retired(record):
+        return f"its id is {record['id']}, and that of {family.name} is {family.id}"
+    if family.apparatus.has_costs:
+        spent = batch.budget - Slot(batch, slot).left
+        if abs((record.get("spent") or 0) - spent) > 1e-6:
+            return f"its spent is not the cost of its operations, {spent:.6g}"
     single_turn = record["agent_settings"].get("mode") == "single-turn"
     budget = record["settings"]["budget"] or (single_turn_budget(batch.family) if single_turn else batch.family.budget)
     return None if "task" in record or record["budget"] == budget else f"its budget is not the settings' {budget}"
@@ -180,19 +192,23 @@ def _other_reference(record: Record, references: Seen | None) -> str | None:
 
 
 def _regrade(batch: Batch, records: list[Record]) -> dict[int, str]:
-    family, problems = batch.family, {}
+    """Of a retired id, the episodes are only restored."""
+    family, problems, retired = batch.family, {}, is_retired(records[0])
     for slot, record in enumerate(records):
         try:
             restore(batch, slot, record)
-            if record["answer"] is not None:
+            if record["answer"] is not None and not retired:
                 Slot(batch, slot).submit(family.answers.to_numbers(record["answer"], family.answer_limits))
         except ChemLabError as error:
             problems[slot] = str(error)
-    grades = batch.grades
-    recorded = np.array([[record[name] for name in GRADE] for record in records], float)
-    for slot, part in np.argwhere(~(abs(grades - recorded) <= _SLACK)).tolist():
+    if retired:
+        return problems
+    grades, names = batch.grades, ("reward", *family.part_names)
+    recorded = np.array([grade_in(record, family) for record in records], float)
+    checked = np.isin(names, recorded_parts(family))
+    for slot, part in np.argwhere(~(abs(grades - recorded) <= _SLACK) & checked).tolist():
         problem = (
-            f"its {GRADE[part]} is recorded as {recorded[slot, part]:.10g}, but grades as {grades[slot, part]:.10g}"
+            f"its {names[part]} is recorded as {recorded[slot, part]:.10g}, but grades as {grades[slot, part]:.10g}"
         )
         problems.setdefault(slot, problem)
     return problems
@@ -203,7 +219,7 @@ def _redraw(restored: Batch, records: list[Record], salt: str) -> dict[int, str]
     settings = replace(settings, options=replace(settings.options, budget=restored.budget))
     batch = fresh_batch(restored.family, settings, [(record["index"], record["repeat"]) for record in records])
     for slot in range(batch.size):
-        Slot(batch, slot).measure(Slot(restored, slot).rows[:, :-1].copy())
+        Slot(batch, slot).measure(Slot(restored, slot).rows[:, : len(batch.family.settings)].copy())
     old, new = restored.evidence(), batch.evidence()
     problems: dict[int, str] = {}
     for name, recorded, drawn in (

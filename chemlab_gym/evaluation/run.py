@@ -5,18 +5,20 @@ from itertools import islice
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.players import CHUNK, BuiltIn, Played, Player
-from chemlab_gym.evaluation.recording import Attempt, baselines, details_of, information_of, scores_of
-from chemlab_gym.evaluation.records import FORMAT, Record, sealed
+from chemlab_gym.evaluation.recording import Attempt, baselines, details_of, information_of, judged, scores_of
+from chemlab_gym.evaluation.records import FORMAT, Record, heading_of, sealed
 from chemlab_gym.evaluation.replaying import fault_in, mismatches_in
 from chemlab_gym.evaluation.settings import Settings
-from chemlab_gym.evaluation.suites import Suite
-from chemlab_gym.evaluation.tally import Row, Seen, Tallies, episode_name
+from chemlab_gym.evaluation.suites import Suite, heading_for
+from chemlab_gym.evaluation.tally import Rewards, Row, Seen, Tallies, episode_name
 from chemlab_gym.options import whole_number
 
 Progress = Callable[[int, int, str], None]  # episodes done, episodes in all, and what is being played
 
 
 class Run:
+    """The yardsticks are built-in agents whose reward on a task goes into each of its records, listed or not."""
+
     def __init__(
         self,
         suites: Sequence[Suite],
@@ -29,100 +31,127 @@ class Run:
     ) -> None:
         shards = whole_number("the number of shards", shard[1], 1)
         share = slice(whole_number("the shard", shard[0], 1, shards) - 1, None, shards)
-        self._suites, self._players, self._settings, self._tallies = suites, players, settings, tallies
-        self._indices = {suite.name: suite.indices[share] for suite in suites}
-        self._seen = Seen(settings.stored, {player.name: player.settings for player in players}, dict(family_hashes))
-        self._hashes = {name: {"family_hash": found} for name, found in family_hashes.items() if found}
-        tasks = {suite.name: len(suite.indices) for suite in suites}
+        self._suites = {heading_for(suite): suite for suite in suites}
+        self._players, self._settings, self._tallies = players, settings, tallies
+        self._indices = {name: suite.indices[share] for name, suite in self._suites.items()}
+        self._editions = {
+            name: {"id": suite.family and suite.family.id, "family_hash": family_hashes.get(name)}
+            for name, suite in self._suites.items()
+        }
+        editions = {name: tuple(edition.values()) for name, edition in self._editions.items()}
+        self._seen = Seen(settings.stored, {player.name: player.settings for player in players}, editions)
+        tasks = {name: len(suite.indices) for name, suite in self._suites.items()}
         self._plan = {"tasks": tasks, "agents": [player.name for player in players]}
+        self._yardsticks = {name: BuiltIn(name) for name in ("reference", "blind")[: 2 if settings.suite else 1]}
+        self._recalled = Rewards()  # of the yardsticks
         self._regraded: set[str] = set()
-        self._progress, self._done = progress, 0
-        self._total = sum(map(len, self._indices.values())) * settings.repeats * len(players)
+        self._progress, self._done, self._total = progress, 0, 0
         self.save: Callable[[list[Record]], None] | None = None
-        for suite in suites:
+        for name, suite in self._suites.items():
+            agents = {player.name for player in players} | (self._yardsticks.keys() if suite.measured else set())
+            self._total += len(self._indices[name]) * settings.repeats * len(agents)
             for player in players:
                 if player.family not in (None, suite.name) or (player.needs_laboratory and not suite.measured):
                     raise ChemLabError(f"{player.name} plays only {player.family or 'measurements'}, not {suite.name}")
-                tallies.of(suite.name, player.name, settings.stored)
+                tallies.of(suite.name, player.name, suite.settings.stored)
 
     def recall(self, record: Record) -> None:
         """Count an episode of an earlier run, if it is one of this run's."""
-        family = record["family"]
-        if not self._seen.is_new(record) or "failure" in record or (family, record["agent"]) not in self._tallies:
+        name = heading_of(record)
+        if not self._seen.is_new(record) or "failure" in record or name not in self._suites:
             return
-        if family not in self._regraded and record["reward"] > 0:  # one episode shows an edit to the family
-            self._regraded.add(family)
+        if name not in self._regraded and record["reward"] > 0:  # one episode shows an edit to the family
+            self._regraded.add(name)
             if mismatches := list(mismatches_in([record], self._settings.options.salt)):
                 raise ChemLabError(f"{mismatches[0]}; if the family has changed, use a new file")
         if fault := fault_in(record):
             raise ChemLabError(f"{episode_name(record)}: {fault}; delete the line to play it again")
-        if record["index"] in self._indices[family]:
+        for yardstick in self._yardsticks:
+            if record.get(yardstick) is not None:
+                self._recalled.put(name, yardstick, record["index"], record["repeat"], record[yardstick])
+        if (name, record["agent"]) in self._tallies and record["index"] in self._indices[name]:
             self._tallies.add(record)
-            self._done += 1
+
+    def unplayed(self, player: Player) -> Iterator[tuple[Suite, list[Attempt]]]:
+        for name, chunk in self._chunks():
+            yield self._suites[name], self._pending(name, player, chunk)
+
+    def _chunks(self) -> Iterator[tuple[str, list[Attempt]]]:
+        for name, indices in self._indices.items():
+            attempts = ((index, repeat) for index in indices for repeat in range(self._settings.repeats))
+            while chunk := list(islice(attempts, CHUNK)):
+                yield name, chunk
+
+    def _pending(self, name: str, player: Player, chunk: list[Attempt]) -> list[Attempt]:
+        return [attempt for attempt in chunk if not self._seen.has(name, player.name, *attempt)]
 
     def play(self) -> list[Row]:
-        for suite in self._suites:
-            repeats = range(self._settings.repeats)
-            attempts = ((index, repeat) for index in self._indices[suite.name] for repeat in repeats)
-            while chunk := list(islice(attempts, CHUNK)):
-                self._play_chunk(suite, chunk)
+        for name, chunk in self._chunks():
+            self._play_chunk(name, chunk)
         return self._tallies.rows()
 
-    def _play_chunk(self, suite: Suite, chunk: list[Attempt]) -> None:
-        pending = [
-            [attempt for attempt in chunk if not self._seen.has(suite.name, player.name, *attempt)]
-            for player in self._players
-        ]
-        needed = sorted(set().union(*pending))
-        yardstick = list(BuiltIn("reference").play(suite, needed)) if needed and suite.measured else []
-        references = {
-            attempt: reward
-            for attempts, batch, _ in yardstick
-            if batch is not None
-            for attempt, reward in zip(attempts, baselines(batch, batch.grades), strict=True)
-        }
-        for player, attempts in zip(self._players, pending, strict=True):
-            if not attempts:
-                continue
-            self._report(suite, player)
-            for played in (
-                yardstick if (player.name, attempts) == ("reference", needed) else player.play(suite, attempts)
-            ):
-                records = list(self._records(suite, player, played, references))
+    def _play_chunk(self, name: str, chunk: list[Attempt]) -> None:
+        suite = self._suites[name]
+        pending = {player.name: self._pending(name, player, chunk) for player in self._players}
+        marks: dict[Attempt, Record] = {attempt: {} for attempt in sorted(set().union(*pending.values()))}
+        ready = {}
+        for agent, yardstick in self._yardsticks.items() if suite.measured else ():
+            for attempt, known in marks.items():
+                known[agent] = self._recalled.get(name, agent, *attempt)
+            listed = set(pending.get(agent, ()))
+            needed = [attempt for attempt, known in marks.items() if known[agent] is None or attempt in listed]
+            yardstick.is_listed = agent in pending
+            ready[agent] = list(self._watched(name, yardstick, needed, len(chunk)))
+            for played in ready[agent]:
+                assert played.batch is not None
+                for attempt, reward in zip(played.attempts, baselines(played.batch, played.batch.grades), strict=True):
+                    marks[attempt][agent] = reward
+        for player in self._players:
+            attempts = pending[player.name]
+            plays = ready[player.name] if player.name in ready else self._watched(name, player, attempts, len(chunk))
+            for played in plays:
+                records = list(self._records(name, player, played, marks))
                 if self.save:
                     self.save(list(map(sealed, records)))
                 for record in records:
                     self._tallies.add(record)
-                self._done += len(records)
-                self._report(suite, player)
 
-    def _records(
-        self, suite: Suite, player: Player, played: Played, references: dict[Attempt, float | None]
-    ) -> Iterator[Record]:
-        attempts, batch, notes = played
-        scores = scores_of(batch, player.is_bayesian) if batch else None
+    def _watched(self, name: str, player: Player, attempts: list[Attempt], planned: int) -> Iterator[Played]:
+        self._advance(planned - len(attempts), f"{name}: {player.name}")
+        for played in player.play(self._suites[name], attempts) if attempts else ():
+            yield played
+            self._advance(len(played.attempts), f"{name}: {player.name}")
+
+    def _advance(self, episodes: int, note: str) -> None:
+        self._done += episodes
+        if self._progress:
+            self._progress(self._done, self._total, note)
+
+    def _records(self, name: str, player: Player, played: Played, marks: dict[Attempt, Record]) -> Iterator[Record]:
+        suite, batch = self._suites[name], played.batch
+        edition = {key: value for key, value in self._editions[name].items() if value}
+        scores = scores_of(batch) if batch else None
+        judgements = played.judged or (judged(batch, player.is_bayesian) if batch else [])
         details = details_of(batch) if batch and self.save else None
-        for slot, attempt in enumerate(attempts):
+        for slot, attempt in enumerate(played.attempts):
+            if self._seen.has(name, player.name, *attempt):  # a yardstick played it only for the others
+                continue
             record = {
                 "format": FORMAT,
                 "family": suite.name,
+                **edition,
                 "agent": player.name,
                 "index": attempt[0],
                 **suite.label(attempt[0]),
                 "repeat": attempt[1],
-                "settings": self._settings.stored,
+                "settings": suite.settings.stored,
                 "agent_settings": player.settings,
-                **self._hashes.get(suite.name, {}),
                 "plan": self._plan,
             }
             if scores:
-                record.update(scores[slot], reference=references[attempt])
+                record |= scores[slot] | judgements[slot] | marks[attempt]
             if batch and self._settings.contrastive:
                 record |= information_of(batch, slot, self._settings, attempt)
             if details:
                 record |= details[slot]
-            yield record | notes
-
-    def _report(self, suite: Suite, player: Player) -> None:
-        if self._progress:
-            self._progress(self._done, self._total, f"{suite.name}: {player.name}")
+            yield record | played.notes

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from chemlab_gym import __version__
-from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.options import Options, whole_number
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
+from chemlab_gym.options import BRIEFINGS, Options, whole_number
 
 MAX_REPEATS = 1000
 MAX_CONTRASTIVE = 10**8
@@ -21,13 +21,16 @@ class Settings:
     repeats: int = 1
     contrastive: int | None = None  # prior draws for the information bounds, where they are wanted
     tasks_hash: str | None = None  # of a task file
+    briefing: str = "open"
+    suite: str | None = None  # its name and version
 
     def __post_init__(self) -> None:
         vars(self).update(
             seed=whole_number("seed", self.seed), repeats=whole_number("repeats", self.repeats, 1, MAX_REPEATS)
         )
+        refuse_unknown("briefing", [self.briefing], BRIEFINGS)
         if self.tasks_hash is not None:
-            if (self.options, self.seed) != (Options("eval", self.options.salt), 0):
+            if (self.options, self.seed) != (Options("eval", self.options.salt, level=self.options.level), 0):
                 raise ChemLabError("a task file sets its own split, seed, budget, noise and tolerance")
             if self.contrastive is not None:
                 raise ChemLabError("the information bounds need tasks drawn from the prior, which a file's may not be")
@@ -35,6 +38,9 @@ class Settings:
             vars(self).update(contrastive=whole_number("contrastive", self.contrastive, 1, MAX_CONTRASTIVE))
             if self.options.noise == 0:
                 raise ChemLabError("noiseless readings have no likelihood, so the information bounds need noise")
+
+    def at_level(self, level: int | None) -> "Settings":
+        return replace(self, options=replace(self.options, level=level))
 
     @cached_property
     def stored(self) -> dict[str, Any]:
@@ -49,14 +55,29 @@ class Settings:
             "repeats": self.repeats,
             "contrastive": self.contrastive,
             **({"level": self.options.level} if self.options.level else {}),
+            **({"briefing": self.briefing} if self.briefing != "open" else {}),
+            **({"suite": self.suite} if self.suite else {}),
             **({"tasks_hash": self.tasks_hash} if self.tasks_hash else {}),
             "version": __version__,
         }
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any], salt: str = "") -> "Settings":
-        options = Options(stored["split"], salt, stored["budget"], stored["noise"], stored["tolerance"])
-        return cls(options, stored["seed"], stored["repeats"], stored["contrastive"], stored.get("tasks_hash"))
+        difficulty = {name: stored.get(name) for name in ("budget", "noise", "tolerance", "level")}
+        others = stored.get("tasks_hash"), stored.get("briefing", "open"), stored.get("suite")
+        options = Options.parse({"split": stored["split"], "salt": salt, **difficulty})
+        return cls(options, stored["seed"], stored["repeats"], stored["contrastive"], *others)
+
+
+def heading(family: str, settings: Mapping[str, Any]) -> str:
+    """What results are summed up under. One file may hold several levels and briefings, but never pools them."""
+    level, closed = settings.get("level"), settings.get("briefing") == "closed"
+    return family + (f" level {level}" if level else "") + (" closed" if closed else "")
+
+
+def shared(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that all of a file has in common."""
+    return {name: value for name, value in settings.items() if name not in ("level", "briefing")}
 
 
 def salt_hash(salt: str) -> str | None:

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chemlab_gym.declaration.parts import PARTS
+from chemlab_gym.evaluation.settings import heading
 from chemlab_gym.evaluation.tally import Row
 
 _GUTTER = 2
+_FLAG = "!"
+_KNEW = f"{_FLAG} The reward is far above what the readings supported: this agent knew more, such as the answer."
 
 
 class Listing(NamedTuple):
@@ -26,12 +29,18 @@ class Listing(NamedTuple):
                 start = stop
 
 
-def tables_of(rows: list[Row]) -> Iterator[Listing]:
-    """The scores, and then what only some runs have. A column with nothing in it is left out."""
-    scores = {"n": "episodes", "reward": "reward", **{part: part for part in PARTS}, "used": "readings_used"}
-    if any(row["failures"] for row in rows):  # the means are then of the episodes that survived
-        scores = {"n": "episodes", "failed": "failures"} | scores
-    yield _table(rows, scores | {"gap": "gap", "achievable": "achievable"})
+def tables_of(all_rows: list[Row]) -> Iterator[Listing]:
+    """The scores, then what only some runs have, and last a suite's overall scores. An empty column is left out."""
+    rows = [row for row in all_rows if "suite" not in row]
+    # With failures, the means are of the episodes that survived.
+    scores = {"n": "episodes"} | ({"failed": "failures"} if any(row["failures"] for row in rows) else {})
+    scores |= {"reward": "reward", "expected": "expected"}
+    others = {part: part for part in PARTS} | {"used": "readings_used", "spent": "spent"}
+    yield _table(rows, scores | others | {"gap": "gap", "achievable": "achievable"})
+    for names in dict.fromkeys(tuple(row["parts"]) for row in rows if "parts" in row):
+        owners = [row for row in rows if tuple(row.get("parts", ())) == names]
+        scored = [row | {f"part {name}": score for name, score in row["parts"].items()} for row in owners]
+        yield _table(scored, {name: f"part {name}" for name in names})
     if informed := [row for row in rows if "spce" in row]:
         note = "Bounds on the information gained, in nats, from {contrastive:,} contrastive draws.".format(
             **informed[0]
@@ -48,19 +57,26 @@ def tables_of(rows: list[Row]) -> Iterator[Listing]:
         ]
         columns = {"pass@1": "@1"} | ({} if most == "1" else {f"pass@{most}": "@k", f"pass^{most}": "^k"})
         yield _table(rates, columns, f"A pass is a reward of at least {repeated[0]['threshold']:g}.")
+    if overall := [row for row in all_rows if "suite" in row]:
+        note = f"The suite {overall[0]['suite']}. The share is of the way from blind (0) to reference (1)."
+        yield _table(overall, {"size": "size"} | scores | {"gap": "gap", "share": "share"}, note)
 
 
 def _table(rows: list[Row], columns: dict[str, str], note: str = "") -> Listing:
     filled = {header: key for header, key in columns.items() if any(row.get(key) is not None for row in rows)}
-    lines = [[row["family"], row["agent"], *(_cell(row, key) for key in filled.values())] for row in rows]
+    lines = [[heading(row["family"], row), row["agent"], *(_cell(row, key) for key in filled.values())] for row in rows]
+    if "reward" in filled.values() and any(row["knew_answer"] for row in rows):
+        note = f"{note}\n{_KNEW}".lstrip()
     return Listing(list(filled), lines, note)
 
 
 def _cell(row: Row, key: str) -> str:
     value, error = row.get(key), row.get(f"{key}_se")
-    if value is None:
-        return "-"
+    if value is None or isinstance(value, str):
+        return value or "-"
     if isinstance(value, int):
         return f"{value:,}"
-    form = "+.3f" if key == "gap" else ".1f" if key == "readings_used" else ".3f" if abs(value) < 1e4 else ".2e"
-    return format(value, form) + ("" if error is None else f"±{error:{form.lstrip('+')}}")
+    counted = key in ("readings_used", "spent")
+    form = "+.3f" if key == "gap" else ".1f" if counted else ".3f" if abs(value) < 1e4 else ".2e"
+    flag = _FLAG if key == "reward" and row["knew_answer"] else ""
+    return flag + format(value, form) + ("" if error is None else f"±{error:{form.lstrip('+')}}")

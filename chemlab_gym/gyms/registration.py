@@ -41,7 +41,8 @@ def register(family: Family) -> Family:
 
 
 def is_built_in(family: Family) -> bool:
-    return family.name in _built_in and families()[family.name] is family
+    ours = families()[family.name] if family.name in _built_in else None
+    return ours is not None and (ours.at_level(family.level) if ours.levels else ours) is family
 
 
 def _check_id(family: Family) -> None:

@@ -1,5 +1,6 @@
 """Training aids over a batch. The wrappers and the SB3 adapter are shells on this."""
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -11,13 +12,13 @@ from gymnasium.spaces import Box, Discrete, Space
 from numpy.typing import NDArray
 
 from chemlab_gym.bayes import Belief
-from chemlab_gym.bayes.belief import default_particles, setting_grid
-from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.bayes.belief import default_particles
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of
-from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, SAME_STEP, Floats, Outcome
+from chemlab_gym.engine.ledger import HOLD, OBSERVATION_LIMIT, SAME_STEP, Floats, Outcome
 from chemlab_gym.engine.steps import SUBMIT_ABOVE
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
+from chemlab_gym.training.grid import action_grid
 
 Observations = NDArray[np.float32]
 
@@ -29,7 +30,7 @@ class Aids:
     estimate: bool = False  # the observation ends with the estimator's answer so far, and its uncertainty
     design_only: bool = False  # an action is [stop flag, settings...], and the estimator answers
     discrete: bool = False  # design only, with an action for each setting of a grid, and the last one to stop
-    reading_cost: float = 0.0  # taken from the reward for each reading
+    reading_cost: float = 0.0  # taken from the reward for each reading, or each unit of the budget that is spent
     information_gain: float = 0.0  # added to the reward for each nat that a reading gains
 
     def __post_init__(self) -> None:
@@ -62,10 +63,9 @@ class AidedBatch:
         family, size = batch.family, batch.size
         needs_belief = aids.estimate or aids.answers_for_the_agent or aids.information_gain
         self._belief = Belief(family, size, default_particles(family) // 2) if needs_belief else None
-        continuous = sum(not isinstance(quantity, Choice) for quantity in family.settings.values())
-        self.grid = setting_grid(family, {1: 25, 2: 7}.get(continuous, 4))
+        self.grid = action_grid(family) if aids.discrete else np.empty((0, len(family.settings)))
         self._extra = np.zeros((size, len(family.answers) + len(family.draws) if aids.estimate else 0), np.float32)
-        self._taken, self._information = np.zeros(size, int), np.zeros(size)
+        self._left, self._information = np.full(size, float(batch.budget)), np.zeros(size)
 
     def action_space(self) -> Space[Any]:
         if self.aids.discrete:
@@ -91,9 +91,16 @@ class AidedBatch:
             full[:, 1:width] = self.grid[chosen % len(self.grid)]
         else:
             full[:, :width] = batch.flat_actions(actions, (batch.size, width)).reshape(-1, width)
-        if batch.started and ((full[:, 0] > SUBMIT_ABOVE) | (self._taken == batch.budget)).any():
-            full[:, width:] = _box(positions_of(batch.family, "answers", self._belief.answers()[0]), 1)
+        if batch.started and (ending := self._submitting(full)).any():
+            answers = self._belief.of_slots(ending).answers()[0]
+            full[ending, width:] = _box(positions_of(batch.family, "answers", answers), 1)
         return full
+
+    def _submitting(self, actions: Observations) -> NDArray[np.bool_]:
+        if self.batch.family.apparatus.is_simple:
+            return np.asarray((actions[:, 0] > SUBMIT_ABOVE) | (self._left == 0))
+        # An operation that is refused hands in the answer too, and only the engine knows which are.
+        return copy.deepcopy(self.batch).step(actions, HOLD)[0].terminated
 
     def _chosen(self, actions: Any) -> NDArray[np.intp]:
         chosen = np.asarray(actions)
@@ -106,16 +113,15 @@ class AidedBatch:
     def catch_up(self) -> Floats:
         """Call after each reset and step. Gives what the aids add to each slot's reward."""
         evidence = self.batch.evidence()
-        taken = evidence.taken
-        readings, self._taken = np.maximum(taken - self._taken, 0), taken
-        bonus: Floats = -float(self.aids.reading_cost) * readings
+        taken, spent, self._left = evidence.taken, np.maximum(self._left - evidence.left, 0), evidence.left
+        bonus: Floats = -float(self.aids.reading_cost) * spent
         if self._belief is None:
             return bonus
-        self._belief.forget(np.flatnonzero(taken < self._belief.cloud.seen))
+        self._belief.forget(np.flatnonzero((taken == 0) | (taken < self._belief.cloud.seen)))
         self._belief.update(evidence)
         if self.aids.information_gain:
             before, self._information = self._information, self._belief.information()
-            bonus += np.where(readings > 0, self.aids.information_gain * (self._information - before), 0)
+            bonus += np.where(spent > 0, self.aids.information_gain * (self._information - before), 0)
         if self.aids.estimate:
             answers = positions_of(self.batch.family, "answers", self._belief.answers(tries=1)[0])
             uncertainty = 1 + np.log(self._belief.spread() + 1e-6) / 3
@@ -140,4 +146,5 @@ class AidedBatch:
 
 
 def _box(values: Floats, limit: float) -> Observations:
-    return np.clip(values, -limit, limit).astype(np.float32)
+    """A constant that an answer's structure lacks has no position."""
+    return np.clip(np.nan_to_num(values), -limit, limit).astype(np.float32)

@@ -6,6 +6,8 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from chemlab_gym.agents import Agent
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import HOLD
@@ -30,7 +32,7 @@ _CONTRIB = {
 class SavedPolicy:
     """A model's file, or a folder that `chemlab train` wrote, and after a comma any `VecNormalize` file."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, rows: int = 0) -> None:
         require("stable_baselines3", "rl")
         statistics = None
         if "," in str(path) and not _model_file(Path(path)).exists():
@@ -46,13 +48,14 @@ class SavedPolicy:
         except (zipfile.BadZipFile, KeyError, ValueError):
             raise ChemLabError(f"{file} is not a Stable-Baselines3 model") from None
         self.family: str | None = saved.get("chemlab_family")
+        self.level: int | None = saved.get("chemlab_level")
         done, planned = saved.get("num_timesteps", 0), saved.get("_total_timesteps", 0)
         self.unfinished = f"{done:,} of {planned:,} steps" if self.family and done < planned else None
         if self.unfinished and Path(path).is_dir():
             raise _unfinished(path, file)
         model = _algorithm(saved).load(io.BytesIO(self.content), device="cpu")
         self.normaliser = normaliser_of(model, file, Path(statistics) if statistics else None)
-        self.agent = model_agent(model, self.normaliser)
+        self.agent = model_agent(model, self.normaliser, rows)
 
 
 def policy_agent(path: str | Path) -> Agent:
@@ -77,8 +80,11 @@ def _algorithm(saved: dict[str, Any]) -> Any:
     return getattr(require("stable_baselines3", "rl"), next((_SIGNS[sign] for sign in _SIGNS if sign in saved), "A2C"))
 
 
-def model_agent(model: Any, normaliser: Any = None) -> Agent:
-    """Plays a model's deterministic actions, with the training aids that its spaces call for."""
+def model_agent(model: Any, normaliser: Any = None, rows: int = 0) -> Agent:
+    """Plays a model's deterministic actions, with the training aids that its spaces call for.
+
+    The network is given at least `rows` observations at a time.
+    """
     normaliser = normaliser or model.get_vec_normalize_env()
 
     def play(batch: Batch) -> None:
@@ -86,8 +92,9 @@ def model_agent(model: Any, normaliser: Any = None) -> Agent:
         observations, memory = aided.after_reset(batch.observations), None
         while not batch.over.all():
             seen = normaliser.normalize_obs(observations) if normaliser else observations
-            actions, memory = model.predict(seen, state=memory, deterministic=True)
-            observations = aided.step(actions, HOLD)[0].observations
+            padded = np.pad(seen, ((0, max(rows - batch.size, 0)), (0, 0)), "edge")
+            actions, memory = model.predict(padded, state=memory, deterministic=True)
+            observations = aided.step(actions[: batch.size], HOLD)[0].observations
 
     return play
 
@@ -104,5 +111,6 @@ def _aids_of(model: Any, batch: Batch) -> AidedBatch:
     )
     aided = AidedBatch(batch, aids)
     if (aided.observation_space(), aided.action_space()) != (model.observation_space, model.action_space):
-        raise ChemLabError(f"the model's spaces are not those of {batch.family.name} with a budget of {batch.budget}")
+        where = batch.family.name + f" at level {batch.family.level}" * bool(batch.family.levels)
+        raise ChemLabError(f"the model's spaces are not those of {where} with a budget of {batch.budget}")
     return aided

@@ -22,7 +22,7 @@ from chemlab_gym.training.saving import RunFolder
 
 DEFAULT_STEPS = 8_000_000
 ENVS = 512
-EVAL_EPISODES = 2000
+EVAL_EPISODES, BENCH_EVAL_EPISODES = 2000, 100
 CHECKPOINTS = 20
 
 # Narrow bells give a new policy no signal, least of all for consistency. So they start wide, and narrow to their
@@ -56,8 +56,15 @@ class TrainingResult:
 
 
 def default_aids(family: Family) -> Aids:
-    """A small network learns to estimate one quantity unaided. For a joint fit it needs the running estimate."""
-    return Aids(estimate=len(family.draws) > 1)
+    """A small network learns to estimate one quantity unaided. For a joint fit it needs the running estimate.
+
+    Beyond one number to `measure`, that may cost a thousand times as much as the step, so it must be asked for.
+    """
+    return Aids(estimate=len(family.draws) > 1 and family.apparatus.is_simple)
+
+
+def eval_episodes(family: Family) -> int:
+    return EVAL_EPISODES if family.apparatus.is_simple else BENCH_EVAL_EPISODES
 
 
 def tolerance_at(progress: float) -> float:
@@ -71,12 +78,13 @@ def train(
     out: str | Path | None = None,
     aids: Aids | None = None,
     on_progress: Callable[[int, Score], None] = lambda steps, latest: None,
+    level: int | None = None,
 ) -> TrainingResult:
     """Train on the train split and score on eval tasks. With `out`, save the finished model there as `model.zip`.
 
     Ctrl-C ends the training early, and the result holds the model so far, which stays in `out/unfinished-N/`.
     """
-    family, steps, run_seed = get_family(family), whole_number("steps", steps, 1), hashed_seed(seed)
+    family, steps, run_seed = get_family(family).at_level(level), whole_number("steps", steps, 1), hashed_seed(seed)
     require("stable_baselines3", "rl")
     folder = None if out is None else RunFolder(Path(out))
     aids = aids or default_aids(family)
@@ -107,7 +115,7 @@ def train(
             result.ladder = {name: score(family, AGENTS[name]) for name in ("fixed", "reference")}
         if folder:
             folder.save_curve(
-                family.title,
+                family.title + f", level {family.level}" * bool(family.levels),
                 {done: asdict(point) for done, point in result.curve.items()},
                 {name: rung.reward for name, rung in result.ladder.items()},
             )
@@ -128,7 +136,7 @@ def new_model(family: Family, aids: Aids, run_seed: int) -> Any:
     model: Any = PPO(
         "MlpPolicy",
         env,
-        n_steps=2 * (family.budget + 1),
+        n_steps=2 * (env.batch.turns + 1),
         batch_size=2 * ENVS,
         n_epochs=4,
         gamma=1.0,
@@ -138,14 +146,14 @@ def new_model(family: Family, aids: Aids, run_seed: int) -> Any:
         device="cpu",
     )
     env.seed(run_seed)
-    model.chemlab_family = family.name
+    model.chemlab_family, model.chemlab_level = family.name, family.level if family.levels else None
     return model
 
 
 def score(family: Family, agent: Agent) -> Score:
-    """On the tasks that `chemlab eval` takes by default."""
-    batch = Batch(family, EVAL_EPISODES, Options(split="eval"))
-    batch.begin(0, np.arange(EVAL_EPISODES))
+    """On the first tasks of the stream that `chemlab eval` takes by default."""
+    batch = Batch(family, eval_episodes(family), Options(split="eval"))
+    batch.begin(0, np.arange(batch.size))
     agent(batch)
     rewards, accuracies = batch.grades.T[:2]
     return Score(float(rewards.mean()), float(rewards.std(ddof=1) / len(rewards) ** 0.5), float(accuracies.mean()))

@@ -62,6 +62,6 @@ def test_no_readings_give_nothing_and_one_draw_caps_the_lower_bound(tmp_path):
 
 def test_draws_in_blocks_give_the_same_bounds(monkeypatch):
     (whole,) = evaluate("kinetics", "random", 5, information=True, contrastive=1000)
-    monkeypatch.setattr(information, "_BLOCK", 6 * 70)
+    monkeypatch.setattr(information, "_BLOCK", 70)
     (blocks,) = evaluate("kinetics", "random", 5, information=True, contrastive=1000)
     assert (blocks["spce"], blocks["snmc"]) == pytest.approx((whole["spce"], whole["snmc"]))

@@ -145,7 +145,7 @@ def test_files_as_editors_save_them(whole, out):
 
 
 def test_a_later_format_is_refused(whole, out):
-    out.write_bytes(edited(whole[1], lambda record: record.update(format="chemlab-results/2")))
+    out.write_bytes(edited(whole[1], lambda record: record.update(format="chemlab-results/3")))
     with pytest.raises(ChemLabError, match="this version reads chemlab-results/1"):
         list(read_records(out))
 

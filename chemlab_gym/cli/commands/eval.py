@@ -3,12 +3,13 @@
 An agent is blind, random, classical, fixed, reference or oracle; sb3:PATH, a saved policy;
 llm:MODEL, a language model behind --base-url; or MODULE:FUNCTION, which plays a Lab.
 
-In the table, "gap" is the reward less the reference agent's on the same tasks, and "achievable"
-is what the Bayesian answer would have scored from the agent's own readings.
+In the table, "expected" is the reward of the agent's answer averaged over all that its readings leave
+possible, which has less luck in it. "gap" is the reward less the reference agent's on the same tasks,
+and "achievable" is what the Bayesian answer would have scored from the agent's own readings.
 
 Examples:
   chemlab eval --family kinetics --agent classical --agent my_agent.py:play --episodes 500
-  chemlab eval --agent llm:my-model --base-url http://127.0.0.1:8000/v1 --out results.jsonl
+  chemlab eval --suite standard --agent llm:my-model --base-url http://127.0.0.1:8000/v1 --out results.jsonl
 """
 
 import argparse
@@ -18,14 +19,23 @@ import sys
 from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
-from chemlab_gym.cli.task_options import DIFFICULTY, add_difficulty_options, add_salt, chosen, refuse, tasks_in_file
+from chemlab_gym.benchmark import SIZES, SUITES
+from chemlab_gym.cli.task_options import (
+    DIFFICULTY,
+    add_briefing,
+    add_difficulty_options,
+    add_salt,
+    chosen,
+    refuse,
+    tasks_in_file,
+)
 from chemlab_gym.errors import ChemLabError, printable, shown
 from chemlab_gym.options import SPLITS
 
 if TYPE_CHECKING:
     from chemlab_gym.tasks import TaskFile
 
-_TASKS = ("families", "episodes", "split", "seed", "salt", *DIFFICULTY)
+_TASKS = ("families", "suite", "size", "episodes", "split", "seed", "salt", *DIFFICULTY)
 _RUN = ("agents", "repeats", "threshold", "contrastive", "out", "shard")
 _CHAT = ("base_url", "mode", "concurrency", "max_tokens", "temperature", "timeout", "retries", "api_key_var")
 
@@ -34,11 +44,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("task_file", nargs="?", metavar="TASKS.json", help="a task file, in place of the built-in tasks")
     add("--family", dest="families", action="append", metavar="F", help="repeatable; all; slab (default: core four)")
+    add("--suite", choices=SUITES, help="a fixed set of families, levels and briefings, with one overall score")
+    add("--size", choices=SIZES, help="of the suite (default: quick)")
     add("--agent", dest="agents", action="append", metavar="A", help="repeatable (default: blind, random, reference)")
-    add("--episodes", type=int, metavar="N", help="tasks for each family (default: 200; 20 with a language model)")
+    add("--episodes", type=int, metavar="N", help="tasks for each family (default: 200 or 50; 20 with a model)")
     add("--split", choices=SPLITS, help="(default: eval)")
     add("--seed", type=int, metavar="S", help="(default: 0)")
     add_salt(add, "makes a private suite; files hold only its hash")
+    add_briefing(add)
     add_difficulty_options(add)
     add("--repeats", type=int, metavar="K", help="attempts at each task, each with fresh noise")
     add("--information", action="store_true", help="also bound the information gained (sPCE and sNMC)")
@@ -75,20 +88,28 @@ def run(arguments: argparse.Namespace) -> int:
     chat = chosen(arguments, *_CHAT)
     if chat and not any(agent.startswith("llm:") for agent in arguments.agents or ()):
         raise ChemLabError(f"--{next(iter(chat)).replace('_', '-')} is for an agent llm:MODEL, and there is none")
+    if arguments.suite:
+        refuse(arguments, ("split", "seed", "briefing", *DIFFICULTY), "a suite")
     with ExitStack() as stack:
         advance = stack.enter_context(progress(1000))
         if arguments.json:  # an agent's own printing must not spoil it
             stack.enter_context(redirect_stdout(sys.stderr))
         rows = evaluate(
-            **chosen(arguments, *_TASKS, *_RUN),
+            **chosen(arguments, *_TASKS, *_RUN, *["briefing"] * (arguments.task_file is None)),
             tasks=None if arguments.task_file is None else _tasks(arguments),
             information=arguments.information or arguments.contrastive is not None,
             chat=Chat(**chat) if "base_url" in chat else None,
             progress=lambda done, total, note: advance(1000 * done // total, note),
+            announce=_announce if arguments.suite else None,
         )
     print_rows(rows, arguments.json)
     advice = "the same command plays them again" if arguments.out else "with --out, a run can be resumed"
     return report_failures(rows, advice)
+
+
+def _announce(episodes: int, requests: int) -> None:
+    cost = f"at most {requests:,} requests, not counting retries" if requests else "no requests"
+    print(f"{episodes:,} episodes to play, with {cost}", file=sys.stderr)
 
 
 def _tasks(arguments: argparse.Namespace) -> "TaskFile":
@@ -118,7 +139,7 @@ def print_rows(rows: list[dict[str, Any]], as_json: bool) -> None:
 
 
 def report_failures(rows: list[dict[str, Any]], advice: str) -> int:
-    failed = [row for row in rows if row["failures"]]
+    failed = [row for row in rows if row["failures"] and "suite" not in row]
     for row in failed:
         message = f"{row['failures']:,} episodes of {row['agent']} on {row['family']} failed and are in no score"
         print(printable(f"chemlab: error: {message} ({row['failure']}); {advice}"), file=sys.stderr)

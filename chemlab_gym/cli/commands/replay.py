@@ -31,12 +31,16 @@ def run(arguments: argparse.Namespace) -> int:
         options = chosen(arguments, "salt", "threshold", "out", "partial")
         result = replay(*arguments.files, **options, progress=lambda done: advance(done, "grading"))
     print_rows(result.rows, arguments.json)
-    episodes = sum(row["episodes"] for row in result.rows)
+    episodes = sum(row["episodes"] for row in result.rows if "suite" not in row)
     summary = (
         f"{episodes:,} episodes: {result.regraded:,} graded again, {result.redrawn:,} checked against the seed, "
         f"{result.duplicates:,} duplicates dropped, {result.mismatch_count:,} mismatches"
     )
-    for line in (*(f"mismatch: {mismatch}" for mismatch in result.mismatches), summary):
+    retired = (
+        f"{id} is retired: its {count:,} episodes keep their recorded scores, and were not graded again"
+        for id, count in result.retired.items()
+    )
+    for line in (*(f"mismatch: {mismatch}" for mismatch in result.mismatches), *retired, summary):
         print(printable(line), file=sys.stderr)
     failed = report_failures(result.rows, "the chemlab eval command that made the file plays them again")
     return int(failed or result.mismatch_count > 0)

@@ -11,7 +11,8 @@ import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from chemlab_gym.cli.task_options import chosen
+from chemlab_gym.cli.task_options import add_level, chosen
+from chemlab_gym.declaration.family import DEFAULT_LEVEL
 from chemlab_gym.errors import printable
 from chemlab_gym.registry import get_family
 
@@ -24,22 +25,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("family", metavar="FAMILY", help="a name from `chemlab list`")
     parser.add_argument("--steps", type=steps, metavar="N", help="environment steps (default: 8 million)")
     parser.add_argument("--seed", type=int, default=0, metavar="S")
+    add_level(parser.add_argument)
     parser.add_argument("--out", type=Path, metavar="DIR", help="for the model and its curve (default: runs/FAMILY)")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     aids = parser.add_argument_group("training aids")
     aids.add_argument(
         "--estimate",
         action=argparse.BooleanOptionalAction,
-        help="put the running estimate in the observation (default: if more than one quantity is hidden)",
+        help="put the running estimate in the observation (default: for joint fits of one-number readings)",
     )
     aids.add_argument("--design-only", action="store_true", help="choose only the readings; the estimator answers")
     aids.add_argument("--discrete", action="store_true", help="design only, from a grid of settings")
-    aids.add_argument("--reading-cost", type=float, default=0.0, metavar="X", help="charge this for each reading")
+    aids.add_argument("--reading-cost", type=float, default=0.0, metavar="X", help="charge this for each unit spent")
     aids.add_argument("--information-gain", type=float, default=0.0, metavar="X", help="pay this for each nat gained")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    family = get_family(arguments.family)
+    family = get_family(arguments.family).at_level(arguments.level)
 
     from chemlab_gym.cli import INTERRUPTED
     from chemlab_gym.cli.display import print_table, progress
@@ -53,13 +55,14 @@ def run(arguments: argparse.Namespace) -> int:
             family,
             total,
             arguments.seed,
-            arguments.out or Path("runs", family.name),
+            arguments.out or Path("runs", family.name + f"-{family.level}" * (family.level != DEFAULT_LEVEL)),
             aids,
             lambda done, latest: show(done, f"eval reward {latest.reward:.3f}"),
         )
     if arguments.json:
         summary = {
             "family": family.name,
+            "level": family.level if family.levels else None,
             **asdict(result.trained),
             "untrained_reward": result.untrained.reward,
             "steps": max(result.curve),
@@ -75,5 +78,5 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"{ending} {max(result.curve):,} steps (aids: {used}). Saved {printable(str(result.path))}\n")
         scores = {"PPO before": result.untrained, "PPO after": result.trained, **result.ladder}
         rows = [(name, f"{s.reward:.3f} +- {s.reward_se:.3f}", f"{s.accuracy:.3f}") for name, s in scores.items()]
-        print_table((f"{ppo.EVAL_EPISODES:,} eval tasks", "reward", "accuracy"), rows)
+        print_table((f"{ppo.eval_episodes(family):,} eval tasks", "reward", "accuracy"), rows)
     return INTERRUPTED if result.interrupted else 0

@@ -1,0 +1,45 @@
+"""What an answer earns on average over a posterior."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from chemlab_gym.bayes.cloud import Cloud, hidden_of, pick_evenly
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.jit.intrinsics import build, load, store
+from chemlab_gym.engine.ledger import Evidence, Floats
+from chemlab_gym.engine.reward import accuracy_of, bells, graded
+from chemlab_gym.engine.steps import tamed
+
+_PICKS = 128
+_RECIPE_PICKS = 16  # each takes a search for its best recipe
+
+
+def expected_rewards(family: Family, evidence: Evidence, cloud: Cloud, answers: Floats) -> Floats:
+    picks, rewards = np.empty(_RECIPE_PICKS if family.recipe else _PICKS, np.int64), np.empty(len(answers))
+    scores = np.empty(2 + len(family.accuracy_parts))
+    kernel(family, _average)(evidence, cloud, np.ascontiguousarray(answers, float), picks, scores, rewards)
+    return rewards
+
+
+def _average(
+    chem: Chemistry, evidence: Evidence, cloud: Cloud, answers: Any, picks: Any, scores: Any, rewards: Any
+) -> None:
+    """Grade each slot's answer as if each of a sample of its particles were the truth, and write the mean."""
+    for i in range(len(rewards)):
+        rewards[i] = 0.0
+        if math.isnan(answers[i, 0]):
+            continue
+        given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
+        answer, reward = build(chem.Answer, tamed, (answers[i],)), 0.0
+        pick_evenly(cloud.weights[i], 0.5, picks)
+        for pick in range(len(picks)):
+            if pick == 0 or picks[pick] != picks[pick - 1]:
+                hidden = hidden_of(chem, cloud.positions[i, :, picks[pick]], given)
+                store(scores, bells(chem, answer, hidden, given, evidence.tolerance[i]))
+                design = scores[0] * chem.leverage_credit(chem, answer, hidden, given, readings)
+                reward = graded(chem, accuracy_of(chem, scores[2:]), design, scores[1])[0]
+            rewards[i] += reward / len(picks)
