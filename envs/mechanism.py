@@ -15,8 +15,17 @@ from chemlab_gym.scoring import clip, log_error, spherical
 # Each level has the first few options of each feature.
 CATALYSTS = ("monomer", "off-cycle dimer", "two-catalyst step")
 ACTIVATIONS = ("none", "on its own", "by S", "by loss of a ligand")
-DEACTIVATIONS = ("none", "on its own", "by P", "by S", "by a second catalyst", "by a poison in S")
-DEACTIVATIONS += ("of catS by P", "of catS by S", "of catS by a poison in S")
+DEACTIVATIONS = (
+    "none",
+    "on its own",
+    "by P",
+    "by S",
+    "by a second catalyst",
+    "by a poison in S",
+    "of catS by P",
+    "of catS by S",
+    "of catS by a poison in S",
+)
 MONOMER, DIMER, TWO_CATALYSTS = range(3)
 NONE, ON_ITS_OWN, WAKES_BY_S, LOSES_LIGAND = range(4)
 BY_P, BY_S, BY_CATALYST, BY_POISON, BOUND_BY_P, BOUND_BY_S, BOUND_BY_POISON = range(2, 9)
@@ -169,8 +178,8 @@ def mechanism_score(answer: Any, hidden: Any, given: Given) -> float:
     )
 
 
-def loading_error(answer: Any, hidden: Any, given: Given) -> float:
-    return log_error(answer.plant_catalyst_mM, plant_catalyst_mM(hidden)) / LOADING_WIDTH
+def loading_error(answer: Any, right: Any, given: Given) -> float:
+    return log_error(answer.plant_catalyst_mM, right.plant_catalyst_mM) / LOADING_WIDTH
 
 
 def following(name: str, about: str, cost: float, model: Any, shares: tuple[float, ...], noise: Noise) -> Operation:
@@ -232,7 +241,9 @@ MECHANISM = Family(
             mechanism_score,
             "the product, over the four features, of p(the true option) / sqrt(the sum of p^2 over the options)",
         ),
-        "loading": Bell(0.4, loading_error, f"ln(plant_catalyst_mM / the true least) / {LOADING_WIDTH}"),
+        "loading": Bell(
+            0.4, loading_error, f"ln(plant_catalyst_mM / the true least) / {LOADING_WIDTH}", of_solution=True
+        ),
     },
 )
 

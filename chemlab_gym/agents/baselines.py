@@ -5,7 +5,9 @@ import numpy as np
 from chemlab_gym.agents.schedules import best_schedule, even_schedule, follow
 from chemlab_gym.bayes import Belief
 from chemlab_gym.engine.batch import Batch
-from chemlab_gym.engine.ledger import NO_AUTORESET, Floats
+from chemlab_gym.engine.ledger import Floats
+
+_DRAWS_A_TURN = 3  # since some are refused
 
 
 def bayesian_answers(batch: Batch) -> Floats:
@@ -15,7 +17,7 @@ def bayesian_answers(batch: Batch) -> Floats:
 
 def oracle(batch: Batch) -> None:
     """Sees the truth, and so audits the grader."""
-    follow(batch, even_schedule(batch.family, batch.budget))
+    follow(batch, even_schedule(batch.family, batch.turns))
     batch.submit(batch.right_answers())
 
 
@@ -28,12 +30,10 @@ def random(batch: Batch) -> None:
     """Readings uniform in the action Box, then the Bayesian answer."""
     # A task's choices follow from its number, so they do not depend on which tasks share its batch.
     tasks = zip(batch.begun.tolist(), batch.configured("replicate"), strict=True)
-    actions = np.stack(
-        [np.random.default_rng(task).uniform(-1, 1, (batch.budget, batch.action_size)) for task in tasks]
-    )
-    actions[..., 0] = -1
-    for turn in range(batch.budget):
-        batch.step(actions[:, turn], NO_AUTORESET)
+    draws = batch.turns * (1 if batch.family.apparatus.is_simple else _DRAWS_A_TURN)
+    actions = np.stack([np.random.default_rng(task).uniform(-1, 1, (draws, batch.action_size)) for task in tasks])
+    for turn in range(draws):
+        batch.measure(actions[:, turn, 1 : 1 + len(batch.family.settings)], in_box=True)
     batch.submit(bayesian_answers(batch))
 
 
@@ -43,10 +43,11 @@ def fixed(batch: Batch) -> None:
     batch.submit(bayesian_answers(batch))
 
 
-def reference(batch: Batch) -> None:
-    """Each reading where the posterior expects to learn most, then the Bayesian answer."""
-    belief = Belief(batch.family, batch.size).update(batch.evidence())
-    for _ in range(batch.budget):
-        batch.measure(belief.next_settings())
+def reference(batch: Batch, effort: float = 1.0) -> None:
+    """Each operation where the posterior expects it to be worth most, then the Bayesian answer."""
+    belief = Belief(batch.family, batch.size, effort=effort).update(batch.evidence())
+    for _ in range(batch.turns):
+        if not batch.measure(belief.next_settings()):
+            break
         belief.update(batch.evidence())
     batch.submit(belief.answers()[0])

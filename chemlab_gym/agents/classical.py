@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from chemlab_gym.agents.schedules import even_schedule, follow
-from chemlab_gym.bayes.belief import prior_positions
+from chemlab_gym.bayes.belief import Belief, count_structures, prior_positions
 from chemlab_gym.bayes.model import hidden_at, predict
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.quantities import Choice
@@ -14,26 +14,47 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import answers_for
 from chemlab_gym.engine.ledger import Floats
 
-_STARTS = 256
+_STARTS, _MOST_STRUCTURES = 256, 16
 _STEP = 1e-7
 
 
 def classical(batch: Batch) -> None:
-    follow(batch, even_schedule(batch.family, batch.budget))
+    follow(batch, even_schedule(batch.family, batch.turns))
     evidence = batch.evidence()
-    fits = [
-        _fit(batch.family, given, readings) for given, readings in zip(evidence.given, evidence.readings, strict=True)
-    ]
-    batch.submit(answers_for(batch.family, np.array(fits), evidence.given, evidence.readings))
+    family, rows = batch.family, [rows[:taken] for rows, taken in zip(evidence.readings, evidence.taken, strict=True)]
+    if count_structures(family) <= _MOST_STRUCTURES:
+        starts = [_each_structure(family)] * batch.size
+    else:  # too many to try, so it is told the likeliest
+        cloud = Belief(family, batch.size).update(evidence).cloud
+        starts = [
+            [positions[None, :, best]] for positions, best in zip(cloud.positions, cloud.weights.argmax(1), strict=True)
+        ]
+    fits = [_fit(family, *task) for task in zip(evidence.given, rows, starts, strict=True)]
+    batch.submit(answers_for(family, np.array(fits), evidence.given, evidence.readings))
 
 
-def _fit(family: Family, given: Floats, readings: Floats) -> Floats:
-    """The hidden values that fit best within their known ranges, trying each option of any choice."""
-    settings, results = readings[:, :-1], readings[:, -1]
+def _each_structure(family: Family) -> list[Floats]:
+    """For each, points across the prior (starts, draws)."""
+    choices = {d: len(q.options) for d, q in enumerate(family.draws.values()) if isinstance(q, Choice)}
+    groups = []
+    for bins in product(*((2 * np.arange(count) + 1) / count - 1 for count in choices.values())):
+        groups.append(prior_positions(family, _STARTS).T.copy())
+        groups[-1][:, list(choices)] = bins
+    return groups
+
+
+def _fit(family: Family, given: Floats, rows: Floats, groups: list[Floats]) -> Floats:
+    """The hidden values that fit best within their known ranges, from the best start of each group."""
+    settings, results = np.hsplit(rows, [len(family.settings)])
     free = np.array([not isinstance(quantity, Choice) for quantity in family.draws.values()])
+    read = (np.arange(results.shape[1]) < np.c_[[family.apparatus.operation_in(row).width for row in rows]]).ravel()
+    results = results.ravel()[read]
 
     def model(positions: Floats) -> tuple[Floats, Floats]:
-        mean, sd = predict(family, hidden_at(family, positions, given)[..., None, :], given, settings)
+        hidden = hidden_at(family, positions, given)[..., None, :]
+        mean, sd = (
+            part.reshape(*positions.shape[:-1], -1)[..., read] for part in predict(family, hidden, given, settings)
+        )
         return mean, np.maximum(sd, 1e-9)
 
     def misfit(positions: Floats) -> Floats:
@@ -57,10 +78,6 @@ def _fit(family: Family, given: Floats, readings: Floats) -> Floats:
         fitted[free] = least_squares(residuals, inside, jacobian, bounds=(-1, 1 - _STEP), xtol=1e-4, ftol=1e-4).x
         return fitted
 
-    fits = []
-    options = [quantity.options for quantity in family.draws.values() if isinstance(quantity, Choice)]
-    for bins in product(*((2 * np.arange(len(names)) + 1) / len(names) - 1 for names in options)):
-        starts = prior_positions(family, _STARTS).T.copy()
-        starts[:, ~free] = bins
-        fits.append(refine(refine(starts[misfit(starts).argmin()])))  # the second fit has the first one's weights
+    # The second fit has the first one's weights.
+    fits = [refine(refine(starts[misfit(starts).argmin()])) for starts in groups]
     return hidden_at(family, min(fits, key=lambda fit: float(misfit(fit))), given)

@@ -19,7 +19,7 @@ def best_constant_reward(family: Family, with_readings: bool, tasks: int = 2000)
     search, judge = first_tasks(family, "train", tasks), first_tasks(family, "eval", tasks)
     if with_readings:
         for batch in (search, judge):
-            follow(batch, even_schedule(family, batch.budget))
+            follow(batch, even_schedule(family, batch.turns))
     random = np.random.default_rng(0)
     # Right answers to single tasks start the search where the narrow bells are not flat.
     population = positions_of(family, "answers", search.right_answers())[:_POPULATION]

@@ -1,4 +1,4 @@
-"""The answer of highest expected accuracy under a posterior."""
+"""The answer of highest expected accuracy under a posterior, where that is a bell about the hidden values."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def best_answers(
             answer = load(chem.Answer, chem.solve(_hidden_at(chem, estimate, given), given, follow_up))
             per_tolerance = 1 / evidence.tolerance[i]
             for p in range(len(weights)):
-                scores = chem.scores(answer, particle(chem, work.hidden, p), given, 1.0, per_tolerance)
+                scores = chem.scores(answer, particle(chem, work.hidden, p), given, answer, per_tolerance)
                 credit[p] = weights[p] * (accuracy_of(chem, scores) + 1e-30)
             total = 0.0
             for p in range(len(weights)):

@@ -2,14 +2,14 @@
 
 import copy
 import math
-from functools import cache
+from functools import cache, cached_property
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chemlab_gym.bayes import answers, expectation, planning, redraw, smc
+from chemlab_gym.bayes import answers, deciding, expectation, lookahead, planning, redraw, smc
 from chemlab_gym.bayes.cloud import SOUND, UNEXPLAINED, Cloud, Work
 from chemlab_gym.bayes.laplace import Fitting
 from chemlab_gym.bayes.model import hidden_at
@@ -70,7 +70,6 @@ class Belief:
             [_LEAST_NOISE * q.high if q.axis == "noise" else -np.inf for q in family.given.values()]
         )
         self._is_restricted = bool(family.admits) or not family.hidden.is_plain
-        self._plan = _plan(family, min(count, max(64, count // 4), 512))
         self.forget()
 
     def forget(self, where: Any = slice(None)) -> None:
@@ -102,14 +101,27 @@ class Belief:
     def answers(self, tries: int = ANSWER_TRIES) -> tuple[Floats, Floats]:
         """The best answers (n, fields), and their expected accuracy (n,). One try gives the posterior mean's."""
         best, expected = np.empty((self.size, len(self.family.answers))), np.empty(self.size)
-        kernel(self.family, answers.best_answers)(self.evidence, self.cloud, self._work, tries, best, expected)
+        family = self.family
+        if family.parts or family.compares_answers or not family.answers.is_plain:
+            work = deciding.deciding_for(family, tries)
+            kernel(family, deciding.best_answers)(self.evidence, self.cloud, work, tries, best, expected)
+        else:
+            kernel(family, answers.best_answers)(self.evidence, self.cloud, self._work, tries, best, expected)
         return best, expected
 
     def next_settings(self) -> Floats:
-        """The most useful reading to take next (n, settings)."""
+        """The most useful operation to perform next (n, settings); NaN where none is left."""
         settings = np.empty((self.size, len(self.family.settings)))
-        kernel(self.family, planning.next_settings)(self._assumed, self.cloud, self._plan, settings)
+        method, scratch = self._planner
+        kernel(self.family, method)(self._assumed, self.cloud, scratch, settings)
         return settings
+
+    @cached_property
+    def _planner(self) -> tuple[Any, Any]:
+        if not self.family.apparatus.is_simple:
+            return lookahead.next_settings, lookahead.lookahead_for(self.family, self._effort)
+        count = self.cloud.weights.shape[1]
+        return planning.next_settings, planning.plan_for(self.family, min(count, max(64, count // 4), 512))
 
     def information(self) -> Floats:
         """The divergence of the posterior from the prior, in nats (n,)."""
@@ -177,42 +189,3 @@ def _search_space(draws: int, curve: Floats, humps: int) -> tuple[Humps, Fitting
             np.empty((4, draws)),
         ),
     )
-
-
-def _plan(family: Family, sample: int) -> planning.Plan:
-    grid, spacing = _grid(family)
-    trials, settings = grid.shape
-    return planning.Plan(
-        grid,
-        spacing,
-        np.empty(sample, np.int64),
-        np.empty((len(family.draws), sample)),
-        np.empty((len(family.hidden), sample)),
-        np.empty((trials, settings)),
-        np.empty((trials + 2, sample)),
-        np.empty((2, trials)),
-        np.empty((2, settings)),
-    )
-
-
-@cache
-def _grid(family: Family) -> tuple[Floats, Floats]:
-    """A coarse grid is searched twice, the second time about its best point; a one-way setting needs a fine one."""
-    settings = family.settings.values()
-    continuous = sum(not isinstance(quantity, Choice) for quantity in settings)
-    points = {1: 25, 2: 7}.get(continuous, 5)
-    if any(quantity.irreversible for quantity in settings):
-        points = 4 * points - 3 if continuous == 1 else 2 * points - 1
-    grid = setting_grid(family, points)
-    return grid, np.full(len(settings), 2 / (points - 1))
-
-
-def setting_grid(family: Family, points: int) -> Floats:
-    """Positions (trials, settings): so many points along each continuous setting, and every option of a choice."""
-    axes = [
-        (2 * np.arange(len(quantity.options)) + 1) / len(quantity.options) - 1
-        if isinstance(quantity, Choice)
-        else np.linspace(-1, 1, points)
-        for quantity in family.settings.values()
-    ]
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))

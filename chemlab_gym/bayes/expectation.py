@@ -11,7 +11,7 @@ from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.jit.intrinsics import build, load, store
 from chemlab_gym.engine.ledger import Evidence, Floats
-from chemlab_gym.engine.reward import accuracy_of, bells, graded
+from chemlab_gym.engine.reward import accuracy_of, bells, graded, right_answer
 from chemlab_gym.engine.steps import tamed
 
 _PICKS = 128
@@ -39,7 +39,8 @@ def _average(
         for pick in range(len(picks)):
             if pick == 0 or picks[pick] != picks[pick - 1]:
                 hidden = hidden_of(chem, cloud.positions[i, :, picks[pick]], given)
-                store(scores, bells(chem, answer, hidden, given, evidence.tolerance[i]))
+                right = right_answer(chem, hidden, given) if chem.compares_answers else answer
+                store(scores, bells(chem, answer, hidden, given, right, evidence.tolerance[i]))
                 design = scores[0] * chem.leverage_credit(chem, answer, hidden, given, readings)
                 reward = graded(chem, accuracy_of(chem, scores[2:]), design, scores[1])[0]
             rewards[i] += reward / len(picks)

@@ -1,17 +1,22 @@
-"""The next most useful reading under a posterior.
+"""The next most useful reading under a posterior, where each is one number and all cost the same.
 
 A reading's worth is its expected information gain, with the prediction over the particles taken as Gaussian:
 ln(variance of the mean + mean noise variance) / 2 - mean ln(noise sd).
 """
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from chemlab_gym.bayes.cloud import Cloud, fill_hidden, gather, particle, pick_evenly, prediction
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.intrinsics import build, copy_rows, load, store
 from chemlab_gym.engine.ledger import Evidence, Floats
-from chemlab_gym.engine.scales import CHOICE, Scales, position_of, value_at
+from chemlab_gym.engine.scales import CHOICE, position_of, value_at
 from chemlab_gym.scoring import clip
 
 
@@ -32,7 +37,7 @@ class Plan(NamedTuple):
 def next_settings(chem: Chemistry, evidence: Evidence, cloud: Cloud, plan: Plan, settings: Any) -> None:
     one_way = -1
     for field in range(len(chem.settings)):
-        one_way = field if chem.settings[field].irreversible else one_way
+        one_way = field if chem.bounds[field][0] >= 0 else one_way
     centre, reach = plan.window[0], plan.window[1]
     for i in range(len(cloud.seen)):
         given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
@@ -40,8 +45,7 @@ def next_settings(chem: Chemistry, evidence: Evidence, cloud: Cloud, plan: Plan,
         gather(cloud.positions[i], plan.picks, plan.positions)
         fill_hidden(chem, plan.positions, given, plan.hidden)
         for field in range(len(centre)):
-            lowest = position_of(chem.settings[field], _lowest(field, chem.settings, readings))
-            lowest = lowest if chem.settings[field].irreversible else -1.0
+            lowest = position_of(chem.settings[field], _lowest(field, chem, readings)) if one_way >= 0 else -1.0
             centre[field], reach[field] = (1 + lowest) / 2, (1 - lowest) / 2
         best = 0
         for zoom in range(1 if one_way >= 0 else 2):
@@ -56,15 +60,15 @@ def next_settings(chem: Chemistry, evidence: Evidence, cloud: Cloud, plan: Plan,
         copy_rows(plan.settings[best], settings[i])
 
 
-def _lowest(field: int, scales: Scales, readings: Any) -> float:
-    moved = scales[field].irreversible and len(readings) > 0
-    lowest: float = readings[len(readings) - 1, field] if moved else scales[field].low
+def _lowest(field: int, chem: Chemistry, readings: Any) -> float:
+    moved = chem.bounds[field][0] >= 0 and len(readings) > 0
+    lowest: float = readings[len(readings) - 1, field] if moved else chem.settings[field].low
     return lowest
 
 
-def _trial_setting(field: int, scales: Scales, readings: Any, plan: Plan, trial: int) -> float:
-    value = value_at(scales[field], plan.window[0, field] + plan.window[1, field] * plan.grid[trial, field])
-    return clip(value, _lowest(field, scales, readings), scales[field].high)
+def _trial_setting(field: int, chem: Chemistry, readings: Any, plan: Plan, trial: int) -> float:
+    value = value_at(chem.settings[field], plan.window[0, field] + plan.window[1, field] * plan.grid[trial, field])
+    return clip(value, _lowest(field, chem, readings), chem.settings[field].high)
 
 
 def _predict(chem: Chemistry, given: Any, readings: Any, plan: Plan) -> None:
@@ -72,7 +76,7 @@ def _predict(chem: Chemistry, given: Any, readings: Any, plan: Plan) -> None:
     variances, logs = plan.deviations[trials], plan.deviations[trials + 1]
     for trial in range(trials):
         setting, means = (
-            build(chem.Setting, _trial_setting, (chem.settings, readings, plan, trial)),
+            build(chem.Setting, _trial_setting, (chem, readings, plan, trial)),
             plan.deviations[trial],
         )
         store(plan.settings[trial], setting)
@@ -125,3 +129,42 @@ def _earliest_of_a_schedule(plan: Plan, chosen: int, field: int, readings_left: 
         if plan.settings[chosen, field] < plan.settings[earliest, field]:
             earliest = chosen
     return earliest
+
+
+def plan_for(family: Family, sample: int) -> Plan:
+    grid, spacing = _grid(family)
+    trials, settings = grid.shape
+    return Plan(
+        grid,
+        spacing,
+        np.empty(sample, np.int64),
+        np.empty((len(family.draws), sample)),
+        np.empty((len(family.hidden), sample)),
+        np.empty((trials, settings)),
+        np.empty((trials + 2, sample)),
+        np.empty((2, trials)),
+        np.empty((2, settings)),
+    )
+
+
+@cache
+def _grid(family: Family) -> tuple[Floats, Floats]:
+    """A coarse grid is searched twice, the second time about its best point; a one-way setting needs a fine one."""
+    settings = family.settings.values()
+    continuous = sum(not isinstance(quantity, Choice) for quantity in settings)
+    points = {1: 25, 2: 7}.get(continuous, 5)
+    if family.apparatus.bounds:
+        points = 4 * points - 3 if continuous == 1 else 2 * points - 1
+    grid = setting_grid(family, points)
+    return grid, np.full(len(settings), 2 / (points - 1))
+
+
+def setting_grid(family: Family, points: int) -> Floats:
+    """Positions (trials, settings): so many points along each continuous setting, and every option of a choice."""
+    axes = [
+        (2 * np.arange(len(quantity.options)) + 1) / len(quantity.options) - 1
+        if isinstance(quantity, Choice)
+        else np.linspace(-1, 1, points)
+        for quantity in family.settings.values()
+    ]
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))

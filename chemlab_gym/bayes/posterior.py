@@ -1,5 +1,6 @@
 """The posterior of one episode, in laboratory units."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from chemlab_gym.bayes.belief import Belief
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
+from chemlab_gym.declaration.groups import Subset
 from chemlab_gym.declaration.quantities import Choice, finite_number
 from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.errors import ChemLabError, unknown
@@ -19,7 +21,8 @@ from chemlab_gym.registry import get_family
 class Posterior:
     """What follows from a family's prior, what is given, and any readings, as `lab.given` and `lab.readings` hold them.
 
-    `remaining` is the number of readings still to come. It matters only where a setting is irreversible.
+    `remaining` is what is left of the budget, which only `next_reading` needs; by default the family's whole budget
+    where operations have costs, and else one reading.
     `effort` multiplies the work of the search among structures. If nothing within the prior explains the readings,
     `explained` is false, and all but `next_reading` raises `ChemLabError`.
     """
@@ -31,12 +34,14 @@ class Posterior:
         readings: Iterable[Mapping[str, Any]] = (),
         *,
         tolerance: float = 1.0,
-        remaining: float = 1,
+        remaining: float | None = None,
         particles: int | None = None,
         effort: float = 1.0,
     ) -> None:
         self.family = family = get_family(family)
         rows = [family.apparatus.to_row(reading) for reading in readings]
+        if remaining is None:
+            remaining = family.budget if family.apparatus.has_costs else 1
         if not 0 <= (left := finite_number("remaining", remaining)) <= MAX_BUDGET:
             raise ChemLabError(f"remaining must be from 0 to {MAX_BUDGET:,}, not {left:g}")
         table = np.zeros((1, len(rows) + family.apparatus.turns(left), len(family.settings) + family.apparatus.width))
@@ -86,8 +91,12 @@ class Posterior:
         return float(self._belief.answers()[1][0])
 
     def next_reading(self) -> Values:
-        """The setting that is expected to teach the most."""
-        return self.family.apparatus.setting_in(self._unchecked.next_settings()[0].tolist())
+        """The setting, and the `operation` if there are several, that is expected to be worth the most.
+
+        It is empty where what remains of the budget can buy no reading on this bench.
+        """
+        setting = self._unchecked.next_settings()[0].tolist()
+        return {} if math.isnan(setting[0]) else self.family.apparatus.setting_in(setting)
 
     @property
     def information(self) -> float:
@@ -116,7 +125,10 @@ class Posterior:
         return float(low), float(high)
 
     def probabilities(self, name: str) -> dict[str, float]:
-        """The probability of each option of a hidden choice."""
+        """The probability of each option of a hidden choice, or that each candidate is in a hidden subset."""
+        if isinstance(subset := self.family.hidden.declared.get(name), Subset):
+            constants = np.array([subset.unpacker()(row) for row in self.samples[:, self.family.hidden.spans[name]]])
+            return dict(zip(subset.candidates, (self.weights @ (constants > 0)).tolist(), strict=True))
         values, quantity = self._column(name), self.family.hidden[name]
         if not isinstance(quantity, Choice):
             raise ChemLabError(f"{name} is not a choice; ask for its interval")
@@ -124,5 +136,5 @@ class Posterior:
 
     def _column(self, name: str) -> Floats:
         if name not in self.family.hidden:
-            raise unknown("hidden quantity", name, self.family.hidden)
+            raise unknown("hidden quantity", name, self.family.hidden.declared)
         return self.samples[:, list(self.family.hidden).index(name)]

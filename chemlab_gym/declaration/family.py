@@ -189,6 +189,12 @@ class Family:
     def recipe(self) -> Recipe | None:
         return next((part for part in self.parts.values() if isinstance(part, Recipe)), None)
 
+    @property
+    def compares_answers(self) -> bool:
+        """Whether grading takes the right answer, which is then found once for each task."""
+        parts = self.accuracy_parts.values()
+        return any(isinstance(part, Recipe) or (isinstance(part, Bell) and part.of_solution) for part in parts)
+
     @cached_property
     def part_names(self) -> tuple[str, ...]:
         """Of the numbers that follow the reward in a grade."""
@@ -331,6 +337,8 @@ def _check_scoring(family: Family) -> None:
         raise FamilyError(f"the weights {family.weights} must not be negative, and add up to 1")
     if isinstance(family.design, Leverage) and not any(field.follows for field in family.answers.values()):
         raise FamilyError("Leverage needs an answer field declared with Next(...)")
+    if any(isinstance(part, Bell) and part.of_solution for part in (family.design, family.consistency)):
+        raise FamilyError("only a part of the accuracy can be of_solution")
     if family.recipe:
         if len(family.scored) > 1 or family.answers.ranges.keys() != family.answers.keys() or family.recipe.width <= 0:
             raise FamilyError("a Recipe is the only part, has a positive width, and its Answer holds only numbers")

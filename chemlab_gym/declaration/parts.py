@@ -32,6 +32,7 @@ class Bell(NamedTuple):
     weight: float
     error: Callable[..., float]  # (answer, hidden, given) -> the error in widths
     rule: str  # that error in words, with its widths
+    of_solution: bool = False  # `error` takes the right answer in place of `hidden`, for a `solve` that is slow
 
 
 class Leverage(NamedTuple):

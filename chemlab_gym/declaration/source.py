@@ -29,6 +29,7 @@ class Role(NamedTuple):
 def roles(family: Family) -> dict[str, Role]:
     """Each declared function, under the name of its place in the declaration."""
     problem, graded = ("hidden", "given", "setting"), ("answer", "hidden", "given")
+    compared = "answer", "right", "given"
     found: dict[str, tuple[Any, tuple[str, ...]]] = {}
     for operation in family.operations or family.apparatus.operations.values():
         found |= {place(family, operation, name): role for name, role in _of_operation(family, operation).items()}
@@ -36,7 +37,7 @@ def roles(family: Family) -> dict[str, Role]:
         found["solve"] = family.solve, ("hidden", "given", "follow_up")
     for name, part in (family.accuracy_parts | {"design": family.design, "consistency": family.consistency}).items():
         if isinstance(part, Part):
-            found[f"{name}.{part._fields[1]}"] = part[1], graded
+            found[f"{name}.{part._fields[1]}"] = part[1], compared if getattr(part, "of_solution", False) else graded
     if family.bench:
         found["bench.start"] = family.bench.start, ("hidden", "given")
     if family.admits:

@@ -31,7 +31,7 @@ def _every_family(chem: Chemistry, numbers: Any) -> Any:
         chem.allows(given, bench, setting),
         chem.admits(hidden, given),
         chem.right_answer(chem, hidden, given, setting)[0],
-        chem.scores(answer, hidden, given, 1.0, 1.0)[0],
+        chem.scores(answer, hidden, given, answer, 1.0)[0],
         chem.consistency_error(answer, hidden, given),
     )
 

@@ -58,11 +58,10 @@ class _Trials:
         if table := family.table:
             for column in table.columns:
                 self.call(f"table.{column}", given, table.nodes[number % len(table.nodes)]).number()
-        if "solve" in self.roles:
-            self._grade_the_solution(hidden, given)
+        right = self._grade_the_solution(hidden, given) if "solve" in self.roles else None
         answer = self._any_valid_answer()
         for name in self.graders:
-            self.scores[name].add(self._score(name, self.call(name, answer, hidden, given)))
+            self.scores[name].add(self._score(name, self._graded(name, answer, hidden, given, right)))
 
     def _hidden(self, given: Any) -> Any:
         for _ in range(_DRAWS):
@@ -72,6 +71,9 @@ class _Trials:
             if hidden and (not self.family.admits or self.call("admits", hidden, given).truth()):
                 return hidden
         return None
+
+    def _graded(self, name: str, answer: Any, hidden: Any, given: Any, right: Any) -> Call:
+        return self.call(name, answer, right if "right" in self.roles[name].parameters else hidden, given)
 
     def _score(self, name: str, graded: Call) -> float:
         if name.endswith(".error"):
@@ -99,7 +101,7 @@ class _Trials:
                 problem += ", and divide by a width" * name.endswith(".error")
                 raise mistake(self.family, Place.of(self.roles[name].function), problem)
 
-    def _grade_the_solution(self, hidden: Any, given: Any) -> None:
+    def _grade_the_solution(self, hidden: Any, given: Any) -> Any:
         family, follow_up = self.family, self._follow_up()
         solve = self.call("solve", hidden, given, follow_up)
         columns = solve.columns(family.answers)
@@ -120,11 +122,13 @@ class _Trials:
                     quantity.to_number(name, value)
                 except ChemLabError as error:
                     raise solve.wrong(f"but that answer is invalid: {error}") from None
+        right = record_of(family.answers, columns)
         for name in () if family.recipe else self.graders:
-            graded = self.call(name, record_of(family.answers, columns), hidden, given)
+            graded = self._graded(name, right, hidden, given, right)
             if self._score(name, graded) < FULL_MARKS:
                 best = 0 if name.endswith(".error") else 1
                 raise graded.wrong(f"but must return {best} for the right answer; make it agree with solve")
+        return right
 
     def _follow_up(self) -> Any:
         """As in the engine, a setting that the answer does not propose stays at its lower limit."""

@@ -224,10 +224,13 @@ class Batch:
     def _in(self, slot: int) -> str:
         return f"slot {slot}: " if self.size > 1 else ""
 
-    def measure(self, settings: Floats) -> bool:
-        """Perform an operation in each slot that allows it; NaN stands for none. Gives whether any slot did."""
+    def measure(self, settings: Floats, in_box: bool = False) -> bool:
+        """Perform an operation in each slot that allows it; NaN stands for none. Gives whether any slot did.
+
+        The settings are values, or `in_box` the positions that a Box action has.
+        """
         refusals = np.empty(self.size, np.int64)
-        kernel(self.family, steps.perform_at)(self._ledger, settings, 0, 1, refusals)
+        kernel(self.family, steps.perform_at)(self._ledger, np.ascontiguousarray(settings), 0, 1, in_box, refusals)
         return not refusals.all()
 
     def submit(self, answers: Floats) -> None:

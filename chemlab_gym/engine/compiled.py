@@ -68,8 +68,8 @@ class Chemistry(ModuleType):
 
     # The grade.
     solve: Function  # (hidden, given, follow-up setting) -> the right answer
-    yardstick: Function  # (chem, hidden, given) -> the merit of the best recipe, or 1
-    scores: Function  # (answer, hidden, given, yardstick, 1 / tolerance) -> the score of each part of the accuracy
+    compares_answers: bool  # whether the scores read the right answer
+    scores: Function  # (answer, hidden, given, right answer, 1 / tolerance) -> the score of each part of the accuracy
     shares: tuple[float, ...]  # of those parts in the accuracy
     named: int  # how many of them a grade lists
     weights: tuple[float, ...]  # of accuracy, design and consistency

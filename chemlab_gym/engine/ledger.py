@@ -62,6 +62,7 @@ def slot_type(family: Family) -> np.dtype[Any]:
             ("given", "f8", (len(family.given),)),
             ("hidden", "f8", (len(family.hidden),)),
             ("answer", "f8", (len(family.answers),)),
+            ("right", "f8", (len(family.answers) if family.compares_answers else 1,)),  # NaN until it is needed
             ("grade", "f8", (1 + len(family.part_names),)),
             ("bench", "f8", (max(len(family.apparatus.state), 1),)),
         ],

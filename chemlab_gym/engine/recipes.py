@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from chemlab_gym.engine.compiled import Chemistry
-from chemlab_gym.engine.design import any_follow_up
 from chemlab_gym.engine.draws import derive, uniform
 from chemlab_gym.engine.jit.intrinsics import build, load, square
 from chemlab_gym.engine.scales import Scales, value_at
@@ -17,35 +16,19 @@ _SIZES = (0.5, 0.25)  # of each simplex; a second one gets away where the first 
 _SETTLED = 3e-4  # the simplex's merits differ by less than this share
 
 
-def no_yardstick(chem: Chemistry, hidden: Any, given: Any) -> float:
-    return 1.0
-
-
 def declared_answer(chem: Chemistry, hidden: Any, given: Any, follow_up: Any) -> Any:
     return load(chem.Answer, chem.solve(hidden, given, follow_up))
 
 
-def merit_of_the_right_answer(chem: Chemistry, hidden: Any, given: Any) -> float:
-    answer = chem.right_answer(chem, hidden, given, any_follow_up(chem, hidden, given, ()))
-    merit: float = chem.merit(answer, hidden, given)
-    if not 0 < merit < math.inf:
-        raise FloatingPointError("the merit of the family's best recipe is not positive and finite")
-    return merit
-
-
 def best_recipe(chem: Chemistry, hidden: Any, given: Any, follow_up: Any) -> Any:
     simplex = square(chem.simplex)
-    scatter(chem, _merit, (hidden, given), simplex)
+    _scatter(chem, hidden, given, simplex)
     for size in _SIZES:
-        climb(chem, _merit, (hidden, given), simplex, size, _MOVES)
-    return recipe_at(chem, simplex[0])
+        _climb(chem, hidden, given, simplex, size)
+    return _recipe_at(chem, simplex[0])
 
 
-def _merit(chem: Chemistry, answer: Any, hidden: Any, given: Any) -> Any:
-    return chem.merit(answer, hidden, given)
-
-
-def recipe_at(chem: Chemistry, point: Any) -> Any:
+def _recipe_at(chem: Chemistry, point: Any) -> Any:
     return build(chem.Answer, _folded, (chem.answers, point))
 
 
@@ -55,42 +38,42 @@ def _folded(field: int, scales: Scales, point: Any) -> float:
     return value_at(scales[field], x * (3 - x * x) / 2)
 
 
-def _judge(chem: Chemistry, worth: Any, arguments: Any, vertex: Any) -> float:
-    """A vertex is a point, and then its worth."""
-    value: float = worth(chem, recipe_at(chem, vertex), *arguments)
+def _judge(chem: Chemistry, hidden: Any, given: Any, vertex: Any) -> float:
+    """A vertex is a point, and then its merit."""
+    value: float = chem.merit(_recipe_at(chem, vertex), hidden, given)
     if math.isnan(value):
         raise FloatingPointError("the merit of a recipe within the family's limits is NaN")
     vertex[len(vertex) - 1] = value
     return value
 
 
-def scatter(chem: Chemistry, worth: Any, arguments: Any, simplex: Any) -> None:
+def _scatter(chem: Chemistry, hidden: Any, given: Any, simplex: Any) -> None:
     """Make the first vertex the best of the same scattered points for every task."""
     size = len(chem.answers)
     simplex[0, size] = -math.inf
     for attempt in range(_TRIES * size):
         for d in range(size):
             simplex[1, d] = 1.4 * uniform(derive(np.uint64(attempt), d)) - 0.7
-        if _judge(chem, worth, arguments, simplex[1]) >= simplex[0, size]:
+        if _judge(chem, hidden, given, simplex[1]) >= simplex[0, size]:
             _swap(simplex[0], simplex[1])
 
 
-def climb(chem: Chemistry, worth: Any, arguments: Any, simplex: Any, reach: float, moves: int) -> None:
+def _climb(chem: Chemistry, hidden: Any, given: Any, simplex: Any, reach: float) -> None:
     """From the first vertex, which ends as the best that was met."""
     size, spare = len(chem.answers), square(chem.simplex)
     for corner in range(size + 1):
         for d in range(size):
             simplex[corner, d] = simplex[0, d] - (math.copysign(reach, simplex[0, d]) if d == corner - 1 else 0.0)
-        _judge(chem, worth, arguments, simplex[corner])
-    for _ in range(moves * size):
+        _judge(chem, hidden, given, simplex[corner])
+    for _ in range(_MOVES * size):
         _sort(simplex)
         best, next_worst, worst = simplex[0, size], simplex[size - 1, size], simplex[size, size]
         if best - worst <= _SETTLED * abs(best):
             break
-        reflected = _try(chem, worth, arguments, simplex, 1.0, spare[0])
+        reflected = _try(chem, hidden, given, simplex, 1.0, spare[0])
         if reflected > best or reflected <= next_worst:
             stride = 1 + 2 / size if reflected > best else 0.5 if reflected > worst else -0.5
-            if _try(chem, worth, arguments, simplex, stride, spare[1]) > reflected:
+            if _try(chem, hidden, given, simplex, stride, spare[1]) > reflected:
                 _swap(spare[0], spare[1])
         if spare[0, size] > worst:
             _swap(spare[0], simplex[size])
@@ -98,11 +81,11 @@ def climb(chem: Chemistry, worth: Any, arguments: Any, simplex: Any, reach: floa
             for corner in range(1, size + 1):
                 for d in range(size):
                     simplex[corner, d] = (simplex[0, d] + simplex[corner, d]) / 2
-                _judge(chem, worth, arguments, simplex[corner])
+                _judge(chem, hidden, given, simplex[corner])
     _sort(simplex)
 
 
-def _try(chem: Chemistry, worth: Any, arguments: Any, simplex: Any, stride: float, vertex: Any) -> float:
+def _try(chem: Chemistry, hidden: Any, given: Any, simplex: Any, stride: float, vertex: Any) -> float:
     """A point on the line from the worst vertex through the centre of the others."""
     size = len(simplex) - 1
     for d in range(size):
@@ -110,7 +93,7 @@ def _try(chem: Chemistry, worth: Any, arguments: Any, simplex: Any, stride: floa
         for corner in range(size):
             centre += simplex[corner, d] / size
         vertex[d] = centre + stride * (centre - simplex[size, d])
-    return _judge(chem, worth, arguments, vertex)
+    return _judge(chem, hidden, given, vertex)
 
 
 def _sort(simplex: Any) -> None:

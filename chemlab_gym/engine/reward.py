@@ -3,15 +3,16 @@
 from typing import Any
 
 from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.design import any_follow_up
 from chemlab_gym.scoring import bell
 
 
-def bells(chem: Chemistry, answer: Any, hidden: Any, given: Any, tolerance: float) -> Any:
+def bells(chem: Chemistry, answer: Any, hidden: Any, given: Any, right: Any, tolerance: float) -> Any:
     """All of a grade that does not depend on the readings: the design's bell, the consistency, and the scores."""
     sharpness = 1 / tolerance
     design = bell(chem.design_error(answer, hidden, given) * sharpness)
     consistency = bell(chem.consistency_error(answer, hidden, given) * sharpness)
-    return (design, consistency) + chem.scores(answer, hidden, given, chem.yardstick(chem, hidden, given), sharpness)  # noqa: RUF005
+    return (design, consistency) + chem.scores(answer, hidden, given, right, sharpness)  # noqa: RUF005
 
 
 def accuracy_of(chem: Chemistry, scores: Any) -> float:
@@ -27,6 +28,11 @@ def graded(chem: Chemistry, accuracy: float, design: float, consistency: float) 
     if not reward >= 0:
         raise FloatingPointError("the family's scoring gave NaN for a valid answer")
     return 1.0 if reward > 1 else reward, accuracy, design, consistency
+
+
+def right_answer(chem: Chemistry, hidden: Any, given: Any) -> Any:
+    """Right in all that the accuracy judges, whatever the readings."""
+    return chem.right_answer(chem, hidden, given, any_follow_up(chem, hidden, given, ()))
 
 
 def solution(chem: Chemistry, hidden: Any, given: Any, readings: Any) -> Any:

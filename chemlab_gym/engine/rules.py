@@ -17,7 +17,7 @@ from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, normal, uniform
 from chemlab_gym.engine.jit.intrinsics import build, lanes, load, store
 from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, Ledger
-from chemlab_gym.engine.reward import accuracy_of, bells, graded
+from chemlab_gym.engine.reward import accuracy_of, bells, graded, right_answer
 from chemlab_gym.engine.scales import Scales, position_of
 from chemlab_gym.engine.tasks import draw_given, draw_hidden
 from chemlab_gym.scoring import clip
@@ -35,6 +35,7 @@ def begin(chem: Chemistry, ledger: Ledger, i: int) -> None:
     slot.next_index = index + np.uint64(1)
     slot.tolerance, slot.left = slot.next_tolerance, slot.budget
     slot.taken = slot.over = 0
+    slot.right[0] = math.nan
     for entry in range(ledger.observations.shape[1]):
         store(ledger.observations, (0.0,), i, entry)
     store(ledger.observations, (1.0,), i)
@@ -102,15 +103,19 @@ def perform(chem: Chemistry, ledger: Ledger, slots: Any, count: int, settings: A
 def submit(chem: Chemistry, ledger: Ledger, slots: Any, count: int, answers: Any) -> None:
     """Grade each of the first `count` listed slots, whose answers are in lanes."""
     hiddens, givens, parts = lanes(chem.hidden), lanes(chem.given), lanes((0.0, 0.0) + chem.shares)  # noqa: RUF005
+    rights = lanes(chem.answers)
     for lane in range(count):
         slot = ledger.slots[slots[lane]]
         store(hiddens, load(chem.Hidden, slot.hidden), lane)
         store(givens, load(chem.Given, slot.given), lane)
+        if chem.compares_answers:
+            store(rights, kept_answer(chem, slot), lane)
         parts[lane, 0] = slot.tolerance
 
     for lane in range(count):
         hidden, given = load(chem.Hidden, hiddens, lane), load(chem.Given, givens, lane)
-        store(parts, bells(chem, load(chem.Answer, answers, lane), hidden, given, parts[lane, 0]), lane)
+        answer, right = load(chem.Answer, answers, lane), load(chem.Answer, rights, lane)
+        store(parts, bells(chem, answer, hidden, given, right, parts[lane, 0]), lane)
 
     for lane in range(count):
         slot, answer = ledger.slots[slots[lane]], load(chem.Answer, answers, lane)
@@ -122,6 +127,14 @@ def submit(chem: Chemistry, ledger: Ledger, slots: Any, count: int, answers: Any
             slot.grade[4 + part] = parts[lane, 2 + part]
         store(slot.answer, answer)
         slot.over = 1
+
+
+def kept_answer(chem: Chemistry, slot: Any) -> Any:
+    """The right answer of a family that compares answers, found on first use."""
+    if math.isnan(slot.right[0]):
+        hidden, given = load(chem.Hidden, slot.hidden), load(chem.Given, slot.given)
+        store(slot.right, right_answer(chem, hidden, given))
+    return load(chem.Answer, slot.right)
 
 
 def noise_draws(key: Key, channel: int) -> tuple[float, float]:

@@ -26,7 +26,6 @@ class Scale(NamedTuple):
     high: float
     decimal: float  # the power of ten of the last figure that a given value keeps
     normal: bool
-    irreversible: bool
 
 
 Scales = tuple[Scale, ...]
@@ -45,7 +44,7 @@ def scale_of(quantity: Quantity) -> Scale:
     per_reach = 1 / reach if reach else 0.0
     axis, size = _AXES[quantity.axis], max(abs(low), abs(high)) or 1.0
     decimal = float(f"1e{math.ceil(math.log10(size)) - (7 if axis == NOISE else 4)}")
-    return Scale(axis, (start + end) / 2, reach, per_reach, low, high, decimal, quantity.normal, quantity.irreversible)
+    return Scale(axis, (start + end) / 2, reach, per_reach, low, high, decimal, quantity.normal)
 
 
 def value_at(scale: Scale, position: float) -> float:

@@ -78,7 +78,7 @@ class Slot:
     def measure(self, settings: Floats) -> list[int]:
         """Perform these operations in order. Gives for each why it was passed over, or `ALLOWED`."""
         refusals = np.empty(len(settings), np.int64)
-        kernel(self.batch.family, steps.perform_at)(self._ledger, settings, self.number, 0, refusals)
+        kernel(self.batch.family, steps.perform_at)(self._ledger, settings, self.number, 0, False, refusals)
         return list(refusals.tolist())
 
     def cost(self, setting: Numbers) -> float:
@@ -87,7 +87,8 @@ class Slot:
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """An error puts the episode back as it was."""
-        where, arrays = slice(self.number, self.number + 1), self._ledger[:3]
+        where = slice(self.number, self.number + 1)
+        arrays: tuple[Any, ...] = self._ledger[:3]
         before = [array[where].copy() for array in arrays]
         try:
             yield

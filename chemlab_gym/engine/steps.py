@@ -5,6 +5,7 @@ from typing import Any
 
 from chemlab_gym.engine.bench import (
     ALLOWED,
+    NOT_NOW,
     SLACK,
     TOO_DEAR,
     positions_on,
@@ -17,7 +18,7 @@ from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.intrinsics import LANES, build, copy_rows, lanes, load, slot_list, store
 from chemlab_gym.engine.ledger import HOLD, NO_AUTORESET, SAME_STEP, Ledger, Outcome
 from chemlab_gym.engine.reward import solution
-from chemlab_gym.engine.rules import begin, perform, submit
+from chemlab_gym.engine.rules import begin, kept_answer, perform, submit
 from chemlab_gym.engine.scales import Scales, field_position, value_at
 from chemlab_gym.scoring import clip
 
@@ -120,22 +121,28 @@ def restart(chem: Chemistry, ledger: Ledger, start: int, stop: int) -> None:
         begin(chem, ledger, i)
 
 
-def perform_at(chem: Chemistry, ledger: Ledger, values: Any, start: int, stride: int, refusals: Any) -> None:
+def perform_at(
+    chem: Chemistry, ledger: Ledger, values: Any, start: int, stride: int, in_box: bool, refusals: Any
+) -> None:
     """Perform each row of settings that is allowed, within the limits as they stand, and note why any other is not.
 
     With a `stride` of 1 there is a row for each slot from `start`; with 0 that slot takes them one after another.
+    They are values, or `in_box` the positions that a Box action has.
     """
     slots, settings, positions = slot_list(), lanes(chem.settings), lanes(chem.settings)
     count = 0
     for row in range(len(values)):
         i = start + stride * row
-        setting = within_limits(chem, load(chem.Bench, ledger.slots[i].bench), load(chem.Setting, values, row))
-        refusals[row] = TOO_DEAR if math.isnan(values[row, 0]) else _refusal(chem, ledger, i, setting)
-        if refusals[row] == ALLOWED:
-            slots[count] = i
+        refusals[row] = NOT_NOW
+        if not math.isnan(values[row, 0]):
+            bench, setting = load(chem.Bench, ledger.slots[i].bench), load(chem.Setting, values, row)
+            if in_box:
+                setting = setting_at(chem, bench, positions_on(chem, bench, setting))
+            setting = within_limits(chem, bench, setting)
+            slots[count], refusals[row] = i, _refusal(chem, ledger, i, setting)
             store(settings, setting, count)
             store(positions, build(chem.Setting, field_position, (chem.settings, setting)), count)
-            count += 1
+            count += refusals[row] == ALLOWED
         if count == LANES or not stride or row == len(values) - 1:
             perform(chem, ledger, slots, count, settings, positions)
             count = 0
@@ -150,7 +157,7 @@ def catch_up(chem: Chemistry, ledger: Ledger, i: int) -> None:
     slot = ledger.slots[i]
     given, rows = load(chem.Given, slot.given), ledger.readings[i, : slot.taken]
     store(slot.bench, replayed(chem, load(chem.Hidden, slot.hidden), given, rows))
-    slot.left = slot.budget
+    slot.left, slot.right[0] = slot.budget, math.nan
     for row in range(len(rows)):
         slot.left -= chem.cost(given, load(chem.Setting, rows, row))
 
@@ -179,8 +186,8 @@ def solve(chem: Chemistry, ledger: Ledger, answers: Any, start: int) -> None:
     """Write the answer that scores 1 for each slot from `start`."""
     for row in range(len(answers)):
         slot = ledger.slots[start + row]
-        readings = ledger.readings[start + row, : slot.taken]
-        store(
-            answers[row],
-            solution(chem, load(chem.Hidden, slot.hidden), load(chem.Given, slot.given), readings),
-        )
+        hidden, given = load(chem.Hidden, slot.hidden), load(chem.Given, slot.given)
+        if chem.compares_answers and not chem.weights[1]:  # with no design credit, the readings do not bear on it
+            store(answers, kept_answer(chem, slot), row)
+        else:
+            store(answers, solution(chem, hidden, given, ledger.readings[start + row, : slot.taken]), row)

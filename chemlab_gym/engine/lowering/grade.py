@@ -15,9 +15,9 @@ def grade_members(family: Family) -> dict[str, object]:
     parts, follows = family.accuracy_parts.values(), [field.follows for field in family.answers.values()]
     members = {
         "solve": giving(taking(family.solve, family.hidden), family.answers),
-        "yardstick": recipes.no_yardstick,
+        "compares_answers": family.compares_answers,
         "right_answer": recipes.declared_answer,
-        "scores": _judging(family, joined(list(map(_scorer, parts)))),
+        "scores": joined([_scorer(family, part) for part in parts]),
         "shares": tuple(part.weight / family.weights[0] if family.parts else 1.0 for part in parts),
         "named": len(family.parts),
         "weights": tuple(map(float, family.weights)),
@@ -28,7 +28,6 @@ def grade_members(family: Family) -> dict[str, object]:
     if family.recipe:
         members |= {
             "merit": _judging(family, family.recipe.merit),
-            "yardstick": recipes.merit_of_the_right_answer,
             "right_answer": recipes.best_recipe if family.solve is same_as_hidden else recipes.declared_answer,
             "simplex": (0.0,) * (len(family.answers) + 1),
         }
@@ -39,17 +38,24 @@ def _judging(family: Family, function: Function) -> Function:
     return taking(function, family.answers, family.hidden)
 
 
-def _scorer(part: Part) -> Function:
-    if isinstance(part, Bell):
-        error = part.error
-        return lambda answer, hidden, given, yardstick, sharpness: (bell(error(answer, hidden, given) * sharpness),)
+def _scorer(family: Family, part: Part) -> Function:
+    """Gives a tuple of one score."""
     if isinstance(part, Score):
-        score = part.score
-        return lambda answer, hidden, given, yardstick, sharpness: (_from_0_to_1(score(answer, hidden, given)),)
-    merit, per_width = part.merit, 1 / part.width
+        score = _judging(family, part.score)
+        return lambda answer, hidden, given, right, sharpness: (_from_0_to_1(score(answer, hidden, given)),)
+    if isinstance(part, Bell) and part.of_solution:
+        error = taking(part.error, family.answers, family.answers)
+        return lambda answer, hidden, given, right, sharpness: (bell(error(answer, right, given) * sharpness),)
+    if isinstance(part, Bell):
+        error = _judging(family, part.error)
+        return lambda answer, hidden, given, right, sharpness: (bell(error(answer, hidden, given) * sharpness),)
+    merit, per_width = _judging(family, part.merit), 1 / part.width
 
-    def shortfall(answer: Any, hidden: Any, given: Any, yardstick: float, sharpness: float) -> tuple[float]:
-        share = 1 - merit(answer, hidden, given) / yardstick
+    def shortfall(answer: Any, hidden: Any, given: Any, right: Any, sharpness: float) -> tuple[float]:
+        best = merit(right, hidden, given)
+        if not 0 < best < math.inf:
+            raise FloatingPointError("the merit of the family's best recipe is not positive and finite")
+        share = 1 - merit(answer, hidden, given) / best
         return (1.0 if share <= 0 else bell(share * per_width * sharpness),)
 
     return shortfall
