@@ -18,6 +18,7 @@ SLOWEST, FASTEST = 1e-3, 1e-1  # 1/s
 LN_SLOWEST, LN_FASTEST = exact.log(SLOWEST), exact.log(FASTEST)
 MID_WINDOW = math.sqrt(SLOWEST * FASTEST)
 NOISE_PER_DECADE = 10
+WINDOW_IN_WORDS = "The instrument is made for half-lives from several seconds to about ten minutes."
 
 ENERGY_WIDTH = 0.03
 RATE_WIDTH = 0.30
@@ -108,6 +109,9 @@ ARRHENIUS = Family(
     task="A compound decomposes by a first-order reaction, too slowly to follow at its storage temperature. "
     "Measure its rate constant at higher temperatures, find the activation energy, and predict the rate "
     "constant and half-life in storage.",
+    closed_task="A compound decomposes by a first-order reaction, too slowly to follow at its storage temperature. "
+    f"Measure its rate constant at higher temperatures. {WINDOW_IN_WORDS} Find the activation energy, and predict the "
+    "rate constant and half-life in storage.",
     Given=Given,
     Hidden=Hidden,
     Setting=Setting,

@@ -88,6 +88,10 @@ ARRHENIUS_REAL = replace(
     "Measure the rate constant at higher temperatures; each reading is a fresh run. The thermostat misses its set "
     "point a little, and above some temperature the catalyst degrades. Find the activation energy of the intact "
     "catalyst, and predict the rate constant and half-life in storage, where it is intact.",
+    closed_task="A catalyst decomposes a compound by a first-order reaction, too slowly to follow at its storage "
+    "temperature. Measure the rate constant at higher temperatures; each reading is a fresh run. "
+    f"{ideal.WINDOW_IN_WORDS} Find the activation energy that holds in storage, and predict the rate constant and "
+    "half-life there.",
     Given=Given,
     Hidden=Hidden,
     prior=Prior(Draws, to_hidden),

@@ -41,9 +41,16 @@ CONCENTRATION_WIDTH = 0.02
 mix_sd = BUFFER.noise.sd  # the meter's and both aliquots' errors, as on the ideal bench
 
 
+def _handbook(name: str) -> str:
+    buffer = BUFFERS[name]
+    steps = (f"pKa {pka:g}, dH {heat:g} kJ/mol and dCp {capacity:g} J/(mol K)" for pka, heat, capacity in buffer.steps)
+    charges = f"charge {buffer.charge} when fully protonated, and {buffer.charge - STEPS[name]} in the acid stock"
+    return f"{charges}. At 298.15 K and zero ionic strength, it loses a proton with {'; then with '.join(steps)}"
+
+
 # With these stocks and targets, the ionic strength stays below 0.1 in every trial mix and right recipe.
 class Given(NamedTuple):
-    buffer: Annotated[float, Choice(tuple(STEPS), "the buffer")]
+    buffer: Annotated[float, Choice(tuple(STEPS), "the buffer", facts=tuple(map(_handbook, STEPS)))]
     temperature_K: Annotated[float, Linear(288, 310, "temperature of every solution", "K", domain="positive")]
     acid_stock_M: Annotated[float, Linear(0.16, 0.22, "strength of the acid form", "mol/L", domain="positive")]
     base_stock_M: Annotated[float, Linear(0.16, 0.22, "label of the base form's stock", "mol/L", domain="positive")]
@@ -153,12 +160,6 @@ def consistency_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
     return (recipe.predicted_pH - recipe_ph(recipe, hidden, given)) / PREDICTION_WIDTH
 
 
-def _constants(name: str) -> str:
-    steps = ", ".join(f"({pka:g}, {enthalpy:g}, {capacity:g})" for pka, enthalpy, capacity in BUFFERS[name].steps)
-    charge = BUFFERS[name].charge
-    return f"{name}: charge {charge} when fully protonated, {charge - STEPS[name]} in the acid stock, {steps}"
-
-
 _ACCURACY, _, _CONSISTENCY = BUFFER.weights
 
 BUFFER_REAL = replace(
@@ -171,6 +172,11 @@ BUFFER_REAL = replace(
     f"mixes, each made up to {TRIAL_ML:g} mL with water, or a standard whose true pH is {STANDARD_PH:.2f}. Then give "
     "a recipe of both stocks and water that has the target pH, total concentration and volume. The recipe is "
     "measured out exactly, and volumes add.",
+    closed_task="You have stocks of a buffer's acid form and of its base form, which has one proton less; charged "
+    "forms are sodium or chloride salts. The acid stock was standardised today. Read trial mixes, each made up to "
+    f"{TRIAL_ML:g} mL with water, or a standard whose true pH is {STANDARD_PH:.2f}. Then give a recipe of both stocks "
+    "and water that has the target pH, total concentration and volume. The recipe is measured out exactly, and "
+    "volumes add.",
     Given=Given,
     Hidden=Hidden,
     Setting=Setting,
@@ -183,8 +189,7 @@ BUFFER_REAL = replace(
         "to pKa + log10([base] / [acid]) + (2 z - 1) D for an acid form of charge z. An ion of charge z has the "
         "activity coefficient 10^(-z^2 D), with D = A * (sqrt(I) / (1 + sqrt(I)) - 0.3 I) at ionic strength I and A = "
         "0.4908 + 6.6e-4 t + 4.3e-6 t^2 at t Celsius. pKa(T) = pKa + (dH * (1 / T - 1 / T0) - dCp * (ln(T / T0) + T0 "
-        "/ T - 1)) / (R ln 10), with T0 = 298.15 K. Each step's (pKa, dH in kJ/mol, dCp in J/(mol K)): "
-        + "; ".join(map(_constants, STEPS)),
+        "/ T - 1)) / (R ln 10), with T0 = 298.15 K",
     ),
     noise=Noise(noise_sd, f"{BUFFER.noise.rule}, or meter_sd^2 alone for the standard"),
     notes=departure_from_label,

@@ -49,7 +49,7 @@ class Answer(NamedTuple):
     inhibition: Annotated[float, Choice(KINDS, "kind of inhibition")]
     vmax_uM_per_min: Annotated[float, Log(15, 270, "limiting rate Vmax", "uM/min")]
     km_mM: Annotated[float, Log(0.01, 20, "Michaelis constant Km", "mM")]
-    ki_uM: Annotated[float, Log(0.15, 200, "inhibition constant Ki; any positive number if there is none", "uM")]
+    ki_uM: Annotated[float, Log(0.15, 200, "inhibition constant Ki (not scored if there is no inhibition)", "uM")]
     next_substrate_mM: Annotated[float, Next("substrate_mM", "best substrate concentration for one more reading")]
     next_inhibitor_uM: Annotated[float, Next("inhibitor_uM", "best inhibitor concentration for that reading")]
     predicted_rate_uM_per_min: Annotated[

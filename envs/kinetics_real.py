@@ -112,6 +112,9 @@ KINETICS_REAL = replace(
     "only moves forward; you may read again at the same time. The reactant is old and the cuvette is not clean, so "
     "the true amplitude and baseline differ from the method sheet's. Now and then a bubble spoils a reading. Find "
     "the rate constant. The follow-up is for a repeat run, so it may be at any time.",
+    closed_task="A coloured reactant fades by a first-order reaction in a spectrophotometer. There is one run, so the "
+    "clock only moves forward; you may read again at the same time. Find the rate constant. The follow-up is for a "
+    "repeat run, so it may be at any time.",
     Given=Given,
     Hidden=Hidden,
     Setting=Setting,

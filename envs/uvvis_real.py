@@ -56,7 +56,7 @@ class Given(NamedTuple):
     shoulder_b: Annotated[float, Linear(0.05, 0.5, "relative height of dye b's shoulder", domain="non-negative")]
     path_cm: Annotated[float, Linear(1, 1, "path length", "cm", domain="positive")]
     # From a new instrument's limit of 0.03%, to ten times that.
-    stray_light: Annotated[float, Log(0.0003, 0.003, "stray light, as a fraction of the beam")]
+    stray_light: Annotated[float, Log(0.0003, 0.003, "stray light, as a fraction of the beam", open_only=True)]
     noise_sd: Annotated[float, NoiseLevel(0.006, "standard deviation of a reading at zero absorbance")]
 
 
@@ -183,6 +183,9 @@ UVVIS_REAL = replace(
     task="A sample is a mixture of two dyes, a and b, whose spectra overlap. At wavelengths of your choice, read the "
     f"absorbance of the sample, of an exact {DILUTION:g}-fold dilution, or of a blank. The instrument has not been "
     "zeroed, and high absorbances read low and noisy. Find both concentrations in the undiluted sample.",
+    closed_task="A sample is a mixture of two dyes, a and b, whose spectra overlap. At wavelengths of your choice, "
+    f"read the absorbance of the sample, of an exact {DILUTION:g}-fold dilution, or of a blank. Find both "
+    "concentrations in the undiluted sample.",
     Given=Given,
     Hidden=Hidden,
     Setting=Setting,

@@ -39,6 +39,11 @@ def specification(family: Family, escape: Callable[[str], str] = str) -> str:
             for name, operation in apparatus.operations.items()
         ),
         table(("Given", "Meaning", "Value"), given),
+        *(
+            table((f"`{name}`", "Facts"), list(zip(q.options, q.facts, strict=True)))
+            for name, q in family.given.items()
+            if isinstance(q, Choice) and q.facts
+        ),
         table(("Bench", "Meaning"), [(name, meaning(q)) for name, q in apparatus.shown.items()]),
         table(("Hidden", "Meaning", "Prior"), hidden),
         table(("Draw", "Meaning", "Prior"), drawn(family.draws) if family.prior else []),

@@ -110,9 +110,7 @@ def load_tasks(
             raise ChemLabError("a closed briefing is for measurement problems, and the file has none")
     except ChemLabError as error:
         raise ChemLabError(f"{path}: {error}") from None
-    options = (
-        (salt, maker.max_turns, briefing) if briefing == "closed" else (salt, maker.max_turns)
-    )  # as results store it
+    options = (salt, maker.max_turns, *[briefing] * (briefing == "closed"))  # stored results hold the open digest
     digest = hashlib.sha256(content + ascii(options).encode()).hexdigest()[:16]
     return TaskFile(path.stem, digest, tasks)
 

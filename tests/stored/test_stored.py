@@ -8,6 +8,7 @@ run/               chemlab train kinetics --steps 1e5
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -65,9 +66,15 @@ def opened(line):
     return tasks.open(line["task_id"], line["mode"])
 
 
+def without_buffer_constants(prompt):
+    """0.1.0 listed those of all eight buffers in the model, where now the one buffer's stand beside its name."""
+    return re.sub(r"(?<=\(the buffer\)): .*|\. Each step's .*", "", prompt)
+
+
 def test_exported_tasks_are_still_those_tasks():
     for line in lines_of("tasks.jsonl"):
-        assert opened(line).prompt() == line["prompt"][-1]["content"]
+        now, then = (without_buffer_constants(text) for text in (opened(line).prompt(), line["prompt"][-1]["content"]))
+        assert now == then
 
 
 def test_exported_transcripts_earn_their_reward():
