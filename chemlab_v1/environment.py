@@ -6,7 +6,7 @@ import verifiers.v1 as vf
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.options import SALT_VARIABLE
-from chemlab_v1.taskset import REPLIES
+from chemlab_v1.taskset import ENDINGS, REPLIES, last_ending
 
 
 class ChemLabEnvConfig(vf.EnvConfig):
@@ -33,6 +33,8 @@ class ChemLabEnv(vf.Env[ChemLabEnvConfig]):
         episode, response = task.open(), None
         async with agents.agent.interaction(task) as interaction:
             replies = interaction.trace.info[REPLIES] = []
+            endings = interaction.trace.info[ENDINGS] = []
             while not episode.done and not (segment := await interaction.turn(response)).terminated:
                 replies.append(segment.last_reply)
-                response = episode.reply(segment.last_reply).text
+                endings.append(last_ending(interaction.trace))
+                response = episode.reply(replies[-1], endings[-1]).text

@@ -8,6 +8,8 @@ import verifiers.v1 as vf
 from openai import APIError, AsyncOpenAI, DefaultAsyncHttpxClient
 from verifiers.v1.dialects.chat import message_to_wire
 
+from chemlab_gym.text.episode import InterruptedReplyError, is_cut_off
+
 
 class ChatHarness(vf.Harness[vf.HarnessConfig]):
     APPENDS_SYSTEM_PROMPT = True
@@ -38,9 +40,10 @@ class ChatHarness(vf.Harness[vf.HarnessConfig]):
                 chunks = await client.chat.completions.create(
                     model=ctx.model, messages=messages, stream=True, stream_options={"include_usage": True}
                 )
-                async for _ in chunks:  # streamed, so that a slow model's connection stays open
-                    pass
-        except APIError as error:
+                async for chunk in chunks:  # streamed, so that a slow model's connection stays open
+                    for choice in chunk.choices:
+                        is_cut_off(choice.finish_reason)  # it raises for a filtered reply, which no trace marks
+        except (APIError, InterruptedReplyError) as error:
             return vf.ProgramResult(exit_code=1, stdout="", stderr=str(error))
         return vf.ProgramResult(exit_code=0, stdout="", stderr="")
 

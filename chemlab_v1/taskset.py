@@ -1,11 +1,12 @@
 """The tasks, and the grading of a trace."""
 
+import json
 import os
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import verifiers.v1 as vf
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.options import SALT_VARIABLE
@@ -13,6 +14,7 @@ from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.task_sets import CORE_FAMILIES, MAX_TASKS, NUM_TASKS, FamilyTasks
 
 REPLIES = "replies"  # in a trace's info, the replies that were played
+ENDINGS = "finish_reasons"  # and why the server stopped each
 
 
 class Suite(BaseModel):
@@ -28,8 +30,12 @@ class Suite(BaseModel):
     """Of the stream of tasks."""
     salt_var: str | None = Field(default_factory=lambda: SALT_VARIABLE if SALT_VARIABLE in os.environ else None)
     """The environment variable that holds a secret, which makes the tasks private; CHEMLAB_SALT if that is set."""
+    level: int | None = Field(None, ge=1, le=3)
+    """Of the families that have levels; by default 2."""
+    briefing: Literal["open", "closed"] = "open"
+    """A closed prompt holds no equation, prior or noise."""
     budget: int | None = None
-    """Readings in an episode; by default the family's."""
+    """Readings in an episode, or their cost; by default the family's."""
     noise: float = 1.0
     """A factor on the noise."""
     tolerance: float = 1.0
@@ -45,7 +51,9 @@ class Suite(BaseModel):
             raise ChemLabError(
                 f"salt_var (by default {SALT_VARIABLE}) must name an environment variable that is set and not empty"
             )
-        options = self.model_dump(include={"split", "seed", "budget", "noise", "tolerance", "strict"})
+        options = self.model_dump(
+            include={"split", "seed", "level", "briefing", "budget", "noise", "tolerance", "strict"}
+        )
         return FamilyTasks(families, num_tasks=num_tasks, salt=salt, **options)
 
     def open(self, tasks: FamilyTasks, task_id: str) -> Episode:
@@ -54,16 +62,27 @@ class Suite(BaseModel):
 
 class ChemLabConfig(Suite, vf.TasksetConfig):
     families: list[str] = list(CORE_FAMILIES)
-    """Taken in turn; `all` for every one."""
+    """Taken in turn: one name, several, a JSON list, or `all`."""
     num_tasks: int = Field(NUM_TASKS, ge=1, le=MAX_TASKS)
     """Spread evenly over the families."""
     endless: bool = False
     """Fresh tasks for ever, in place of `num_tasks`, since a finite set can be memorised."""
 
+    @field_validator("families", mode="before")
+    @classmethod
+    def _as_names(cls, written: object) -> object:
+        if not isinstance(written, str):
+            return written
+        return json.loads(written) if written.lstrip().startswith("[") else written.replace(",", " ").split()
+
 
 class ChemLabData(vf.TaskData):
     family: str
     suite: Suite
+
+
+def last_ending(trace: vf.Trace[Any]) -> str | None:
+    return next((call.finish_reason for call in reversed(trace.calls) if call.error is None), None)
 
 
 class ChemLabTask(vf.Task[ChemLabData]):
@@ -80,10 +99,13 @@ class ChemLabTask(vf.Task[ChemLabData]):
         episode = self.open()
         if REPLIES not in trace.info and self.data.suite.mode == "multi-turn":
             raise ChemLabError("multi-turn tasks need chemlab-v1's own environment; leave env.id unset")
-        for reply in trace.info.get(REPLIES, [trace.last_reply]):
-            episode.reply(reply)
+        replies = trace.info.get(REPLIES, [trace.last_reply])
+        endings = trace.info.get(ENDINGS, [None] * len(replies)) if REPLIES in trace.info else [last_ending(trace)]
+        for reply, ending in zip(replies, endings, strict=True):
+            episode.reply(reply, ending)
         score = episode.score or episode.forfeit("the rollout was stopped before an answer was submitted")
-        trace.record_metrics({**score.parts, "answered": score.error is None, "refused_replies": episode.refusals})
+        parts = {"accuracy": score.parts["accuracy"], **score.scored}
+        trace.record_metrics({**parts, "answered": score.error is None, "refused_replies": episode.refusals})
         if score.error is not None:
             trace.info["error"] = score.error
         return score.reward
@@ -100,4 +122,6 @@ class ChemLabTaskset(vf.Taskset[ChemLabTask, ChemLabConfig]):
         tasks = suite.tasks(config.families, None if config.endless else config.num_tasks)
         for task_id in tasks:
             data: dict[str, Any] = {"id": task_id, "name": task_id, "prompt": suite.open(tasks, task_id).prompt()}
-            yield ChemLabTask(ChemLabData(family=tasks.group(task_id), suite=suite, **data), config.task)
+            family = tasks.locate(task_id)[0]
+            own = suite if family.levels else suite.model_copy(update={"level": None})
+            yield ChemLabTask(ChemLabData(family=family.name, suite=own, **data), config.task)

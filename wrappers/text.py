@@ -11,6 +11,7 @@ from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.gyms.curriculum import ADJUSTABLE
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.options import BRIEFINGS, whole_number
+from chemlab_gym.text.actions import Action
 from chemlab_gym.text.episode import Episode, Score
 from chemlab_gym.text.gym import TextSpace, TextStep, ToolCallSpace, running, step_after, step_of
 from chemlab_gym.text.lab_episode import LabEpisode
@@ -139,12 +140,12 @@ class _Relayed(LabEpisode):
         self._steps.clear()
         return text, reward, terminated, truncated, info
 
-    def _take(self, name: str, settings: list[Mapping[str, Any]]) -> list[Values]:
-        if len(settings) > 1:
-            named = [self.lab.family.apparatus.naming(name, setting) for setting in settings]
+    def _take(self, steps: list[Action]) -> list[Values]:
+        if len(steps) > 1:
+            named = [self.lab.family.apparatus.naming(*step) for step in steps]
             copy.deepcopy(self.lab).measure_all(named)  # if any would be refused, none is taken
-        self._steps += [self._env.step({name: setting}) for setting in settings]
-        return self.lab.readings[-len(settings) :]
+        self._steps += [self._env.step({name: setting}) for name, setting in steps]
+        return self.lab.readings[-len(steps) :]
 
     def _hand_in(self, answer: Values) -> Score:
         self._steps.append(self._env.step({"submit": answer}))

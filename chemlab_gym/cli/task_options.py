@@ -102,7 +102,9 @@ def tasks_in_file(path: str, arguments: argparse.Namespace) -> "TaskFile":
     """A task file with the tools and scorer of `--load`, and any `--salt`, `--max-turns` and `--briefing`."""
     from chemlab_gym.tasks import load_tasks, supplied_by
 
-    return load_tasks(path, *supplied_by(arguments.loaded), **chosen(arguments, "salt", "max_turns", "briefing"))
+    return load_tasks(
+        path, *supplied_by(arguments.loaded), **chosen(arguments, "salt", "max_turns", "briefing", "lazy")
+    )
 
 
 def chosen(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:

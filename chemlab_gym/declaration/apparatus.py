@@ -77,10 +77,14 @@ class Apparatus:
         for name, (below, above) in self.bounds.items() if state else ():
             low, high = limits[name]
             limits[name] = (
-                max(low, state[below]) if below >= 0 else low,
-                min(high, state[above]) if above >= 0 else high,
+                max(low, min(self._readable(state[below]))) if below >= 0 else low,
+                min(high, max(self._readable(state[above]))) if above >= 0 else high,
             )
         return limits
+
+    def _readable(self, number: float) -> tuple[float, float]:
+        """So that one may take 2.6 g of the 2.5999999999999996 that are left. The engine then takes what is there."""
+        return number, float(f"{number:.12g}") if self.is_declared else number
 
     def operation_in(self, row: Sequence[float]) -> Operation:
         return self._in_order[int(row[0]) if self.has_choice else 0]

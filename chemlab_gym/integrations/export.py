@@ -1,17 +1,19 @@
 """Tasks, and the reference agent's episodes, as records for other programs."""
 
+import copy
 import json
 from collections.abc import Iterator
 from typing import Any
 
 from chemlab_gym.bayes import Posterior
-from chemlab_gym.declaration.apparatus import MEASURE
+from chemlab_gym.declaration.apparatus import OPERATION
 from chemlab_gym.declaration.fields import Limits, Values
-from chemlab_gym.errors import ChemLabError
+from chemlab_gym.errors import ChemLabError, EpisodeError
 from chemlab_gym.evaluation.settings import salt_hash
 from chemlab_gym.lab import Lab
 from chemlab_gym.scoring import clip
 from chemlab_gym.text.episode import Episode
+from chemlab_gym.text.lab_episode import LabEpisode
 from chemlab_gym.text.replies import SUBMIT
 from chemlab_gym.text.task_sets import FamilyTasks, TaskSet
 
@@ -44,6 +46,9 @@ def transcripts(tasks: TaskSet, mode: str = "text") -> Iterator[Record]:
 
 def _about(tasks: TaskSet, task_id: str, episode: Episode) -> Record:
     record = {"format": FORMAT_VERSION, "task_id": task_id, "group": tasks.group(task_id), "mode": episode.mode}
+    if isinstance(episode, LabEpisode):
+        family = episode.lab.family
+        record |= {"level": family.level if family.levels else None, "briefing": episode.briefing}
     return record | {"tools": episode.toolbox.schemas()} if episode.mode == "tools" else record
 
 
@@ -56,20 +61,40 @@ def _origin(tasks: TaskSet) -> Record:
 
 def _reference_move(lab: Lab, stated: Values, may_measure: bool) -> tuple[str, Values]:
     family = lab.family
-    if stated.keys() == family.hidden.keys():  # the prompt left nothing to infer
+    if stated.keys() == family.hidden.declared.keys():  # the prompt left nothing to infer
         told = Lab(family, 0, hidden=stated, given=lab.given, budget=lab.budget)
-        told.measure_all([{name: reading[name] for name in family.settings} for reading in lab.readings])
+        told.measure_all(list(map(family.apparatus.without_result, lab.readings)))
         return SUBMIT, _rounded(told.submit().solution, family.answer_limits)
     posterior = Posterior.of(lab)
-    if lab.remaining and may_measure:
-        return MEASURE, _rounded(posterior.next_reading(), lab.limits)
+    if lab.remaining and may_measure and (best := posterior.next_reading()):
+        # Rounding up may cost more than is left.
+        for setting in (_rounded(best, lab.limits), best):
+            if _is_allowed(lab, setting):
+                return setting.pop(OPERATION, next(iter(family.apparatus.operations))), setting
     return SUBMIT, _rounded(posterior.answer(), family.answer_limits)
+
+
+def _is_allowed(lab: Lab, setting: Values) -> bool:
+    try:
+        if not lab.family.apparatus.is_simple:
+            copy.deepcopy(lab).measure(**setting)
+    except EpisodeError:
+        return False
+    return True
 
 
 def _rounded(values: Values, limits: Limits) -> Values:
     """To five figures, so that a model is not taught to write seventeen."""
-    short = {name: value if isinstance(value, str) else float(f"{value:.5g}") for name, value in values.items()}
-    return short | {name: clip(float(short[name]), *limits[name]) for name in limits}
+    short = {name: _five_figures(value) for name, value in values.items()}
+    return short | {name: clip(short[name], *limits[name]) for name in short if name in limits}
+
+
+def _five_figures(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _five_figures(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return list(map(_five_figures, value))
+    return value if isinstance(value, str) else float(f"{value:.5g}")
 
 
 def _exchange(episode: Episode, name: str, arguments: Values) -> list[Record]:

@@ -1,9 +1,9 @@
 """An MCP server that hands out a set's tasks, one after another."""
 
+import json
 import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from itertools import islice
 from typing import Any
 
 import anyio
@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from chemlab_gym import __version__
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.text.episode import Episode
-from chemlab_gym.text.task_sets import MAX_TASKS, TaskSet
+from chemlab_gym.text.task_sets import TaskSet
 
 GET_TASK = "get_task"
 _GET_TASK = types.Tool(
@@ -22,6 +22,9 @@ _GET_TASK = types.Tool(
     description="Read the task in progress or, once that is over, begin the next one. Call this first.",
     input_schema={"type": "object", "properties": {}},
 )
+# Hosts pass a schema on to their model's provider, and Gemini refuses a whole request for any keyword that it lacks.
+_KEYWORDS = {"type", "description", "properties", "required", "items", "enum", "anyOf"}
+_KEYWORDS |= {"minimum", "maximum", "minItems", "maxItems", "default"}
 _log = logging.getLogger(__name__)
 
 
@@ -32,6 +35,7 @@ class Visit:
         self._tasks, self._waiting, self._verbosity = tasks, iter(tasks), verbosity
         self._task_id: str | None = None
         self._episode: Episode | None = None
+        self._next_id = next(self._waiting, None)
 
     def call(self, name: str, arguments: Mapping[str, Any] | None) -> types.CallToolResult:
         if name == GET_TASK:
@@ -43,14 +47,15 @@ class Visit:
         if (score := episode.score) is None:
             return _result(result.text, failed=not result.ok)
         _log.info("%s: reward %r", self._task_id, score.reward)
-        outcome = {"task_id": self._task_id, "reward": score.reward, **score.parts}
+        outcome = {"task_id": self._task_id, "reward": score.reward, **score.scored}
         return _result(score.text, failed=score.error is not None, data=outcome)
 
     def _get_task(self) -> types.CallToolResult:
         if self._episode is None or self._episode.done:
-            if (task_id := next(self._waiting, None)) is None:
+            if self._next_id is None:
                 return _result("There are no more tasks.")
-            self._task_id, self._episode = task_id, self._tasks.deal(task_id, 0)
+            self._episode = self._tasks.deal(self._next_id, 0)
+            self._task_id, self._next_id = self._next_id, next(self._waiting, None)
         return _result(self._episode.prompt(self._verbosity))
 
     def leave(self) -> None:
@@ -104,14 +109,30 @@ def serve(tasks: TaskSet, verbosity: str = "brief") -> None:
 def _tools_of(tasks: TaskSet, verbosity: str) -> list[types.Tool]:
     """One list for all the tasks, because a host need not ask for it again."""
     by_name: dict[str, list[dict[str, Any]]] = {}
-    for task_id in {tasks.group(task_id): task_id for task_id in islice(tasks, MAX_TASKS)}.values():
-        for schema in tasks.open(task_id, "tools").toolbox.schemas(verbosity):
+    for task_id in tasks.samples():
+        for schema in tasks.schemas(task_id, verbosity):
             forms = by_name.setdefault(schema["function"]["name"], [])
-            if schema["function"] not in forms:
-                forms.append(schema["function"])
+            if (form := schema["function"] | {"parameters": _portable(schema["function"]["parameters"])}) not in forms:
+                forms.append(form)
     if GET_TASK in by_name:
         raise ChemLabError(f"the MCP server has its own tool {GET_TASK}; rename yours")
     return [_merged(name, forms) for name, forms in by_name.items()]
+
+
+def _portable(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """A schema that allows all that this one does, in keywords that every host takes. The tool checks the rest."""
+    ends = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum", "oneOf": "anyOf"}
+    plain = {ends.get(key, key): value for key, value in schema.items() if ends.get(key, key) in _KEYWORDS}
+    if not all(isinstance(option, str) for option in plain.get("enum", ())):  # Gemini lists only text
+        options = ", ".join(map(json.dumps, plain.pop("enum")))
+        plain["description"] = f"{plain.get('description', '')} One of {options}.".lstrip()
+    if "properties" in plain:
+        plain["properties"] = {name: _portable(field) for name, field in plain["properties"].items()}
+    if "items" in plain:
+        plain["items"] = _portable(plain["items"])
+    if "anyOf" in plain:
+        plain["anyOf"] = list(map(_portable, plain["anyOf"]))
+    return plain
 
 
 def _merged(name: str, forms: list[dict[str, Any]]) -> types.Tool:
@@ -124,7 +145,8 @@ def _merged(name: str, forms: list[dict[str, Any]]) -> types.Tool:
             if schema not in fields.setdefault(field, []):
                 fields[field].append(schema)
     properties = {field: kinds[0] if len(kinds) == 1 else {"anyOf": kinds} for field, kinds in fields.items()}
-    about = f"{forms[0]['description']} Give only the arguments that the task in progress names."
+    shared = forms[0]["description"] if len({form["description"] for form in forms}) == 1 else "See the task for this."
+    about = f"{shared} Give only the arguments that the task in progress names."
     return types.Tool(name=name, description=about, input_schema={"type": "object", "properties": properties})
 
 

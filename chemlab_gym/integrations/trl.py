@@ -6,18 +6,17 @@ from typing import Any, ClassVar, Literal
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.lab import Lab
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.gym import running
-from chemlab_gym.text.lab_episode import LabEpisode
+from chemlab_gym.text.schemas import Schema, tool_schemas
 from chemlab_gym.text.task_sets import FamilyTasks
-from chemlab_gym.tools import Tool, ToolError
+from chemlab_gym.tools import ToolError
 
-_ROW_OPTIONS = ("replicate", "noise", "tolerance")
+_ROW_OPTIONS = ("replicate", "noise", "tolerance", "briefing")
 
 
 class LabEnvironment:
-    """One family's tasks, as TRL plays them. `environments` makes the subclasses, which add `measure` and `submit`.
+    """One family's tasks, as TRL plays them. `environments` makes the subclasses, which add the tools.
 
     TRL offers every public method but `reset` and `get_reward` to the model, so there are no others.
     """
@@ -35,6 +34,8 @@ class LabEnvironment:
             raise ChemLabError("each row needs a task_id; make the data set with chemlab_gym.integrations.trl.rows")
         if self._tasks.locate(task_id)[0] is not self._family:
             raise ChemLabError(f"the task {shown(task_id)} was sent to the environment of {self._family.name}")
+        if self._family.levels and row.get("level") not in (None, self._family.level):
+            raise ChemLabError("the tools differ between levels, so give the level to FamilyTasks, and not to a row")
         options = {name: row[name] for name in _ROW_OPTIONS if row.get(name) is not None}
         self._episode, self._fault = self._tasks.open(task_id, "tools", **options), None
         return self._episode.prompt()
@@ -71,23 +72,33 @@ def rows(tasks: FamilyTasks) -> Iterator[dict[str, Any]]:
 
 
 def _environment(tasks: FamilyTasks, family: Family) -> type[LabEnvironment]:
-    methods = {tool.name: _method(tool) for tool in LabEpisode(Lab(family, 0), "tools").toolbox}
+    methods = {schema["function"]["name"]: _method(**schema["function"]) for schema in tool_schemas(family)}
     name = family.name.title().replace("-", "") + "Lab"  # TRL logs the reward under it
     return type(name, (LabEnvironment,), {"_tasks": tasks, "_family": family, **methods})
 
 
-def _method(tool: Tool) -> Callable[..., str]:
-    """A method whose signature and docstring say what the tool's schema does, for TRL reads those."""
+def _method(name: str, description: str, parameters: Schema) -> Callable[..., str]:
+    """A method whose signature and docstring say what a tool's schema does, for TRL reads those."""
 
     def method(self: LabEnvironment, /, **arguments: Any) -> str:
-        return self._call(tool.name, arguments)
+        return self._call(name, arguments)
 
-    fields, parameter = tool.parameters["properties"], inspect.Parameter
-    hints = {name: Literal[tuple(field["enum"])] if "enum" in field else float for name, field in fields.items()}
-    parameters = [parameter(name, parameter.KEYWORD_ONLY, annotation=hint) for name, hint in hints.items()]
-    described = "".join(f"    {name}: {field['description']}\n" for name, field in fields.items())
-    method.__name__ = method.__qualname__ = tool.name
-    method.__doc__ = f"{tool.description}\n\nArgs:\n{described}"
+    fields, parameter = parameters["properties"], inspect.Parameter
+    hints = {key: _hint(field) for key, field in fields.items()}
+    defaults = dict.fromkeys(parameters["required"], parameter.empty)
+    keywords = [
+        parameter(key, parameter.KEYWORD_ONLY, default=defaults.get(key), annotation=hints[key]) for key in hints
+    ]
+    described = "".join(f"    {key}: {field['description']}\n" for key, field in fields.items())
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"{description}\n\nArgs:\n{described}" if fields else description
     method.__annotations__ = hints
-    vars(method)["__signature__"] = inspect.Signature([parameter("self", parameter.POSITIONAL_ONLY), *parameters])
+    vars(method)["__signature__"] = inspect.Signature([parameter("self", parameter.POSITIONAL_ONLY), *keywords])
     return method
+
+
+def _hint(field: Schema) -> Any:
+    """The keys of an object are in its description."""
+    if "enum" in field:
+        return Literal[tuple(field["enum"])]
+    return {"number": float, "object": dict[str, float], "array": list[dict]}[field["type"]]  # type: ignore[type-arg]

@@ -96,7 +96,7 @@ class Trial:
         return self.summary() | {
             "max_turns": self.episode.max_turns,
             "is_attempted": self.over,
-            "parts": score.parts if score else {},
+            "parts": score.scored if score else {},
             "error": score.error if score else self.failure,
             "duration": time.monotonic() - self._started,
             "tool_statistics": {

@@ -15,6 +15,7 @@ from chemlab_gym.options import BRIEFINGS, Options, whole_number
 from chemlab_gym.tasks.pinned import PinnedTask, is_pinned
 from chemlab_gym.tasks.reading import read_bytes, read_entries, read_entry
 from chemlab_gym.text.episode import Episode
+from chemlab_gym.text.schemas import tool_schemas
 from chemlab_gym.text.task_envs import TaskEnv
 from chemlab_gym.text.task_sets import TaskSet
 from chemlab_gym.text.tool_task import Scorer, ToolTask
@@ -31,8 +32,9 @@ class Task(Protocol):
 class TaskFile(TaskSet):
     """What `load_tasks` returns. `name` is the file's stem, and `digest` a hash of its bytes and the options."""
 
-    def __init__(self, name: str, digest: str, tasks: Mapping[str, Task]) -> None:
-        self.name, self.digest, self._tasks = name, digest, tasks
+    def __init__(self, path: Path, digest: str, tasks: Mapping[str, Task]) -> None:
+        self.name, self.digest, self._tasks, self._path = path.stem, digest, tasks, path
+        self._is_checked = False
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._tasks)
@@ -44,7 +46,23 @@ class TaskFile(TaskSet):
         return isinstance(task_id, str) and task_id in self._tasks
 
     def open(self, task_id: str, mode: str = "text", replicate: int = 0) -> Episode:
+        self.check()
         return self._task(task_id).open(mode, replicate)
+
+    def check(self) -> None:
+        for task_id, task in () if self._is_checked else self._tasks.items():
+            try:
+                if isinstance(task, PinnedTask):
+                    task.check()
+            except ChemLabError as error:
+                raise ChemLabError(f"{self._path}: task {shown(task_id)}: {error}") from None
+        self._is_checked = True
+
+    def schemas(self, task_id: str, verbosity: str = "brief") -> list[dict[str, Any]]:
+        task = self._task(task_id)
+        if isinstance(task, PinnedTask):
+            return tool_schemas(task.family, verbosity)
+        return task.open("tools", 0).toolbox.schemas(verbosity)
 
     def group(self, task_id: str) -> str:
         """The family's name for a measurement problem, and otherwise the file's."""
@@ -75,6 +93,7 @@ def load_tasks(
     max_turns: int | None = None,
     salt: str = "",
     briefing: str = "open",
+    lazy: bool = False,
 ) -> TaskFile:
     """Read and check a JSON file of id -> `{"input_params", "problem_description"}`.
 
@@ -88,6 +107,7 @@ def load_tasks(
         max_turns: Replies or tool calls in an episode. By default 20, or what a measurement budget needs.
         salt: A secret that keys the noise, and the seeds of measurement problems that have no salt of their own.
         briefing: `open` or `closed`, for the measurement problems that name none of their own.
+        lazy: Leave the check of pinned values, which compiles their family, until a task is first opened.
     """
     refuse_unknown("briefing", [briefing], BRIEFINGS)
     path = Path(path)
@@ -112,7 +132,10 @@ def load_tasks(
         raise ChemLabError(f"{path}: {error}") from None
     options = (salt, maker.max_turns, *[briefing] * (briefing == "closed"))  # stored results hold the open digest
     digest = hashlib.sha256(content + ascii(options).encode()).hexdigest()[:16]
-    return TaskFile(path.stem, digest, tasks)
+    loaded = TaskFile(path, digest, tasks)
+    if not lazy:
+        loaded.check()
+    return loaded
 
 
 def supplied_by(modules: Iterable[ModuleType]) -> tuple[list[Tool] | None, Scorer | None]:

@@ -58,10 +58,13 @@ class PinnedTask:
                 if not isinstance(options[name], Mapping):
                     raise ChemLabError(f"{name} must be an object of values by name, not {shown(options[name])}")
                 options[name] = read_values(fields, options[name])
-        self._options = Options.parse(options)
+        self._options, self._has_seed = Options.parse(options), "seed" in params
+
+    def check(self) -> None:
+        """Refuse values that make no problem. This compiles the family."""
         if self._options.hidden or self._options.given:
             self._check_solvable()
-        if "seed" not in params and (drawn := self._drawn()):
+        if not self._has_seed and (drawn := self._drawn()):
             raise ChemLabError(f"give a seed, or under hidden a value for {', '.join(drawn)}")
 
     def open(self, mode: str = "text", replicate: int = 0) -> PinnedEpisode:

@@ -1,4 +1,10 @@
-from .episode import MODES as MODES, Episode as Episode, Score as Score, Turn as Turn
+from .episode import (
+    MODES as MODES,
+    Episode as Episode,
+    InterruptedReplyError as InterruptedReplyError,
+    Score as Score,
+    Turn as Turn,
+)
 from .lab_episode import LabEpisode as LabEpisode
 from .prompts import describe as describe
 from .task_sets import FamilyTasks as FamilyTasks, TaskSet as TaskSet

@@ -1,19 +1,21 @@
 """An episode as a language agent meets it. Every text and tool interface is a shell on this class."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown
 from chemlab_gym.options import whole_number
-from chemlab_gym.text.replies import SUBMIT, ReplyReader
+from chemlab_gym.text.actions import Action
+from chemlab_gym.text.replies import SUBMIT, Reply, ReplyReader
 from chemlab_gym.tools import Toolbox, ToolResult
 
 MODES = ("text", "tools", "single-turn")
 OVER = "the episode is over"
 OUT_OF_TURNS = "the turns ran out before an answer was submitted"
 CUT_OFF = "the reply was cut off at the token limit; write less"
+ONLY_THE_LAST = "The reply held several actions in its prose, and only the last was played."
 # Finish reasons, as the chat servers and harnesses spell them.
 _TOO_LONG = frozenset({"length", "max_tokens", "max_output_tokens", "model_length"})
 _INTERRUPTED = frozenset({"content_filter", "insufficient_system_resource", "abort", "aborted", "error"})
@@ -81,6 +83,7 @@ class Episode(ABC):
         self.turns = 0
         self.refusals = 0  # the turns that were refused
         self.score: Score | None = None
+        self._played: list[Action] = []
 
     @property
     @abstractmethod
@@ -119,11 +122,13 @@ class Episode(ABC):
         if not isinstance(text, str):
             raise ChemLabError(f"a reply must be text, not {type(text).__name__}")
         try:
-            name, arguments = self._read(text)
+            reply = self._read(text)
+            is_plain = len(reply.actions) == 1 and not (reply.loose or reply.quoted)
+            passed_over = not is_plain and self._vet(reply)
         except ChemLabError as error:
             return self.refuse(str(error))
-        result = self._perform(name, arguments)
-        return self._end_turn(result.text, result.error_message)
+        turn = self._end_turn(*self._perform(reply.actions))
+        return Turn(f"{turn.text}\n{ONLY_THE_LAST}", None) if passed_over and turn.error is None else turn
 
     def refuse(self, reason: str) -> Turn:
         """Spend a turn on a reply that cannot be used, such as one that was cut off."""
@@ -172,16 +177,58 @@ class Episode(ABC):
     def _turn_rule(self, turns: str) -> str:
         return f"You have {self.max_turns} {turns}, refused ones included. With no answer by then, you score 0."
 
-    def _read(self, text: str) -> tuple[str, Any]:
-        return self.reader.read(text)
+    def _read(self, text: str) -> Reply:
+        return self.reader.read_all(text)
 
-    def _perform(self, name: str, arguments: Any) -> ToolResult:
-        return self.toolbox.call(name, arguments)
+    def _vet(self, reply: Reply) -> bool:
+        """Raise if playing a reply could do harm that its writer did not mean. Gives whether it passes any action over.
+
+        An action in the prose that was played before, or that is to be played now, is only a mention of it.
+        """
+        names = [name for name, _ in reply.actions]
+        if SUBMIT in names[:-1]:
+            raise ChemLabError(f"{SUBMIT} ends the task, so no action can follow it; nothing was played")
+        played_now, is_past = set(map(repr, reply.actions)), self._past()
+        unplayed = {action[0] for action in reply.loose if repr(action) not in played_now and not is_past(action)}
+        made_up = not all(is_past((None, reading)) for reading in reply.quoted)
+        if names[-1] == SUBMIT and (made_up or unplayed - {SUBMIT}):
+            cause = "quotes a reading that was never taken" if made_up else "holds an action whose result you never saw"
+            raise ChemLabError(f"the reply {cause}, so nothing was played; send that action alone, or the answer alone")
+        if (unplayed or (made_up and len(names) > 1)) and (lasting := next(filter(self._is_lasting, names), None)):
+            raise ChemLabError(
+                f"the reply holds other actions or made-up readings, and {lasting} cannot be undone, so nothing was "
+                "played; send one action, or a JSON list of them"
+            )
+        return bool(unplayed)
+
+    def _past(self) -> Callable[[tuple[str | None, Any]], bool]:
+        """Tells whether an action was played before. One with no name is a quoted reading."""
+        played = set(map(repr, self._played))
+        return lambda action: repr(action) in played
+
+    def _is_lasting(self, name: str) -> bool:
+        return False
+
+    def _perform(self, actions: list[Action]) -> tuple[str, str | None]:
+        """What to say, and any error. Each call is a turn, as in the tools mode, and none follows one that fails."""
+        if len(actions) > (left := self.max_turns - self.turns):
+            error = f"each of the {len(actions)} calls takes a reply, and only {left} are left; nothing was played"
+            return f"Error: {error}", error
+        texts: list[str] = []
+        for action in actions:
+            self.turns += bool(texts)
+            result = self.toolbox.call(*action)
+            texts.append(result.text)
+            if not result.ok:
+                texts += ["The calls after that one were not played."] * (len(texts) < len(actions))
+                break
+            self._played.append(action)
+        return "\n".join(texts), result.error_message
 
     def _answer_in(self, text: str) -> Mapping[str, Any]:
         if self.text_answer is not None:
             return {self.text_answer: text}
-        name, arguments = self._read(text)
+        name, arguments = self._read(text).only
         if name != SUBMIT:
             raise ChemLabError(f"expected an answer, not {name}")
         return dict(arguments)

@@ -1,23 +1,23 @@
 """A `Lab` as a language agent meets it."""
 
-from collections.abc import Mapping
-from functools import cache, cached_property, partial
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import Any
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
-from chemlab_gym.declaration.instruments import Operation
-from chemlab_gym.declaration.wording import operation_summary
-from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError, refuse_unknown
+from chemlab_gym.declaration.instruments import Series
+from chemlab_gym.errors import ChemLabError, FamilyError, refuse_unknown
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.options import BRIEFINGS
+from chemlab_gym.text.actions import Action
 from chemlab_gym.text.episode import Episode, Score
 from chemlab_gym.text.prompts import describe, reply_rules, single_reply_rules
-from chemlab_gym.text.readings import bench_line, reading_line
-from chemlab_gym.text.replies import SUBMIT, ReplyReader
+from chemlab_gym.text.readings import bench_line, reading_line, recogniser
+from chemlab_gym.text.replies import SUBMIT, Reply, ReplyReader
 from chemlab_gym.text.schedule import take_readings
-from chemlab_gym.text.schemas import answer_schema, read_values, setting_schema
-from chemlab_gym.tools import Status, Tool, Toolbox, ToolResult
+from chemlab_gym.text.schemas import lab_toolbox, read_values
+from chemlab_gym.tools import Toolbox
 
 SPARE_TURNS = 4  # for refused replies, beyond one turn for each reading and one for the answer
 
@@ -60,17 +60,7 @@ class LabEpisode(Episode):
 
     @cached_property
     def toolbox(self) -> Toolbox:
-        family = self.lab.family
-        submit = Tool(SUBMIT, "Submit your answer. This ends the task.", answer_schema(family), self._submit)
-        if self.mode == "single-turn":
-            return Toolbox([submit])
-        return Toolbox([*map(self._tool, family.apparatus.operations.values()), submit])
-
-    def _tool(self, operation: Operation) -> Tool:
-        about = operation_summary(operation)
-        if self.lab.family.apparatus.is_simple:
-            about = "Spend one reading at these settings, and get its result."
-        return Tool(operation.name, about, setting_schema(operation), partial(self._operate, operation.name))
+        return lab_toolbox(self.lab.family, self.mode, self._use)
 
     def forfeit(self, reason: str) -> Score:
         self.lab.forfeit(reason)
@@ -80,38 +70,54 @@ class LabEpisode(Episode):
         family = self.lab.family
         return single_reply_rules(family, self._strict) if self.mode == "single-turn" else reply_rules(family)
 
-    def _read(self, text: str) -> tuple[str, Any]:
-        return self.reader.read(text, strict=self._strict)
+    def _read(self, text: str) -> Reply:
+        return self.reader.read_all(text, strict=self._strict)
 
-    def _perform(self, name: str, arguments: Any) -> ToolResult:
-        """Text may list several settings, which the tool's schema cannot."""
-        if not isinstance(arguments, list):
-            return self.toolbox.call(name, arguments)
+    def _past(self) -> Callable[[tuple[str | None, Any]], bool]:
+        if self.mode == "single-turn":  # there is no other turn in which to put a reply right
+            return lambda action: action[0] is None
+        return recogniser(self.lab.family.apparatus, self.lab.readings)
+
+    def _is_lasting(self, name: str) -> bool:
+        return name != SUBMIT and self.lab.family.apparatus.operations[name].effect is not None
+
+    def _perform(self, actions: list[Action]) -> tuple[str, str | None]:
+        """They are one turn, and if any is refused none is played."""
         try:
-            return ToolResult(name, arguments, self._operate(name, *arguments), "success", None)
+            return self._play(actions), None
         except FamilyError:
             raise
         except ChemLabError as error:
-            status: Status = "execution_error" if isinstance(error, EpisodeError) else "invalid_args"
-            return ToolResult(name, arguments, None, status, str(error))
+            return f"Error: {error}", str(error)
 
-    def _operate(self, name: str, *settings: Mapping[str, Any]) -> str:
-        lab, apparatus = self.lab, self.lab.family.apparatus
-        fields = apparatus.operations[name].settings
-        readings = self._take(name, [read_values(fields, setting) for setting in settings])
-        lines = [reading_line(apparatus, reading) for reading in readings]
-        if apparatus.shown:
-            lines.append(f"Bench: {bench_line(lab.bench)}")
-        left = f"{lab.remaining:.6g}" if lab.remaining else "0. Submit your answer."
-        return "\n".join([*lines, f"{'Budget' if apparatus.has_costs else 'Readings'} left: {left}"])
+    def _use(self, name: str, arguments: Values) -> str:
+        return self._play([(name, arguments)])
 
-    def _submit(self, written: Mapping[str, Any]) -> str:
-        answer = read_values(self.lab.family.answers, written)
+    def _play(self, actions: list[Action]) -> str:
+        if actions[-1][0] != SUBMIT:
+            return self._operate(actions)
+        answer = read_values(self.lab.family.answers, actions[-1][1])
         self.lab.check(answer)  # so that an invalid answer is refused, and can be corrected
+        if len(actions) > 1:
+            self._operate(actions[:-1])
         return self.finish(self._hand_in(answer)).text
 
-    def _take(self, name: str, settings: list[Mapping[str, Any]]) -> list[Values]:
-        return self.lab.measure_all([self.lab.family.apparatus.naming(name, setting) for setting in settings])
+    def _operate(self, actions: list[Action]) -> str:
+        lab, apparatus = self.lab, self.lab.family.apparatus
+        steps = [
+            (name, read_values(apparatus.operations[name].settings, setting))
+            for name, arguments in actions
+            for setting in (arguments if type(arguments) is list else (arguments,))
+        ]
+        lines = [reading_line(apparatus, reading) for reading in self._take(steps)]
+        if apparatus.is_declared and apparatus.shown:
+            lines.append(f"Bench: {bench_line(lab.bench)}")
+        left = f"{remaining:.6g}" if (remaining := lab.remaining) else "0. Submit your answer."
+        lines.append(f"{'Budget' if apparatus.has_costs else 'Readings'} left: {left}")
+        return "\n".join(lines)
+
+    def _take(self, steps: list[Action]) -> list[Values]:
+        return self.lab.measure_all([self.lab.family.apparatus.naming(*step) for step in steps])
 
     def _hand_in(self, answer: Values) -> Score:
         return Score(*self.lab.hand_in(answer), None, self.unscored)
@@ -125,8 +131,13 @@ def _unscored(family: Family) -> tuple[str, ...]:
 
 @cache
 def _reader(family: Family, single_turn: bool) -> ReplyReader:
-    if single_turn:
-        return ReplyReader([SUBMIT], answer_fields=family.answers.declared)
-    names = list(family.apparatus.operations)
-    settings = [name for operation in family.apparatus.operations.values() for name in operation.settings]
-    return ReplyReader([*names, SUBMIT], answer_fields=family.answers.declared, setting_fields=settings, batched=names)
+    operations, answer = family.apparatus.operations, family.answers.declared
+    settings = [name for operation in operations.values() for name in operation.settings]
+    readings = [operation.reading for operation in operations.values() if operation.reading]
+    results = [one.name for one in readings] + [
+        one.channels.name for one in readings if isinstance(one.channels, Series)
+    ]
+    names = [] if single_turn else list(operations)
+    return ReplyReader(
+        [*names, SUBMIT], answer_fields=answer, setting_fields=settings, result_fields=results, batched=names
+    )

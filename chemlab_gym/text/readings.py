@@ -1,4 +1,4 @@
-"""Readings and the bench as lines of JSON."""
+"""Readings and the bench as lines of JSON, and the recognition of those that a model quotes."""
 
 import json
 from collections.abc import Callable
@@ -24,7 +24,24 @@ def reading_line(apparatus: Apparatus, reading: Values) -> str:
 
 
 def bench_line(bench: Values) -> str:
-    return _json(bench, exact)
+    return _json(bench, "{:.12g}".format)
+
+
+def recogniser(apparatus: Apparatus, readings: list[Values]) -> Callable[[tuple[str | None, Any]], bool]:
+    """Tells whether an action, or with no name a quoted reading, is among these, to three figures of each setting."""
+
+    def key(name: object, values: Values) -> tuple[object, ...]:
+        settings = (values.get(setting) for setting in apparatus.settings if setting != OPERATION)
+        return name, *(f"{value:.3g}" if type(value) in (int, float) else str(value) for value in settings)
+
+    only = next(iter(apparatus.operations))
+    taken = {key(name, reading) for reading in readings for name in (None, reading.get(OPERATION, only))}
+
+    def is_past(action: tuple[str | None, Any]) -> bool:
+        name, values = action
+        return all(key(name, one) in taken for one in (values if isinstance(values, list) else [values]))
+
+    return is_past
 
 
 def _json(value: Any, spell: Callable[[float], str]) -> str:

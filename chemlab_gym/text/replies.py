@@ -1,25 +1,17 @@
-"""Reads the action in a language model's reply, as models really write it, and never guesses."""
+"""Reads the actions in a language model's reply, as models really write it, and never guesses."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from chemlab_gym.errors import ChemLabError, shown, unknown
+from chemlab_gym.errors import ChemLabError, shown
+from chemlab_gym.text.actions import SUBMIT as SUBMIT, Action, ActionForms
 from chemlab_gym.text.json_objects import Found, decode, find_objects, opening_pattern
+from chemlab_gym.text.parallel import parallel_calls
 from chemlab_gym.text.reasoning import without_reasoning
 
 MAX_REPLY_CHARACTERS = 500_000
-SUBMIT = "submit"
-
-# The arguments are a dict, or for a batched action possibly a list of dicts.
-Action = tuple[str, Any]
-
-_NAME_KEYS = ("name", "tool_name", "tool", "action", "function")
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "action_input", "tool_input")
-_ENVELOPE_KEYS = ("tool_calls", "tool_call", "function_call", "function", "action")
-_CALL_LABELS = frozenset({"type", "id", "call_id", "index"})
-# Only these are passed over beside an action: any other key, such as "unit", could change its meaning.
-_COMMENT_KEYS = frozenset({"thought", "thoughts", "reasoning", "reason", "rationale", "explanation", "comment"})
 
 # Every branch starts with one fixed character, so that the search skips prose quickly.
 _ANNOUNCEMENT = re.compile(
@@ -28,6 +20,19 @@ _ANNOUNCEMENT = re.compile(
 )
 _FINAL_ANSWER = re.compile(r"(?:final\\?_answer|^[#* ]*+final answer)\**+ *+:", re.IGNORECASE | re.MULTILINE)
 _FENCE = "```"
+_OPENING_FENCE = re.compile(r"```(?i:json)?")
+
+
+class Reply(NamedTuple):
+    actions: list[Action]  # to play, in order
+    loose: Sequence[Action] = ()  # those that stand earlier in its prose
+    quoted: Sequence[dict[str, Any]] = ()  # what it presents as readings
+
+    @property
+    def only(self) -> Action:
+        if len(self.actions) > 1:
+            raise ChemLabError(f"expected one action, not {len(self.actions)}")
+        return self.actions[0]
 
 
 class ReplyReader:
@@ -35,8 +40,8 @@ class ReplyReader:
 
     `actions` are the names that may be called, and those in `batched` also take a list of argument objects.
     An object with any of the `answer_fields` is a submission. One with only `setting_fields` is an action
-    that lacks its name. With `text_answer="cif"`, `FINAL_ANSWER: text` gives `("submit", {"cif": text})`.
-    Whether the arguments suit the action is for the caller to check.
+    that lacks its name, and with some `result_fields` too it is a reading. With `text_answer="cif"`,
+    `FINAL_ANSWER: text` gives `("submit", {"cif": text})`. The caller checks that the arguments suit the action.
     """
 
     def __init__(
@@ -45,24 +50,23 @@ class ReplyReader:
         *,
         answer_fields: Iterable[str] = (),
         setting_fields: Iterable[str] = (),
+        result_fields: Iterable[str] = (),
         batched: Iterable[str] = (),
         text_answer: str | None = None,
     ) -> None:
-        self._actions = tuple(actions)
-        self._answer_fields = frozenset(answer_fields)
-        self._setting_fields = frozenset(setting_fields)
-        self._batched = frozenset(batched)
-        self._text_answer = text_answer
-        self._comments = _COMMENT_KEYS.difference(self._actions, self._answer_fields)
-        self._commented = frozenset((*self._actions, *_ARGUMENT_KEYS, *_ENVELOPE_KEYS))
-        keywords = (*self._commented, *self._answer_fields, *_NAME_KEYS)
-        self._keywords = frozenset(word.lower() for word in keywords)
-        self._opening = opening_pattern(self._keywords | self._setting_fields)
+        self._actions, self._text_answer, settings = tuple(actions), text_answer, frozenset(setting_fields)
+        self._forms = ActionForms(self._actions, answer_fields, settings, result_fields, batched, text_answer)
+        self._opening = opening_pattern(self._forms.keywords | settings)
 
     def read(self, reply: str, *, strict: bool = False) -> Action:
-        """The last action of the reply; if that one is invalid, `ChemLabError`, never an earlier one.
+        """The one action of a reply."""
+        return self.read_all(reply, strict=strict).only
 
-        With `strict`, the reply must be exactly one JSON object after any reasoning block.
+    def read_all(self, reply: str, *, strict: bool = False) -> Reply:
+        """The last action, with any that are called in parallel with it.
+
+        If one of those is invalid it raises `ChemLabError`, and never takes an earlier one. With `strict`, the reply
+        must be exactly one JSON object after any reasoning block, bare or in a code fence.
         """
         if not isinstance(reply, str):
             raise ChemLabError(f"a reply must be text, not {type(reply).__name__}")
@@ -75,113 +79,65 @@ class ReplyReader:
             except ChemLabError:
                 pass  # it may be several objects; the full reading below names any fault
             else:
-                return self._action(value)
+                return Reply(self._forms.actions(value))
         said = without_reasoning(reply).strip()
         if not said:
             raise ChemLabError("the reply is empty" + (" after its reasoning" if reply else ""))
-        return self._only_action(said) if strict else self._last_action(said)
+        return self._only_object(said) if strict else self._last_actions(said)
 
-    def _only_action(self, said: str) -> Action:
+    def _only_object(self, said: str) -> Reply:
+        if (opening := _OPENING_FENCE.match(said)) and said.endswith(_FENCE):
+            said = said[opening.end() : -len(_FENCE)].strip()
         try:
             if not said.startswith("{"):
                 raise ChemLabError(f"it starts with {shown(said[:30])}")
             value = decode(said)
         except ChemLabError as error:
             raise ChemLabError(f"the reply must be exactly one JSON object: {error}") from None
-        return self._action(value)
+        return Reply(self._forms.actions(value))
 
-    def _last_action(self, said: str) -> Action:
+    def _last_actions(self, said: str) -> Reply:
         found = find_objects(said, self._opening)
         if self._text_answer is not None:
             last_call = max((item.end for item in found if self._names_action(said, item)), default=0)
             if markers := list(_FINAL_ANSWER.finditer(said, last_call)):
-                return SUBMIT, {self._text_answer: _text_after(markers[-1])}
-        while len(found) > 1 and self._is_remark(found[-1].value):
+                earlier = [item for item in found if item.end <= last_call]
+                return self._reply([(SUBMIT, {self._text_answer: _text_after(markers[-1])})], earlier)
+        while len(found) > 1 and self._forms.is_remark(found[-1].value):
             found.pop()
         if not found:
-            raise ChemLabError(f"the reply holds no action; {self._format()}")
+            raise ChemLabError(f"the reply holds no action; {self._forms.usage}")
         _, end, value, problem = found[-1]
         if value is None:
             raise ChemLabError(problem)
         if announced := _ANNOUNCEMENT.search(said, end):
-            raise ChemLabError(f"no action follows the last {shown(announced[0].strip())}; {self._format()}")
-        return self._action(value)
+            raise ChemLabError(f"no action follows the last {shown(announced[0].strip())}; {self._forms.usage}")
+        if len(found) == 1 and said.count("</tool_call>") < 2:
+            return Reply(self._forms.actions(value))
+        calls, actions = parallel_calls(said, found), []
+        for item in calls:
+            if item.value is None:
+                raise ChemLabError(item.problem)
+            actions += self._forms.actions(item.value)
+        starts = {item.start for item in calls}
+        return self._reply(actions, [item for item in found if item.start not in starts])
+
+    def _reply(self, actions: list[Action], others: list[Found]) -> Reply:
+        loose: list[Action] = []
+        quoted = []
+        for value in (item.value for item in others if item.value):
+            if self._forms.is_reading(value):
+                quoted.append(value)
+            else:
+                with suppress(ChemLabError):
+                    loose += self._forms.actions(value)
+        return Reply(actions, loose, quoted)
 
     def _names_action(self, said: str, item: Found) -> bool:
         """Whether an object is a call, even a broken one, rather than part of a free-text answer."""
         source = said[item.start : item.end]
         tagged = said[max(0, item.start - 40) : item.start].rstrip().endswith("<tool_call>")
         return tagged or any(f'"{name}"' in source for name in self._actions)
-
-    def _is_remark(self, value: dict[str, Any] | None) -> bool:
-        """Whether an object is plainly no attempt at an action, as a quoted reading is."""
-        if value is None or value.keys() <= self._setting_fields:
-            return False
-        return not any(key.lower() in self._keywords or _holds_object(member) for key, member in value.items())
-
-    def _action(self, value: dict[str, Any]) -> Action:
-        if not self._comments.isdisjoint(value) and not self._commented.isdisjoint(value):
-            value = {key: member for key, member in value.items() if key not in self._comments}
-        for name in self._actions:
-            if name in value:
-                if len(value) == 1:
-                    return name, self._arguments(name, value[name])
-                if isinstance(value[name], dict | list):
-                    others = shown([key for key in value if key != name])
-                    raise ChemLabError(f"send one action and nothing beside it; found {others} beside {name!r}")
-        for key in _NAME_KEYS:
-            if key in value and isinstance(value[key], str) and key not in self._answer_fields:
-                return self._call(key, value)
-        if not self._answer_fields.isdisjoint(value):
-            if value.keys() <= self._setting_fields and value.keys() != self._answer_fields:
-                raise ChemLabError(f"the object names no action; {self._format()}")
-            return SUBMIT, value
-        for key in _ENVELOPE_KEYS:
-            inner = value.get(key)
-            inner = inner[-1] if isinstance(inner, list) and inner else inner
-            if isinstance(inner, dict) and value.keys() - _CALL_LABELS == {key}:
-                return self._action(inner)
-        if len(value) == 1 and _holds_object(*value.values()):
-            raise unknown("action", next(iter(value)), self._actions)
-        raise ChemLabError(f"the object with keys {shown(list(value))} names no action; {self._format()}")
-
-    def _call(self, name_key: str, value: dict[str, Any]) -> Action:
-        """The form `{"name": ..., "arguments": ...}`, or the same with the arguments beside the name."""
-        name = value[name_key].removeprefix("functions.")
-        if name not in self._actions:
-            raise unknown("action", name, self._actions)
-        rest = {key: member for key, member in value.items() if key != name_key}
-        for key in _ARGUMENT_KEYS:
-            if key in rest:
-                if others := sorted(rest.keys() - _CALL_LABELS - {key}):
-                    raise ChemLabError(f"put all arguments inside {key!r}; found {shown(others)} beside it")
-                return name, self._arguments(name, {} if rest[key] in (None, "") else rest[key])
-        return name, rest
-
-    def _arguments(self, name: str, arguments: Any) -> Any:
-        if isinstance(arguments, str):
-            if name == SUBMIT and self._text_answer is not None and f'"{self._text_answer}"' not in arguments:
-                return {self._text_answer: arguments}
-            if arguments.lstrip().startswith(("{", "[")):
-                arguments = decode(arguments.strip())
-        if isinstance(arguments, dict):
-            return arguments
-        expected = "a JSON object"
-        if name in self._batched:
-            if isinstance(arguments, list) and arguments and all(isinstance(one, dict) for one in arguments):
-                return arguments
-            expected += " or a list of one or more objects"
-        raise ChemLabError(f"{name} takes {expected}, not {shown(arguments)}")
-
-    def _format(self) -> str:
-        forms = [f'{{"{name}": {{...}}}}' for name in self._actions]
-        if self._text_answer is not None:
-            forms.append("FINAL_ANSWER: <answer>")
-        return "reply with " + " or ".join(forms)
-
-
-def _holds_object(value: object) -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(one, dict) for one in value))
 
 
 def _text_after(marker: re.Match[str]) -> str:

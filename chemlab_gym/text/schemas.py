@@ -1,7 +1,7 @@
-"""The JSON schemas of a family's settings and answer, and the reading of a model's values for them."""
+"""A family's operations and answer as tools with JSON schemas, and the reading of a model's values for them."""
 
-from collections.abc import Container, Mapping
-from functools import cache
+from collections.abc import Callable, Container, Mapping
+from functools import cache, partial
 from typing import Any
 
 from chemlab_gym.declaration.family import Family
@@ -9,11 +9,30 @@ from chemlab_gym.declaration.fields import Declared, Fields, Values
 from chemlab_gym.declaration.groups import Probabilities, Subset
 from chemlab_gym.declaration.instruments import Operation
 from chemlab_gym.declaration.quantities import Choice, Quantity
-from chemlab_gym.declaration.wording import answer_rule, setting_rule
+from chemlab_gym.declaration.wording import answer_rule, operation_summary, setting_rule
 from chemlab_gym.errors import shown
+from chemlab_gym.text.actions import SUBMIT
 from chemlab_gym.text.quantities import read_number
+from chemlab_gym.tools import Tool, Toolbox
 
 Schema = dict[str, Any]
+
+
+def lab_toolbox(family: Family, mode: str, play: Callable[[str, Values], object]) -> Toolbox:
+    """A tool for each operation, and `submit`. Each passes its name and arguments to `play`."""
+    tools = []
+    for name, operation in family.apparatus.operations.items() if mode != "single-turn" else ():
+        about = operation_summary(operation)
+        if family.apparatus.is_simple:
+            about = "Spend one reading at these settings, and get its result."
+        tools.append(Tool(name, about, setting_schema(operation), partial(play, name)))
+    submit = Tool(SUBMIT, "Submit your answer. This ends the task.", answer_schema(family), partial(play, SUBMIT))
+    return Toolbox([*tools, submit])
+
+
+def tool_schemas(family: Family, verbosity: str = "brief") -> list[Schema]:
+    """Those of any episode in the tools mode. They need no lab, so nothing is compiled."""
+    return lab_toolbox(family, "tools", lambda name, arguments: None).schemas(verbosity)
 
 
 @cache
@@ -39,8 +58,11 @@ def read_values(fields: Fields, written: Mapping[str, Any]) -> Values:
     """Values as a model writes them, such as "2.5 mL", as `Lab` takes them. `Lab` checks all else."""
     values = dict(written)
     for name, value in written.items():
-        if type(value) is not float and name in fields.declared:
-            values[name] = _read(name, fields.declared[name], value)
+        if type(value) is not float and (field := fields.declared.get(name)) is not None:
+            if value is None and isinstance(field, Quantity) and field.when:
+                del values[name]  # as models leave out a constant that their structure lacks
+            else:
+                values[name] = _read(name, field, value)
     return values
 
 
@@ -48,7 +70,8 @@ def _read(name: str, field: Declared, value: Any) -> Any:
     if isinstance(field, Quantity):
         return value if isinstance(field, Choice) else read_number(name, value, field.unit)
     if isinstance(value, dict):
-        return {key: read_number(f"{name}[{shown(key)}]", number, "") for key, number in value.items()}
+        unit = field.constant.unit if isinstance(field, Subset) else ""
+        return {key: read_number(f"{name}[{shown(key)}]", number, unit) for key, number in value.items()}
     if isinstance(field, Subset) and isinstance(value, list):
         key = field.keys[1]
         return [

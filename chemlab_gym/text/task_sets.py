@@ -14,6 +14,7 @@ from chemlab_gym.registry import families as registered, get_family
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
 from chemlab_gym.text.schedule import single_turn_budget
+from chemlab_gym.text.schemas import tool_schemas
 
 # Named, not looked up, so that a default set stays the same when a family is added.
 CORE_FAMILIES = ("uvvis", "kinetics", "arrhenius", "buffer")
@@ -46,6 +47,10 @@ class TaskSet(ABC):
     def samples(self) -> Iterable[str]:
         """The id of one task of each kind: every other has the tools and the kernels of one of these."""
         return {self.group(task_id): task_id for task_id in islice(self, MAX_TASKS)}.values()
+
+    def schemas(self, task_id: str, verbosity: str = "brief") -> list[dict[str, Any]]:
+        """Of a task's tools."""
+        return self.open(task_id, "tools").toolbox.schemas(verbosity)
 
     def is_pinned(self, task_id: str) -> bool:
         """Whether `deal` gives every attempt the same answer, so that one attempt can teach another."""
@@ -126,6 +131,9 @@ class FamilyTasks(TaskSet):
 
     def samples(self) -> Iterable[str]:
         return islice(self, len(self.families))
+
+    def schemas(self, task_id: str, verbosity: str = "brief") -> list[dict[str, Any]]:
+        return tool_schemas(self.locate(task_id)[0], verbosity)
 
     def open(self, task_id: str, mode: str = "text", replicate: int = 0, **options: Any) -> LabEpisode:
         """`options`, such as `noise`, `level` and `briefing`, replace the set's for this episode."""

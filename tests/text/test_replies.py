@@ -16,6 +16,7 @@ MEASURE = '{"measure": {"time_min": 30}}'
 EARLIER = '{"measure": {"time_min": 1}}'
 ANSWER = '{"k": 0.02, "half_life": 35}'
 SUBMIT = f'{{"submit": {ANSWER}}}'
+DRAFT = '{"k": 9, "half_life": 9}'
 CALL = '{"name": "cut_slab", "arguments": {"layers": 3}}'
 CIF = "data_Si\n_cell_length_a 5.431\nloop_\n _symmetry_equiv_pos_as_xyz\n 'x, y, z'"
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
@@ -30,6 +31,11 @@ seeded = settings(derandomize=True, deadline=None, max_examples=200, database=No
         f"<think>Perhaps {EARLIER}, or {{</think>\n{MEASURE}",
         f"Perhaps {EARLIER}.\n</think>\n\n{MEASURE}",
         f"<THINKING>{EARLIER}</THINKING>{MEASURE}<think>or {EARLIER}</think>",
+        "<|channel|>analysis<|message|>Early.<|end|><|start|>assistant<|channel|>commentary to=functions.measure "
+        '<|constrain|>json<|message|>{"time_min": 30}<|call|>',
+        'analysisEarly.assistantcommentary to=functions.measure json{"time_min": 30}',
+        f"analysis of the last reading suggests {MEASURE}",
+        '{"operation": "measure", "time_min": 30}',
         f"[THINK]{EARLIER}[/THINK]{MEASURE}",
         f"<|channel|>analysis<|message|>{EARLIER}<|end|><|channel|>final<|message|>{MEASURE}",
         f"I'll take a 5\" cell, as t < 1/k [see above]:\n```json\n{MEASURE}\n```\nThen I'll fit.",
@@ -160,14 +166,39 @@ def test_limits(reader, reply, cause):
         reader.read(reply)
 
 
-@pytest.mark.parametrize("reply", [ANSWER, SUBMIT, f"<think>{EARLIER}</think>\n{ANSWER}\n", f"so</think>{ANSWER}"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        ANSWER,
+        SUBMIT,
+        f"<think>{EARLIER}</think>\n{ANSWER}\n",
+        f"so</think>{ANSWER}",
+        f"```json\n{ANSWER}\n```",
+        f"<think>so</think>\n```\n{SUBMIT}\n```\n",
+        f"<|channel>thought\n{DRAFT}\n<channel|>{ANSWER}",
+        f"<|channel>thought\n<channel|>```json\n{ANSWER}\n```<turn|>",
+        f"<|channel|>analysis<|message|>{DRAFT}<|end|><|start|>assistant<|channel|>final<|message|>{ANSWER}<|return|>",
+        f"<|channel|>analysis<|message|>{DRAFT}<|end|><|channel|>final <|constrain|>json<|message|>{ANSWER}<|return|>",
+        f"<|channel|>final<|constrain|>JSON<|message|>{ANSWER}",
+        f"analysisWe try {DRAFT}.assistantfinal{ANSWER}",
+        f"analysis{DRAFT}assistantfinal json{ANSWER}",
+    ],
+)
 def test_strict_takes_one_object_after_reasoning(reply):
     assert LAB.read(reply, strict=True) == ("submit", json.loads(ANSWER))
 
 
 @pytest.mark.parametrize(
     "reply",
-    [f"So {ANSWER}", f"{ANSWER}.", f"```json\n{ANSWER}\n```", ANSWER * 2, f"[{ANSWER}]", '{"k": 1, "k": 1}'],
+    [
+        f"So {ANSWER}",
+        f"{ANSWER}.",
+        f"```json\n{ANSWER}\n```\nOK?",
+        f"```{ANSWER}``` " * 2,
+        ANSWER * 2,
+        f"[{ANSWER}]",
+        '{"k": 1, "k": 1}',
+    ],
 )
 def test_strict_refuses_anything_else(reply):
     with pytest.raises(ChemLabError, match="exactly one JSON object"):
@@ -190,6 +221,13 @@ def test_strict_refuses_anything_else(reply):
 )
 def test_a_final_answer_in_free_text(reply):
     assert TOOLS.read(reply) == ("submit", {"answer": CIF})
+
+
+@pytest.mark.parametrize("opening", ["<|channel>thought\n", "<|channel|>analysis<|message|>", "analysisWe try "])
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_draft_in_reasoning_that_never_ends_is_no_answer(opening, strict):
+    with pytest.raises(ChemLabError, match="never closed"):
+        LAB.read(opening + DRAFT, strict=strict)
 
 
 def test_tool_calls_and_final_answers_in_order():

@@ -132,7 +132,7 @@ def test_a_vector_of_text_environments():
 
 @pytest.mark.parametrize(
     ("shape", "strict_takes_it"),
-    [("{}", True), ("<think>k is small</think>\n{}\n", True), ("So: {}", False), ("```json\n{}\n```", False)],
+    [("{}", True), ("<think>k is small</think>\n{}\n", True), ("So: {}", False), ("```json\n{}\n```", True)],
 )
 def test_a_single_turn_is_strict_by_default(shape, strict_takes_it):
     reply = shape.format(json.dumps(solution(3)))

@@ -18,6 +18,7 @@ from chemlab_gym.tools import VERBOSITIES
 def configure(parser: argparse.ArgumentParser) -> None:
     add_task_options(parser, PRIVATE_SEED)
     parser.add_argument("--verbosity", choices=VERBOSITIES, default="brief", help="of the tools' descriptions")
+    parser.set_defaults(lazy=True)  # a host waits only seconds for the handshake, so nothing is compiled before it
 
 
 def run(arguments: argparse.Namespace) -> None:
