@@ -1,11 +1,13 @@
 import os
 import signal
+import threading
 from pathlib import Path
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.pop("CHEMLAB_SALT", None)
 
 import pytest
+from chat_server import KEY, Server
 from hypothesis import settings
 
 import chemlab_gym
@@ -34,3 +36,13 @@ def core_family(request):
 @pytest.fixture(scope="session")
 def checkout():
     return Path(__file__).parents[1]
+
+
+@pytest.fixture
+def chat_server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Server() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

@@ -1,21 +1,23 @@
-"""Requests to a server that speaks OpenAI's chat completions API."""
+"""Requests to a server that speaks one of OpenAI's APIs."""
 
 import json
 import math
 import os
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 from chemlab_gym.errors import ChemLabError, refuse_unknown, require, shown
+from chemlab_gym.evaluation.apis import APIS, Message, Reply
 from chemlab_gym.options import whole_number
-from chemlab_gym.text.episode import MODES
-from chemlab_gym.text.json_objects import decode
+from chemlab_gym.text.episode import MODES, InterruptedReplyError
 
-Message = dict[str, Any]
 MAX_CONCURRENCY = 256
 _SHORTEST_SECRET = 6  # a shorter key is a local server's placeholder, and striking it out would garble transcripts
+_FIXED = ("model", "messages", "input", "tools", "n", "stream", "background", "conversation", "previous_response_id")
+_NEWER_LIMIT = "max_completion_tokens"
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,12 @@ class Chat:
     concurrency: int = 4
     max_tokens: int | None = None  # for each reply; by default the server's limit
     temperature: float | None = None
-    timeout: float = 600.0  # seconds for one request
+    timeout: float = 600.0  # seconds for one request, to its last byte
     retries: int = 5
     api_key_var: str = "OPENAI_API_KEY"
+    api: str = "chat"  # or "responses"
+    reasoning_effort: str | None = None
+    extra_body: Mapping[str, Any] | None = None  # more fields for each request; a None leaves one of ours out
 
     def __post_init__(self) -> None:
         try:
@@ -48,12 +53,36 @@ class Chat:
             raise ChemLabError(f"timeout must be a positive number of seconds, not {shown(self.timeout)}")
         if not 0 <= (self.temperature or 0) < math.inf:
             raise ChemLabError(f"temperature must be a number of at least 0, not {shown(self.temperature)}")
+        refuse_unknown("api", [self.api], APIS)
+        if self.reasoning_effort is not None and not str(self.reasoning_effort).isalpha():
+            raise ChemLabError(f"reasoning_effort must be a word such as low, not {shown(self.reasoning_effort)}")
+        if self.extra_body is not None:
+            object.__setattr__(self, "extra_body", self._checked(self.extra_body))
 
+    def _checked(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """A copy as JSON reads it back, since results files are compared with it."""
+        try:
+            copy: dict[str, Any] = json.loads(json.dumps({**fields}, ensure_ascii=False, allow_nan=False).encode())
+        except (TypeError, ValueError, RecursionError):
+            raise ChemLabError(f"extra_body must be a JSON object, not {shown(fields)}") from None
+        for name in _FIXED:
+            if name in copy:
+                raise ChemLabError(f"extra_body cannot set {name}: the evaluation relies on it")
+        options: dict[str, object] = {"temperature": self.temperature, "reasoning_effort": self.reasoning_effort}
+        options |= dict.fromkeys(("max_tokens", _NEWER_LIMIT, "max_output_tokens"), self.max_tokens)
+        for name, option in options.items():
+            if option is not None and name in copy:
+                raise ChemLabError(f"extra_body sets {name}, and so does another option; give it once")
+        return copy
 
-class Reply(NamedTuple):
-    message: Message
-    cut_off: bool
-    usage: dict[str, int]  # the token counts that the server gave
+    def fields(self) -> dict[str, Any]:
+        """What every request holds, besides the model and the conversation."""
+        api = APIS[self.api]
+        fields = {api.token_limit: self.max_tokens, "temperature": self.temperature} | api.fields(self.reasoning_effort)
+        for name, value in (self.extra_body or {}).items():
+            ours = fields.get(name)
+            fields[name] = ours | value if isinstance(ours, dict) and isinstance(value, dict) else value
+        return {name: value for name, value in fields.items() if value is not None}
 
 
 class RequestError(Exception):
@@ -66,38 +95,59 @@ class RequestError(Exception):
 
 class Client:
     def __init__(self, model: str, chat: Chat) -> None:
-        self._openai, self._chat = require("openai", "llm"), chat
+        self._openai, self._chat, self.api = require("openai", "llm"), chat, APIS[chat.api]
+        from chemlab_gym.evaluation.transport import BoundedClient
+
         self._key = os.environ.get(chat.api_key_var, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise ChemLabError("the API key holds characters that cannot be sent in a header")
         # The client retries time-outs, lost connections, 429 and 5xx with a growing pause, and obeys Retry-After.
         self._client = self._openai.OpenAI(
-            base_url=chat.base_url, api_key=self._key or "none", timeout=chat.timeout, max_retries=chat.retries
+            base_url=chat.base_url,
+            api_key=self._key or "none",
+            timeout=chat.timeout,
+            max_retries=chat.retries,
+            http_client=BoundedClient(chat.timeout),
         )
-        sampling = {"max_completion_tokens": chat.max_tokens, "temperature": chat.temperature}
-        self._request = {"model": model} | {name: value for name, value in sampling.items() if value is not None}
+        self._fields = {"model": model, **chat.fields()}
 
-    def ask(self, messages: list[Message], tools: list[Any] | None) -> Reply:
-        body = {**self._request, "messages": list(map(_sendable, messages)), **({"tools": tools} if tools else {})}
+    def ask(self, history: list[Message], tools: list[Any]) -> Reply:
         for attempt in range(self._chat.retries + 1):
             time.sleep(min(0.25 * (2**attempt - 1), 8))
-            content = self._post(body)
+            content = self._request(self.api.conversation(history, tools))
             try:
-                return _read(json.loads(content))
+                return self.api.read(json.loads(content))
+            except InterruptedReplyError as error:
+                problem = str(error)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                continue
-        raise RequestError(f"the response is no chat completion: {self._quote(content.decode(errors='replace'))}")
+                problem = "the response is no reply"
+        raise RequestError(f"{problem}: {self._quote(content.decode(errors='replace'))}")
+
+    def _request(self, conversation: dict[str, Any]) -> bytes:
+        """Some servers ignore the token limit's newer name, and others refuse both names together.
+
+        So the older goes first: those that do not take it say so.
+        """
+        fields = self._fields
+        try:
+            return self._post(fields | conversation)
+        except RequestError as error:
+            if not (error.status == 400 and "max_tokens" in fields and _NEWER_LIMIT in str(error)):
+                raise
+        self._fields = {_NEWER_LIMIT if name == "max_tokens" else name: value for name, value in fields.items()}
+        return self._post(self._fields | conversation)
 
     def _post(self, body: dict[str, Any]) -> bytes:
         try:
-            return bytes(self._client.post("/chat/completions", body=body, cast_to=bytes))
+            return bytes(self._client.post(self.api.path, body=body, cast_to=bytes))
         except self._openai.APIStatusError as error:
             status = error.status_code
             raise RequestError(f"HTTP {status}: {self._quote(error.response.text)}", status) from None
-        except self._openai.APITimeoutError:
-            raise RequestError(f"no response within {self._chat.timeout:g} s") from None
         except self._openai.APIConnectionError as error:
-            raise RequestError(f"no connection: {self._quote(str(error.__cause__))}", unreachable=True) from None
+            cause = error.__cause__
+            if isinstance(error, self._openai.APITimeoutError) or isinstance(cause, TimeoutError):
+                raise RequestError(f"no whole response within {self._chat.timeout:g} s") from None
+            raise RequestError(f"no connection: {self._quote(str(cause))}", unreachable=True) from None
 
     def _quote(self, text: str) -> str:
         return " ".join(self.without_key(text).split())[:300]
@@ -114,53 +164,3 @@ class Client:
 
     def close(self) -> None:
         self._client.close()
-
-
-def _read(completion: Any) -> Reply:
-    choice = completion["choices"][0]
-    written, ending = choice["message"], choice.get("finish_reason")
-    if ending in ("error", "abort"):  # the server failed, not the model
-        raise ValueError(ending)
-    message: Message = {"role": "assistant", "content": _text(written.get("content") or written.get("refusal"))}
-    if reasoning := written.get("reasoning_content") or written.get("reasoning"):
-        message["reasoning"] = _text(reasoning)
-    if calls := written.get("tool_calls"):
-        message["tool_calls"] = [
-            {
-                "id": _text(call.get("id")) or f"call_{number}",
-                "type": "function",
-                "function": {part: _text(call["function"].get(part)) for part in ("name", "arguments")},
-            }
-            for number, call in enumerate(calls)
-        ]
-    usage = completion.get("usage") or {}
-    counts = {name: usage[name] for name in ("prompt_tokens", "completion_tokens") if type(usage.get(name)) is int}
-    return Reply(message, ending == "length", counts)
-
-
-def _text(value: Any) -> str:
-    """Content may come in parts, and arguments as an object. A lone surrogate could not be sent back."""
-    if isinstance(value, list):
-        value = "".join(part["text"] for part in value if part.get("type") == "text")
-    text: str = json.dumps(value) if isinstance(value, dict) else value or ""
-    return text.encode(errors="replace").decode()
-
-
-def _sendable(message: Message) -> Message:
-    """Servers refuse a history that holds an empty message or broken arguments, which would hide a model's mistake."""
-    sent = {name: value for name, value in message.items() if name != "reasoning"}
-    if "tool_calls" in sent:
-        sent["tool_calls"] = [
-            {**call, "function": {**call["function"], "arguments": _object_or_empty(call["function"]["arguments"])}}
-            for call in sent["tool_calls"]
-        ]
-    elif not sent["content"].strip():
-        sent["content"] = "(empty)"
-    return sent
-
-
-def _object_or_empty(arguments: str) -> str:
-    try:
-        return arguments if isinstance(decode(arguments), dict) else "{}"
-    except ChemLabError:
-        return "{}"

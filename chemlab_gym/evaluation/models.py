@@ -1,22 +1,27 @@
 """A language model as an agent: one conversation for each episode, several at a time."""
 
+import json
 import threading
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from queue import SimpleQueue
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.chat import Chat, Client, Message, Reply, RequestError
+from chemlab_gym.evaluation.apis import Message, Reply
+from chemlab_gym.evaluation.chat import Chat, Client, RequestError
 from chemlab_gym.evaluation.players import Played, Player, blamed
 from chemlab_gym.evaluation.recording import Attempt
-from chemlab_gym.evaluation.suites import Suite
-from chemlab_gym.text.episode import Episode
+from chemlab_gym.evaluation.records import MAX_LINE_BYTES
+from chemlab_gym.evaluation.suites import Suite, heading_for
+from chemlab_gym.text.chat_turns import play_message
+from chemlab_gym.text.episode import Episode, is_cut_off
 
 MAX_FAILURES_IN_A_ROW = 20
-CUT_OFF = "the reply was cut off at the token limit; write less"
-NO_CALL = "the reply called no tool"
+MAX_REFUSED_AT_FIRST = 5  # in a row, before any episode has a score
+MAX_TRANSCRIPT_BYTES = MAX_LINE_BYTES // 2
+_EXCERPT = 1000  # characters
 _HOPELESS = (401, 402, 404)  # a wrong key, no credit, or a wrong model or path
-_OF_ONE_EPISODE = (400, 413, 422)  # such as a conversation that outgrew the context
+_REFUSED = (400, 413, 422)  # a wrong field, or only one conversation that outgrew the context
 
 Finished = tuple[Attempt, Played | BaseException]
 
@@ -25,9 +30,14 @@ class ChatPlayer(Player):
     def __init__(self, name: str, model: str, chat: Chat) -> None:
         # Not the address, which may hold a password, and may change before a run is resumed.
         sampling = {"mode": chat.mode, "max_tokens": chat.max_tokens, "temperature": chat.temperature}
-        super().__init__(name, {"model": model, **sampling})
         self._chat, self._client = chat, Client(model, chat)
-        self._reached, self._failures = False, 0
+        asked = {
+            "api": chat.api != "chat" and chat.api,
+            "reasoning_effort": chat.reasoning_effort,
+            "extra_body": self._client.without_key(chat.extra_body),
+        }
+        super().__init__(name, {"model": model, **sampling} | {key: value for key, value in asked.items() if value})
+        self._reached, self._scored, self._failures = False, False, 0
 
     def close(self) -> None:
         self._client.close()
@@ -53,10 +63,10 @@ class ChatPlayer(Player):
                 attempt, outcome = outcomes.get()
                 running -= 1
                 if isinstance(outcome, Played):
-                    self._failures = 0
+                    self._scored, self._failures = True, 0
                     yield outcome
                 elif isinstance(outcome, RequestError):
-                    fatal = fatal or self._reason_to_stop(outcome)
+                    fatal = fatal or self._reason_to_stop(outcome, (heading_for(suite), *attempt) in self.failed)
                     yield Played.failure(attempt, str(outcome))
                 else:
                     fatal = fatal or blamed(outcome, self, suite, attempt)
@@ -66,42 +76,55 @@ class ChatPlayer(Player):
         if fatal is not None:
             raise fatal
 
-    def _reason_to_stop(self, error: RequestError) -> ChemLabError | None:
-        self._failures += error.status not in _OF_ONE_EPISODE
+    def _reason_to_stop(self, error: RequestError, failed_before: bool) -> ChemLabError | None:
+        """An episode that is refused again does not count, or a resumed run might never get past it."""
+        refused = error.status in _REFUSED
+        self._failures += not (refused and failed_before)
         if error.status in _HOPELESS or (not self._reached and (error.unreachable or error.status == 403)):
             return ChemLabError(f"{self.name}: {error}; check the model's name, the base URL and the key")
-        if self._failures >= MAX_FAILURES_IN_A_ROW:
+        if self._failures >= (MAX_REFUSED_AT_FIRST if refused and not self._scored else MAX_FAILURES_IN_A_ROW):
             return ChemLabError(f"{self.name}: {self._failures} episodes failed in a row, the last with: {error}")
         return None
 
     def _converse(self, suite: Suite, attempt: Attempt, abandoned: threading.Event) -> Played:
         episode = suite.open(attempt, self._chat.mode)
-        tools = episode.toolbox.schemas() if episode.mode == "tools" else None
-        messages: list[Message] = [{"role": "user", "content": episode.prompt()}]
-        counts = Counter(cut_off_replies=0)
+        tools = episode.toolbox.schemas() if episode.mode == "tools" else []
+        transcript: list[Message] = [{"role": "user", "content": episode.prompt()}]
+        history, counts = transcript.copy(), Counter(cut_off_replies=0)
         while not episode.done:
             if abandoned.is_set():
                 raise RequestError("the run was stopped")
-            reply = self._client.ask(messages, tools)
+            reply = self._client.ask(history, tools)
             self._reached = True
-            counts.update(reply.usage, cut_off_replies=reply.cut_off)
-            messages += [reply.message, *_responses(episode, reply)]
-        played = Played.of(attempt, episode, format_failures=episode.refusals, **counts, transcript=messages)
-        return played._replace(notes=self._client.without_key(played.notes))
+            counts.update(reply.usage, cut_off_replies=is_cut_off(reply.finish_reason))
+            responses = _responses(episode, reply)
+            transcript += [reply.message, *responses]
+            history += [*reply.echo, *map(self._client.api.item, responses)]
+        played = Played.of(attempt, episode, format_failures=episode.refusals, **counts, transcript=transcript)
+        notes = self._client.without_key(played.notes)
+        return played._replace(notes=notes | {"transcript": list(_abridged(notes["transcript"]))})
 
 
 def _responses(episode: Episode, reply: Reply) -> list[Message]:
-    """Play a reply. One that was cut off is refused whole, since its last action is the one that counts."""
     calls = reply.message.get("tool_calls", [])
-    if episode.mode == "tools" and calls and not reply.cut_off:
-        texts = [episode.call(call["function"]["name"], call["function"]["arguments"]).text for call in calls]
-    elif reply.cut_off or calls or episode.mode == "tools":
-        reason = CUT_OFF if reply.cut_off else "reply in text, not with a tool call" if calls else NO_CALL
-        texts = [episode.refuse(reason).text] * max(len(calls), 1)
-    else:
-        texts = [episode.reply(reply.message["content"]).text]
+    named = [(call["function"]["name"], call["function"]["arguments"]) for call in calls]
+    texts = play_message(episode, reply.message["content"], named, reply.finish_reason)
     if not calls:
         return [{"role": "user", "content": texts[0]}]
     return [
         {"role": "tool", "tool_call_id": call["id"], "content": text} for call, text in zip(calls, texts, strict=True)
     ]
+
+
+def _abridged(transcript: list[Message]) -> Iterator[Message]:
+    """To fit a line of the results file. No message takes more than half of the room that is left."""
+    room = MAX_TRANSCRIPT_BYTES
+    for number, message in enumerate(transcript):
+        if (size := len(json.dumps(message))) > room // 2:
+            note = f"[cut short: this message took {size:,} bytes]"
+            message = {"role": message["role"], "content": f"{message['content'][:_EXCERPT]}\n{note}"}
+            size = len(json.dumps(message))
+        if (room := room - size) < 0:
+            yield {"role": "user", "content": f"[{len(transcript) - number:,} more messages are left out]"}
+            return
+        yield message

@@ -55,6 +55,7 @@ class Player(ABC):
 
     def __init__(self, name: str, settings: Record) -> None:
         self.name, self.settings = name, settings
+        self.failed = set[tuple[str, int, int]]()  # the heading, index and repeat of what an earlier run could not play
 
     @abstractmethod
     def play(self, suite: Suite, attempts: Sequence[Attempt]) -> Iterator[Played]: ...

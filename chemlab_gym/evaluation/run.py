@@ -58,6 +58,9 @@ class Run:
     def recall(self, record: Record) -> None:
         """Count an episode of an earlier run, if it is one of this run's."""
         name = heading_of(record)
+        for player in self._players if "failure" in record else ():
+            if player.name == record["agent"]:
+                player.failed.add((name, record["index"], record["repeat"]))
         if not self._seen.is_new(record) or "failure" in record or name not in self._suites:
             return
         if name not in self._regraded and record["reward"] > 0:  # one episode shows an edit to the family

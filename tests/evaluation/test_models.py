@@ -1,13 +1,14 @@
 """The real `openai` client against a scripted server on loopback."""
 
+import itertools
 import json
 import subprocess
 import sys
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from chat_server import ANSWER, KEY, SETTING, calls, plays, says
 
 from chemlab_gym import ChemLabError
 from chemlab_gym.cli import main
@@ -16,71 +17,15 @@ from chemlab_gym.tasks import load_tasks
 
 pytest.importorskip("openai")
 
-KEY = "sk-test/0123456789"
-SETTING = {"time_min": 30}
-ANSWER = {"rate_constant_per_min": 0.03, "half_life_min": 23, "next_measurement_min": 33, "predicted_absorbance": 0.5}
-
-
-def says(content, ending="stop", **more):
-    choice = {"message": {"role": "assistant", "content": content, **more}, "finish_reason": ending}
-    return 200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}
-
-
-def calls(name, arguments, ending="tool_calls"):
-    function = {"name": name, "arguments": arguments}
-    return says(None, ending, tool_calls=[{"id": "call", "type": "function", "function": function}])
-
-
-def plays(request):
-    measured = any("Readings left" in message["content"] for message in request["messages"][1:])
-    name, arguments = ("submit", ANSWER) if measured else ("measure", SETTING)
-    return calls(name, json.dumps(arguments)) if "tools" in request else says(json.dumps({name: arguments}))
-
 
 def same_play(lab):
     lab.measure(**SETTING)
     return ANSWER
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        with server.lock:
-            server.requests.append(request)
-            server.keys.add(self.headers["Authorization"])
-            step = server.script.pop(0) if server.script else server.default
-        status, body = step(request) if callable(step) else step
-        content = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status or 200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(content) + (status is None)))  # None breaks off the body
-        self.send_header("Retry-After-Ms", "1")
-        self.end_headers()
-        self.wfile.write(content)
-
-    def log_message(self, *arguments):
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url, self.lock = f"http://127.0.0.1:{self.server_port}/v1", threading.Lock()
-        self.script, self.default, self.requests, self.keys = [], plays, [], set()
-
-    def handle_error(self, request, address):
-        if not isinstance(sys.exception(), ConnectionError):  # a client that timed out has gone
-            super().handle_error(request, address)
-
-
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with Server() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+def server(chat_server):
+    return chat_server
 
 
 @pytest.fixture
@@ -112,7 +57,7 @@ def test_a_model_scores_as_the_same_play_in_a_lab(server, run, out, mode):
     assert (row["prompt_tokens"], row["completion_tokens"], row["format_failures"]) == (1200, 120, 0)
     assert server.keys == {f"Bearer {KEY}"}
     sent = server.requests[0]
-    assert (sent["model"], sent["max_completion_tokens"], sent["temperature"]) == ("org/model:1b", 50, 0)
+    assert (sent["model"], sent["max_tokens"], sent["temperature"]) == ("org/model:1b", 50, 0)
     response = "tool" if mode == "tools" else "user"
     for record in read_records(out):
         assert [message["role"] for message in record["transcript"]] == ["user", *["assistant", response] * 2]
@@ -152,7 +97,9 @@ def too_slow(request):
         (200, b""),
         (200, {"choices": [], "error": KEY}),
         (None, b'{"choices": ['),
-        says("half a rep", "error"),
+        *(says("half a rep", ending) for ending in ("error", "aborted", "content_filter")),
+        says(json.dumps({"submit": ANSWER}), "insufficient_system_resource"),
+        (200, {"choices": [{"finish_reason": "content_filter"}]}),
         pytest.param(too_slow, marks=pytest.mark.slow),
     ],
 )
@@ -175,7 +122,7 @@ def test_unusable_replies_cost_turns_and_are_counted_apart(server, run, out):
     row = run()
     assert row.items() >= expected(1).items()
     assert (row["format_failures"], row["cut_off_replies"], row["unanswered"]) == (4, 1, 0)
-    assert all(message["content"] and len(message) == 2 for message in server.requests[-1]["messages"])
+    assert all(message["content"] for message in server.requests[-1]["messages"])
     assert next(read_records(out))["transcript"][3]["reasoning"] == "hm"
     assert KEY not in out.read_text()
 
@@ -204,8 +151,67 @@ def test_a_hopeless_run_stops_early(server, run, out, monkeypatch):
     server.default = (503, {})
     with pytest.raises(ChemLabError, match="3 episodes failed in a row"):
         run(50, retries=0)
-    server.default = (400, {"error": "the context is full"})
-    assert run(5).items() >= {"episodes": 0, "failures": 5, "reward": None}.items()
+
+
+def test_a_400_on_every_episode_stops_the_run(server, run):
+    server.default = (400, {"error": "unknown field"})
+    with pytest.raises(ChemLabError, match=r"5 episodes failed in a row.*unknown field"):
+        run(120)
+    assert len(server.requests) == 5
+    server.script, server.requests = [server.default] * 7 + [plays] * 2, []
+    with pytest.raises(ChemLabError, match="20 episodes failed in a row"):  # once it is known to work at all
+        run(120)
+    assert len(server.requests) == 7 + 2 + 20
+
+
+def test_a_resumed_run_gets_past_episodes_that_are_always_refused(server, run):
+    server.script = [(400, {"error": "the context is full"})] * 11
+    with pytest.raises(ChemLabError, match="in a row"):
+        run(8)
+    assert run(8).items() >= {"episodes": 2, "failures": 6}.items()
+
+
+def test_the_timeout_bounds_a_reply_that_trickles(server, run):
+    def trickle():
+        for _ in range(2000):  # to a client that waits, this is a good reply
+            time.sleep(0.01)
+            yield b" "
+        yield json.dumps(says(json.dumps({"submit": ANSWER}))[1]).encode()
+
+    server.script = [(200, trickle()), (503, trickle())]
+    assert run(timeout=0.3, retries=1)["failure"] == "no whole response within 0.3 s"
+    assert len(server.requests) == 2
+
+
+def test_an_endless_response_is_not_read_to_its_end(server, run):
+    server.script = [(200, itertools.repeat(b" " * 2**20))]
+    assert "no response larger than 16 MB" in run()["failure"]
+    assert len(server.requests) == 1
+
+
+def test_a_compressed_response(server, run):
+    server.compresses = True
+    assert run().items() >= expected(1).items()
+
+
+def test_a_huge_reply_leaves_a_file_that_resumes(server, run, out):
+    server.escapes = False  # so each of these bytes takes six in the file
+    server.script = [says("\x7f" * 12_000_000)]
+    row = run()
+    assert row.items() >= (expected(1) | {"format_failures": 1}).items()
+    assert [run()] == replay(out, salt="a-private-salt").rows == [row]
+    transcript = next(read_records(out))["transcript"]
+    assert "cut short" in transcript[1]["content"]
+    assert json.loads(transcript[-2]["content"]) == {"submit": ANSWER}
+
+
+def test_a_transcript_of_countless_messages_is_cut(server, run, out, monkeypatch):
+    monkeypatch.setattr(models, "MAX_TRANSCRIPT_BYTES", 20_000)
+    server.script = [says(None, tool_calls=[{"function": {"name": "pour"}}] * 2000)]
+    assert run(mode="tools")["reward"] == 0
+    transcript = next(read_records(out))["transcript"]
+    assert len(json.dumps(transcript)) < 21_000
+    assert "more messages are left out" in transcript[-1]["content"]
 
 
 def test_a_task_file_with_its_own_tool(server, out, checkout, capsys):
@@ -246,7 +252,12 @@ def test_the_command_reports_failures_and_pass_rates(server, out, capsys):
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"base_url": "127.0.0.1:8000"}, {"base_url": ""}, {"mode": "chat"}, {"concurrency": 0}, {"timeout": 0}]
+    "wrong",
+    [
+        *({"base_url": "127.0.0.1:8000"}, {"base_url": ""}, {"mode": "chat"}, {"concurrency": 0}, {"timeout": 0}),
+        *({"api": "messages"}, {"reasoning_effort": ""}, {"extra_body": {"max_tokens": 5}, "max_tokens": 6}),
+        *({"extra_body": body} for body in ([1], {"stream": True}, {"top_p": float("nan")}, {"stop": {"a"}})),
+    ],
 )
 def test_wrong_options(server, wrong):
     with pytest.raises(ChemLabError, match=next(iter(wrong)).replace("_url", " URL")):

@@ -31,6 +31,7 @@ from chemlab_gym.cli.task_options import (
 )
 from chemlab_gym.errors import ChemLabError, printable, shown
 from chemlab_gym.options import SPLITS
+from chemlab_gym.strict_json import parse
 
 if TYPE_CHECKING:
     from chemlab_gym.tasks import TaskFile
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 _TASKS = ("families", "suite", "size", "episodes", "split", "seed", "salt", *DIFFICULTY)
 _RUN = ("agents", "repeats", "threshold", "contrastive", "out", "shard")
 _CHAT = ("base_url", "mode", "concurrency", "max_tokens", "temperature", "timeout", "retries", "api_key_var")
+_REQUEST = ("api", "reasoning_effort", "extra_body")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +67,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--concurrency", type=int, metavar="N", help="episodes at a time (default: 4)")
     add("--max-tokens", type=int, metavar="N", help="for each reply (default: the server's limit)")
     add("--temperature", type=float, metavar="T", help="(default: the server's)")
-    add("--timeout", type=float, metavar="SECONDS", help="for each request (default: 600)")
+    add("--api", metavar="API", help="chat (the default) for chat completions, or responses")
+    add("--reasoning-effort", metavar="E", help="such as none, low or high (default: the server's)")
+    add("--extra-body", type=_json, metavar="JSON", help='more fields for each request, as {"top_p": 0.9}')
+    add("--timeout", type=float, metavar="SECONDS", help="for each request, to its last byte (default: 600)")
     add("--retries", type=int, metavar="N", help="of each request (default: 5)")
     add("--api-key-var", metavar="NAME", help="the environment variable with the key (default: OPENAI_API_KEY)")
 
@@ -81,11 +86,18 @@ def _shard(text: str) -> tuple[int, int]:
     return int(parts[1]), int(parts[2])
 
 
+def _json(text: str) -> Any:
+    try:
+        return parse(text.strip())
+    except ChemLabError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def run(arguments: argparse.Namespace) -> int:
     from chemlab_gym.cli.display import progress
     from chemlab_gym.evaluation import Chat, evaluate
 
-    chat = chosen(arguments, *_CHAT)
+    chat = chosen(arguments, *_CHAT, *_REQUEST)
     if chat and not any(agent.startswith("llm:") for agent in arguments.agents or ()):
         raise ChemLabError(f"--{next(iter(chat)).replace('_', '-')} is for an agent llm:MODEL, and there is none")
     if arguments.suite:
