@@ -23,21 +23,24 @@ def plain_plot() -> None:
 
 
 def filmed(env: gym.Env) -> Job:
-    """Whole episodes, each a fresh task."""
+    """Episodes from their start, each a fresh task."""
     env.reset(seed=0)
     env.action_space.seed(0)
-    turns = env.unwrapped.lab.budget + 1
+    frames = env.unwrapped.lab.budget + 2
 
     def run() -> None:
-        env.reset()
-        env.render()
-        for _ in range(turns):
-            action = env.action_space.sample()
-            action[0] = -1
-            env.step(action)
+        over = True
+        for _ in range(frames):
+            if over:
+                env.reset()
+                over = False
+            else:
+                action = env.action_space.sample()
+                action[0] = -1
+                over = any(env.step(action)[2:4])
             env.render()
 
-    return Job(run, turns + 1)
+    return Job(run, frames)
 
 
 def rows() -> Iterator[Row]:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.declaration.fields import Values
+from chemlab_gym.declaration.fields import Declared, Values
+from chemlab_gym.declaration.groups import Probabilities, Subset
 from chemlab_gym.declaration.parts import Bell
 from chemlab_gym.declaration.quantities import Quantity
 from chemlab_gym.declaration.wording import brief
@@ -64,12 +66,18 @@ class Grade:
         parts = [row(part, scores[part], *points) for part, points in self.points.items()]
         return [("part", "score", "points", "out of", "lost"), *parts, row("reward", "", self.reward, 1)]
 
-    def answer_table(self) -> Rows:
-        """The answer beside the right one, then any hidden values that were not asked for."""
-        answer, rights = self.answer or {}, self.solution | dict.fromkeys(self._unscored(), "any")
-        rows = [(name, brief(answer.get(name, "-")), brief(right)) for name, right in rights.items()]
-        rows += [(name, "", brief(value)) for name, value in self.truth.items() if name not in self.solution]
-        return [("field", "answer", "right"), *rows]
+    def answer_table(self, *others: Values | None) -> Rows:
+        """The answer, and any `others`, beside the right one; then any hidden values that were not asked for."""
+        answers = [answer or {} for answer in (self.answer, *others)]
+        rights = self.solution | dict.fromkeys(self._unscored(), "any")
+        rows: Rows = [("field", *["answer"] * len(answers), "best" if self.family.recipe else "right")]
+        for name, field in self.family.answers.declared.items():
+            rows += _rows(name, field, [values.get(name) for values in (*answers, rights)])
+        for name, value in self.truth.items():
+            if name not in self.family.answers.declared:
+                hidden = _rows(name, self.family.hidden.declared[name], [value])
+                rows += [(label, *[""] * len(answers), text) for label, text in hidden]
+        return rows
 
     def _unscored(self) -> list[str]:
         """Constants that the true model lacks: with another value, the right answer scores the same."""
@@ -102,15 +110,41 @@ class Grade:
         return f'{invalid}<div style="display:flex;flex-wrap:wrap;gap:0 3em;align-items:start">{tables}</div>'
 
 
+def members(field: Declared, value: Any) -> dict[str, float]:
+    """The probability of each option, or the constant of each member of a list. A plain choice is certain."""
+    if isinstance(field, Subset):
+        return {member[field.keys[0]]: member[field.keys[1]] for member in value or ()}
+    return {value: 1.0} if isinstance(value, str) else dict(value or {})
+
+
+def _rows(name: str, field: Declared, values: list[Any]) -> Rows:
+    """One field of several records, the right one last. A group has a line for each member that any of them has."""
+    if not isinstance(field, Probabilities | Subset):
+        cells = ["-" if value is None else brief(value) for value in values]
+        return [(name, *cells)] if any(value is not None for value in values) else []
+    columns = [members(field, value) for value in values]
+    rows: Rows = [(name, *[""] * len(values))]
+    if isinstance(field, Subset):
+        listed = dict.fromkeys(member for column in reversed(columns) for member in column)
+        return rows + [(f"  {m}", *(brief(column.get(m, "-")) for column in columns)) for m in listed]
+    *stated, right = columns
+    for option in field.options:
+        if any(column.get(option, 0) >= 0.005 for column in columns):
+            chances = (f"{column[option]:.0%}" if column else "-" for column in stated)
+            rows.append((f"  {option}", *chances, "true" if right[option] else ""))
+    return rows
+
+
 def aligned(rows: Rows) -> str:
     """A table as plain text: names to the left, and values to the right."""
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows)
+    lines = ("  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows)
+    return "\n".join(map(str.rstrip, lines))
 
 
 def _html(rows: Rows) -> str:
     def line(tag: str, row: tuple[str, ...]) -> str:
-        sides = ["left"] + ["right"] * (len(row) - 1)
+        sides = ["left;white-space:pre"] + ["right"] * (len(row) - 1)
         cells = (f'<{tag} style="text-align:{s}">{escape(text)}</{tag}>' for s, text in zip(sides, row, strict=True))
         return f"<tr>{''.join(cells)}</tr>"
 

@@ -35,13 +35,13 @@ work out what is *hidden* for its *answer*. Each picture shows the [reference ag
 Bayesian baseline, on task 0 of the eval split, seed 0. `chemlab show FAMILY` prints a task as an agent sees it, and
 `help(env.unwrapped)` its section of this page. The [slab laboratory](slab.md) has a page of its own.
 
-| Laboratory | Family | Id | Readings |
+| Laboratory | Family | Id | Budget |
 |---|---|---|---|
 """
 
 
 def built_in() -> list[Family]:
-    return [f for f in chemlab_gym.families().values() if f.reading.model.__module__.startswith("chemlab_gym.envs.")]
+    return [f for f in chemlab_gym.families().values() if f.Given.__module__.startswith("chemlab_gym.envs.")]
 
 
 def families_page() -> str:

@@ -37,7 +37,7 @@ def test_the_families_page_is_up_to_date(generate):
 def test_every_family_has_its_section_and_picture(family):
     page = (CHECKOUT / "docs" / "families.md").read_text(encoding="utf-8")
     section = page.partition(f"\n## {family.name}\n")[2].partition("\n## ")[0]
-    for name in (*family.given, *family.hidden, *family.settings, *family.answers):
+    for name in (*family.given, *family.hidden.declared, *family.settings, *family.answers.declared):
         assert f"`{name}`" in section
     assert (CHECKOUT / "docs" / "images" / f"{family.name}.png").is_file()
 
@@ -47,10 +47,10 @@ def test_help_gives_the_specification(family):
     for subject in (env, type(env), LabEnv(family)):
         assert family.task in subject.__doc__
     text = pydoc.render_doc(env, renderer=pydoc.plaintext)
-    action = re.search(r"\*\*Action\*\* of `.*?`: (.*)", text)[1]
+    action = re.search(r"\*\*Action\*\* of `.*?`: .*: (\d+) numbers", text)[1]
     known, entry = re.search(r"\*\*Observation:\*\* (.*), then (\d+) numbers", text).groups()
-    assert env.action_space.shape == (len(action.split(", ")),)
-    assert env.observation_space.shape == (len(known.split(", ")) + family.budget * int(entry),)
+    assert env.action_space.shape == (int(action),)
+    assert env.observation_space.shape == (len(known.split(", ")) + family.apparatus.turns(family.budget) * int(entry),)
 
 
 @each_notebook

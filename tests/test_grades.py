@@ -1,6 +1,7 @@
 import math
 
 import pytest
+from laboratories import FLAME, PLATEAU
 
 from chemlab_gym import Lab
 from chemlab_gym.declaration.wording import brief
@@ -55,3 +56,29 @@ def test_a_constant_that_the_true_model_lacks_has_no_right_value(inhibition, rig
     grade = Lab("enzyme", 0, hidden={"inhibition": inhibition, "ki_uM": 5, "km_mM": 2}).submit()
     rights = {name: right for name, _, right in grade.answer_table()}
     assert (rights["ki_uM"], rights["km_mM"], rights["inhibition"]) == (right_ki, "2", inhibition)
+
+
+def test_probabilities_have_a_line_for_each_option_that_matters():
+    lab = Lab(PLATEAU, 0, hidden={"shape": "to zero", "k_per_s": 0.1})
+    assert lab.submit(shape={"to zero": 0.25, "to a plateau": 0.75}, k_per_s=0.2).answer_table()[1:] == [
+        ("shape", "", ""),
+        ("  to zero", "25%", "true"),
+        ("  to a plateau", "75%", ""),
+        ("k_per_s", "0.2", "0.1"),
+    ]
+
+
+def test_a_list_has_a_line_for_each_member_of_any_answer():
+    grade = Lab(FLAME, 0, hidden={"metals": {"Na": 0.5, "K": 0.9}}).submit(metals={"K": 0.8, "Ba": 0.4})
+    assert grade.answer_table(None)[2:] == [
+        ("  Na", "-", "-", "0.5"),
+        ("  K", "0.8", "-", "0.9"),
+        ("  Ba", "0.4", "-", "-"),
+    ]
+
+
+def test_a_grade_fits_a_terminal(family):
+    lab = Lab(family, 0)
+    solution = lab.submit().solution
+    lab.reset()
+    assert max(map(len, repr(lab.submit(**solution)).splitlines())) <= 80

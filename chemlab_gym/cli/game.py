@@ -7,40 +7,50 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.bayes import Posterior
 from chemlab_gym.cli.display import console, print_table
-from chemlab_gym.cli.typed import typed_value, typed_values
+from chemlab_gym.cli.typed import as_typed, how_to_type, typed_value, typed_values
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields, Limits, Values
+from chemlab_gym.declaration.groups import Group, Subset
+from chemlab_gym.declaration.instruments import Operation
 from chemlab_gym.declaration.quantities import Choice
-from chemlab_gym.declaration.wording import answer_rule, brief, setting_rule
+from chemlab_gym.declaration.wording import answer_rule, brief, cost_rule, exact, meaning, setting_rule
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.errors import ChemLabError, printable, shown
 from chemlab_gym.grades import Grade
+from chemlab_gym.gyms.rendering import entry, logbook
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options
 from chemlab_gym.text.prompts import describe
 
+_LIKELIEST = 10  # members of a list, in a hint
+
 
 class Game:
-    def __init__(self, family: str, seed: int, index: int, options: dict[str, Any], picture: str | None) -> None:
+    def __init__(
+        self, family: str, seed: int, index: int, options: dict[str, Any], picture: str | None, briefing: str
+    ) -> None:
         self.lab = Lab(family, seed, index=index, **options)
-        self.family, self._picture = self.lab.family, picture
+        self.family, self._picture, self._briefing = self.lab.family, picture, briefing
         self._rival = Batch(self.family, 1, Options.parse(options))
         self._rival.begin(seed, [index])
         self._draft: Values = {}  # the answer so far, which survives going back to the bench
         self._hints = 0
         self._commands: dict[str, Callable[[str], None]] = {
-            "measure": self._measure,
             "readings": self._readings,
             "hint": self._hint,
             "submit": self._submit,
             "task": self._task,
             "help": self._help,
         }
+        operations = self.family.apparatus.operations.values()
+        self._commands |= {operation.name.casefold(): partial(self._perform, operation) for operation in operations}
 
     def play(self) -> None:
         if sys.stdin.isatty() and importlib.util.find_spec("readline"):
@@ -50,7 +60,7 @@ class Game:
         self._help("")
         while (grade := self.lab.grade) is None:
             try:
-                word, *rest = _ask(f"\n[{self.lab.remaining} left]> ").split(maxsplit=1) or [""]
+                word, *rest = _ask(f"\n[{self.lab.remaining:g} left]> ").split(maxsplit=1) or [""]
                 if word.casefold() in ("quit", "exit"):
                     return
                 if word:
@@ -77,13 +87,14 @@ class Game:
             _say("\nBack at the bench.")
 
     def _task(self, rest: str) -> None:
-        _say(describe(self.lab))
+        _say(describe(self.lab, self._briefing))
 
     def _help(self, rest: str) -> None:
+        operations = self.family.apparatus.operations
         commands = {
-            f"measure {' '.join(name.upper() for name in self.family.settings)}": "take one reading",
-            "readings": "list the readings so far",
-            "hint": "where to read next, and what your readings say",
+            **{" ".join([name, *map(str.upper, op.settings)]): _use(op) for name, op in operations.items()},
+            "readings": "list what has been done and read",
+            "hint": "what to do next, and what your readings say",
             "hint answer": "the best answer from your readings",
             "submit": "give your answer, field by field",
             "task, help, quit": "",
@@ -91,26 +102,26 @@ class Game:
         width = max(map(len, commands))
         _say("\n## Commands\n" + "\n".join(f"{command:{width}}  {use}".rstrip() for command, use in commands.items()))
 
-    def _measure(self, rest: str) -> None:
+    def _perform(self, operation: Operation, rest: str) -> None:
         if not self.lab.remaining:
-            raise ChemLabError("no readings are left; type submit")
-        fields, limits = self.family.settings, self.lab.limits
+            spent = "the budget is spent" if self.family.apparatus.has_costs else "no readings are left"
+            raise ChemLabError(f"{spent}; type submit")
+        fields, limits = operation.settings, self.lab.limits
         setting = typed_values(fields, rest, limits)
-        if not _complete(fields, setting, limits, setting_rule, [name for name in fields if name not in setting]):
+        wanted = [name for name in fields if name not in setting]
+        if not _complete(fields, setting, limits, lambda name: setting_rule(fields[name]), wanted):
             return
-        reading = self.lab.measure(**setting)
-        _say(f"{len(self.lab.readings)}. {_pairs(setting)}: {self.family.reading.name} {self._result(reading)}")
+        reading = self.lab.measure(**self.family.apparatus.naming(operation.name, setting))
+        if only := self.family.apparatus.only_reading:
+            _say(f"{len(self.lab.readings)}. {_pairs(fields, setting)}: {only.name} {reading[only.name]:.5g}")
+        else:
+            _say(f"{len(self.lab.readings)}. {entry(self.family, reading)}")
+        if bench := self.lab.bench:
+            _say(f"bench: {_pairs(self.family.apparatus.shown, bench)}")
         self._draw()
 
-    def _result(self, reading: Values) -> str:
-        return f"{reading[self.family.reading.name]:.5g}"
-
     def _readings(self, rest: str) -> None:
-        rows = [
-            (str(number), *(brief(reading[name]) for name in self.family.settings), self._result(reading))
-            for number, reading in enumerate(self.lab.readings, 1)
-        ]
-        print_table(("no.", *self.family.settings, self.family.reading.name), rows)
+        _print_logbook(self.lab)
 
     def _hint(self, rest: str) -> None:
         if rest.casefold() not in ("", "answer"):
@@ -120,30 +131,26 @@ class Game:
             advice = posterior.answer() if rest else posterior.next_reading() if self.lab.remaining else {}
         self._hints += 1
         if rest:
-            _say(f"The best answer from your readings: {_pairs(advice)}")
+            _say(f"The best answer from your readings: {_pairs(self.family.answers, advice)}")
             return
         lines = ["What is known so far (90% intervals):"]
-        for name, quantity in self.family.hidden.items():
-            if isinstance(quantity, Choice):
-                belief = ", ".join(f"{option} {chance:.0%}" for option, chance in posterior.probabilities(name).items())
-            else:
-                belief = " to ".join(map(brief, posterior.interval(name)))
-            lines.append(f"- {name}: {belief}")
+        lines += [f"- {name}: {_belief(posterior, name)}" for name in self.family.hidden.declared]
         if advice:
-            lines.append(f"The most useful reading now: measure {' '.join(map(brief, advice.values()))}")
+            lines.append(f"The most useful step now: {_command(self.lab, advice)}")
         _say("\n".join(lines))
 
     def _submit(self, rest: str) -> None:
         fields, limits = self.family.answers, self.family.answer_limits
         typed = typed_values(fields, rest, limits)
         self._draft |= typed
-        wanted = [name for name in fields if name not in typed]
+        wanted = [name for name in fields.declared if name not in typed]
         if wanted:
             _say("An empty line keeps a value in brackets, or else goes back to the bench.")
-        if not _complete(fields, self._draft, limits, answer_rule, wanted):
+        if not _complete(fields, self._draft, limits, partial(_answer_rule, self.family), wanted):
             return
+        self.lab.check(self._draft)
         if sys.stdin.isatty():
-            _say(f"Your answer: {_pairs({name: self._draft[name] for name in fields})}")
+            _say(f"Your answer: {_pairs(fields, self._draft)}")
             if _ask("Submit it? [Y/n] ").casefold() not in ("", "y", "yes"):
                 _say("Not submitted. Type submit to change it.")
                 return
@@ -160,10 +167,10 @@ class Game:
         print()
         print_table(("points", "you", "reference", "out of"), [(p, *(f"{n:.3f}" for n in row)) for p, *row in points])
         print()
-        pairs = zip(grade.answer_table()[1:], theirs.answer_table()[1:], strict=True)
-        print_table(("field", "you", "reference", "right for you"), [(n, a, b[1], right) for (n, a, right), b in pairs])
-        places = "; ".join(" ".join(brief(row[name]) for name in self.family.settings) for row in rival.readings)
-        _say(f"\nThe reference agent read at {', '.join(self.family.settings)} = {places}")
+        (*_, right), *rows = grade.answer_table(theirs.answer)
+        print_table(("field", "you", "reference", f"{right} for you" if self.family.design else right), rows)
+        _say("\nThe reference agent's episode:")
+        _print_logbook(rival)
         if self._hints:
             _say(f"You took {self._hints} hint{'s' * (self._hints > 1)}.")
 
@@ -179,11 +186,58 @@ class Game:
                 _say(f"The picture was not saved: {error}")
 
 
-def _complete(fields: Fields, values: Values, limits: Limits, rule: Callable[..., str], names: list[str]) -> bool:
+def _use(operation: Operation) -> str:
+    return f"costs {cost_rule(operation)}" if operation.about or operation.cost != 1 else "take one reading"
+
+
+def _print_logbook(lab: Lab) -> None:
+    header, *rows = logbook(lab.family, lab.readings)
+    print_table(header, rows, 1 if lab.family.apparatus.is_simple else len(header))
+
+
+def _belief(posterior: Posterior, name: str) -> str:
+    field = posterior.family.hidden.declared[name]
+    if isinstance(field, Choice | Group):
+        chances = posterior.probabilities(name).items()
+        if isinstance(field, Group):
+            chances = dict(sorted(chances, key=lambda pair: -pair[1])[:_LIKELIEST]).items()
+        return ", ".join(f"{option} {chance:.0%}" for option, chance in chances)
+    return " to ".join(map(brief, posterior.interval(name))) + " (0 if it does not apply)" * bool(field.when)
+
+
+def _command(lab: Lab, setting: Values) -> str:
+    """What to type for a setting. Where rounding would take a value past a limit, it is given in full."""
+    apparatus, limits = lab.family.apparatus, lab.limits
+    operation = apparatus.operation_in(apparatus.to_setting(setting, lab.family.limits))
+
+    def word(name: str) -> str:
+        short = brief(setting[name])
+        return (
+            short if name not in limits or limits[name][0] <= float(short) <= limits[name][1] else exact(setting[name])
+        )
+
+    return " ".join([operation.name, *map(word, operation.settings)])
+
+
+def _answer_rule(family: Family, name: str) -> str:
+    field = family.answers.declared[name]
+    if isinstance(field, Subset):
+        return f"{field.label}, {field.size[0]} to {field.size[1]} of them, each with its {meaning(field.constant)}"
+    return answer_rule(family, name)
+
+
+def _complete(fields: Fields, values: Values, limits: Limits, rule: Callable[[str], str], names: list[str]) -> bool:
     """Ask for these fields, each until it is valid. False if the player would rather go back."""
     for name in names:
-        _say(f"{name}: {rule(fields[name])}")
-        while text := _ask(f"  [{brief(values[name])}] = " if name in values else "  = "):
+        field = fields.declared[name]
+        if (
+            not isinstance(field, Group)
+            and field.when
+            and values.get(field.when[0], field.when[1]) not in field.when[1:]
+        ):
+            continue
+        _say("; ".join(filter(None, [f"{name}: {rule(name)}", how_to_type(field)])))
+        while text := _ask(f"  [{as_typed(field, values[name])}] = " if name in values else "  = "):
             try:
                 values[name] = typed_value(fields, name, text, limits)
                 break
@@ -208,5 +262,5 @@ def _say(text: str) -> None:
         print(textwrap.fill(line, width, subsequent_indent=indent, break_on_hyphens=False))
 
 
-def _pairs(values: Values) -> str:
-    return ", ".join(f"{name}={brief(value)}" for name, value in values.items())
+def _pairs(fields: Fields, values: Values) -> str:
+    return ", ".join(f"{n}={as_typed(field, values[n])}" for n, field in fields.declared.items() if n in values)

@@ -1,35 +1,75 @@
 """The values that a person types after a command: in order, as in `2 5`, or by name, as in `time_min=30`."""
 
 import re
+from typing import Any
 
-from chemlab_gym.declaration.fields import Fields, Limits, Values
+from chemlab_gym.declaration.fields import Declared, Fields, Limits, Values
+from chemlab_gym.declaration.groups import Group, Probabilities, Subset
 from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.declaration.wording import brief
 from chemlab_gym.errors import ChemLabError, shown
+from chemlab_gym.grades import members
 from chemlab_gym.text.quantities import read_number
 
 MAX_CHARACTERS = 2000
+_EMPTY = "nothing"
 
 
 def typed_values(fields: Fields, text: str, limits: Limits) -> Values:
     """The fields that the text gives, each checked. It may leave some out."""
     if len(text) > MAX_CHARACTERS:
         raise ChemLabError(f"a line may have at most {MAX_CHARACTERS} characters")
-    texts = _by_name(fields, text) if "=" in text else _in_order(fields, text)
+    texts = _by_name(fields, text) if re.search("=(?!>)", text) else _in_order(fields, text)
     return {name: typed_value(fields, name, value, limits) for name, value in texts.items()}
 
 
-def typed_value(fields: Fields, name: str, text: str, limits: Limits) -> float | str:
-    field = fields[name]
+def typed_value(fields: Fields, name: str, text: str, limits: Limits) -> Any:
+    field = fields.declared[name]
+    if isinstance(field, Group):
+        return field.to_value(fields.checked(name, _members(name, field, text), limits))
     value = text if isinstance(field, Choice) else read_number(name, text, field.unit)
     return field.to_value(fields.checked(name, value, limits)[0])
 
 
+def how_to_type(field: Declared) -> str:
+    if isinstance(field, Probabilities):
+        return f"type one option, or several as in {field.options[0]}: 0.8; {field.options[-1]}: 0.2"
+    if isinstance(field, Subset):
+        return f"type each as in {field.candidates[0]}: {brief(field.constant.high)}, with ; between them"
+    return ""
+
+
+def as_typed(field: Declared, value: Any) -> str:
+    """A value as it can be typed again."""
+    if not isinstance(field, Group):
+        return brief(value)
+    least = 1e-4 * isinstance(field, Probabilities)
+    return "; ".join(f"{m}: {brief(number)}" for m, number in members(field, value).items() if number > least) or _EMPTY
+
+
+def _members(name: str, field: Group, text: str) -> Any:
+    """As in `yes: 80%; no: 20%`."""
+    if isinstance(field, Probabilities) and text.casefold() in map(str.casefold, field.options):
+        return text
+    listed: dict[str, float] = {}
+    for part in re.split(r";|(?<=[\d%]),\s", text) if text.casefold() != _EMPTY else ():
+        member, colon, number = (word.strip() for word in part.rpartition(":"))
+        if not colon or member in listed:
+            problem = f"{shown(member)} is given twice" if colon else f"{shown(number)} is not understood"
+            raise ChemLabError(f"{name}: {problem}; {how_to_type(field)}")
+        if isinstance(field, Subset):
+            listed[member] = read_number(name, number, field.constant.unit)
+        else:
+            listed[member] = read_number(name, number.removesuffix("%"), "") / (100 if number.endswith("%") else 1)
+    return listed
+
+
 def _by_name(fields: Fields, text: str) -> dict[str, str]:
-    before, *pairs = re.split(r"\b(\w+)\s*=", text)
+    before, *pairs = re.split(r"\b(\w+)\s*=(?!>)", text)
     if before.strip():
         raise ChemLabError(f"give every value by name or none, not {shown(text)}")
-    spellings = {name.casefold(): name for name in fields}
-    names = [name if name in fields else spellings.get(name.casefold(), name) for name in pairs[::2]]
+    spellings = {name.casefold(): name for name in fields.declared}
+    names = [name if name in fields.declared else spellings.get(name.casefold(), name) for name in pairs[::2]]
     fields.refuse_unknown(names)
     if len(set(names)) < len(names):
         raise ChemLabError(f"{max(names, key=names.count)} is given twice")
@@ -38,8 +78,10 @@ def _by_name(fields: Fields, text: str) -> dict[str, str]:
 
 def _in_order(fields: Fields, text: str) -> dict[str, str]:
     """A comma with no space after it does not separate, since 0,5 may be meant as a half."""
-    if len(fields) == 1 and text:
-        return dict.fromkeys(fields, text)
+    if len(fields.declared) == 1 and text:
+        return dict.fromkeys(fields.declared, text)
+    if text and any(isinstance(field, Group) for field in fields.declared.values()):
+        raise ChemLabError(f"give these values by name, as in {next(iter(fields.declared))}=..., or be asked for each")
     names: list[str] = list(fields)
     values: list[str] = []
     for word in re.split(r"[,;]\s+", text) if re.search(r"[,;]\s", text) else text.split():
@@ -49,7 +91,7 @@ def _in_order(fields: Fields, text: str) -> dict[str, str]:
         elif len(values) < len(names):
             values.append(word)
         else:
-            raise ChemLabError(f"too many values in {shown(text)}; give {', '.join(names)}")
+            raise ChemLabError(f"too many values in {shown(text)}; give {', '.join(names) or 'none'}")
     return dict(zip(names, values, strict=False))
 
 

@@ -1,9 +1,14 @@
-"""What `render()` gives in each mode."""
+"""What `render()` gives in each mode, and an episode's operations in words."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Values
+from chemlab_gym.declaration.instruments import Operation, Series
 from chemlab_gym.declaration.wording import brief, budget_left
 from chemlab_gym.errors import EpisodeError, unknown
+from chemlab_gym.grades import Rows
 
 if TYPE_CHECKING:
     from chemlab_gym.lab import Lab
@@ -26,10 +31,11 @@ def render(lab: "Lab", mode: str | None) -> Any:
 
 
 def _text(lab: "Lab") -> str:
-    given = lab.given
-    lines = [f"{lab.family.title}: {budget_left(lab.family, lab.remaining, lab.budget)}"]
-    lines.append("given: " + _pairs({name: given[name] for name in lab.family.given}))
-    lines += [f"{number}. {_pairs(reading)}" for number, reading in enumerate(lab.readings, 1)]
+    family, given = lab.family, lab.given
+    lines = [f"{family.title}: {budget_left(family, lab.remaining, lab.budget)}"]
+    lines.append("given: " + _pairs({name: given[name] for name in family.given}))
+    for number, reading in enumerate(lab.readings, 1):
+        lines.append(f"{number}. {_pairs(reading) if family.apparatus.is_simple else entry(family, reading)}")
     if lab.bench:
         lines.append("bench: " + _pairs(lab.bench))
     if grade := lab.grade:
@@ -37,7 +43,42 @@ def _text(lab: "Lab") -> str:
     return "\n".join(lines) + "\n"
 
 
-def _pairs(values: dict[str, Any]) -> str:
+def entry(family: Family, reading: Values) -> str:
+    """One operation and what it read, for people."""
+    operation, setting, result = _parted(family, reading)
+    done = f"{operation.name} {_pairs(setting)}".rstrip()
+    return f"{done}: {result}" if result else done
+
+
+def logbook(family: Family, readings: Sequence[Values], *, results: bool = True) -> Rows:
+    """The operations in order. Settings have a column each where every operation has them all."""
+    apparatus = family.apparatus
+    if only := apparatus.only_reading:
+        names = [*family.settings, only.name]
+        return [("no.", *names), *((str(n), *(brief(r[name]) for name in names)) for n, r in enumerate(readings, 1))]
+    first, *others = (list(operation.settings) for operation in apparatus.operations.values())
+    shared = all(names == first for names in others)
+    rows = [["no.", "operation", *(first if shared else ["settings"]), "reading"]]
+    for number, reading in enumerate(readings, 1):
+        operation, setting, result = _parted(family, reading)
+        cells = map(brief, setting.values()) if shared else [_pairs(setting)]
+        rows.append([str(number), operation.name, *cells, result])
+    return [(number, *[name] * apparatus.has_choice, *cells, *[last] * results) for number, name, *cells, last in rows]
+
+
+def _parted(family: Family, reading: Values) -> tuple[Operation, Values, str]:
+    operation = family.apparatus.operation_in(family.apparatus.to_row(reading))
+    setting = {name: reading[name] for name in operation.settings}
+    if operation.reading is None:
+        return operation, setting, ""
+    name, channels = operation.reading.name, operation.reading.channels
+    if isinstance(channels, Series):
+        values, places = (", ".join(map(brief, reading[key])) for key in (name, channels.name))
+        return operation, setting, f"{name} {values} at {channels.name} {places}"
+    return operation, setting, f"{name} of {_pairs(reading[name])}" if channels else _pairs({name: reading[name]})
+
+
+def _pairs(values: Values) -> str:
     return ", ".join(
         f"{name} {f'{value:.4g}' if isinstance(value, float) else brief(value)}" for name, value in values.items()
     )

@@ -1,11 +1,12 @@
 """A scene drawn on Matplotlib axes: first what is the same in every episode, then the episode."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
@@ -14,7 +15,7 @@ from matplotlib.ticker import NullFormatter, NullLocator
 from chemlab_gym.plots import style
 from chemlab_gym.plots.estimates import BAND
 from chemlab_gym.plots.scales import Ruler
-from chemlab_gym.plots.scene import MOST_NUMBERED, SHADES, Roles, Scene
+from chemlab_gym.plots.scene import MOST_NUMBERED, SHADES, Look, Scene
 
 _TRUTH: dict[str, Any] = {"color": style.INK, "linewidth": 1.4}
 _ANSWER: dict[str, Any] = {"color": style.VERMILION, "linewidth": 1.5, "linestyle": (0, (4, 2.5))}
@@ -28,7 +29,7 @@ _CAP = 0.006  # of the x axis, either side of an error bar
 _HALO = [withStroke(linewidth=2.5, foreground="white")]
 
 
-def draw_axes(axes: Axes, roles: Roles, x: Ruler, y: Ruler) -> None:
+def draw_axes(axes: Axes, x: Ruler, y: Ruler, shade: Ruler | None) -> None:
     style.dress(axes, x.label, y.label)
     set_x_scale(axes, x)
     axes.set_yscale("log" if y.kind == "log" else "linear")
@@ -41,8 +42,8 @@ def draw_axes(axes: Axes, roles: Roles, x: Ruler, y: Ruler) -> None:
         sides = {"top": True, "labeltop": True, "bottom": False, "labelbottom": False}
         axes.tick_params(axis="x", which="minor", labelcolor=style.MUTED, length=3.5, **sides)
         axes.spines["top"].set_visible(True)
-    if roles.shade:
-        _draw_colour_bar(axes, Ruler.of(roles.family.settings[roles.shade]))
+    if shade:
+        _draw_colour_bar(axes, shade)
 
 
 def set_x_scale(axes: Axes, scale: Ruler) -> None:
@@ -58,23 +59,32 @@ def set_x_scale(axes: Axes, scale: Ruler) -> None:
 
 def draw_episode(axes: Axes, scene: Scene) -> None:
     several = len(scene.curves) > 1
-    layer = 5 if len(scene.points) > MOST_NUMBERED else 2  # a crowd of readings would bury the curves
-    for look, truth, answer, band in scene.curves:
+    layer = 5 if scene.bars or len(scene.numbered) > MOST_NUMBERED else 2  # or the readings would bury the curves
+    for look, grid, truth, answer, band, link in scene.curves:
         if band is not None:
             colour, alpha = (look.colour, 0.18) if several else (style.SKY, 0.35)
-            axes.fill_between(scene.grid, band[0], band[1], color=colour, alpha=alpha, linewidth=0)
-            axes.plot(scene.grid, band.T, color=colour, alpha=0.7, linewidth=0.6)  # where it is thin, too
+            axes.fill_between(grid, band[0], band[1], color=colour, alpha=alpha, linewidth=0)
+            axes.plot(grid, band.T, color=colour, alpha=0.7, linewidth=0.6)  # where it is thin, too
+        if link is not None:
+            axes.plot(grid, link, color=look.colour, alpha=0.6, linewidth=1)
         if truth is not None:
-            axes.plot(scene.grid, truth, zorder=layer, **{**_TRUTH, "color": look.colour if several else style.INK})
+            axes.plot(grid, truth, zorder=layer, **{**_TRUTH, "color": look.colour if several else style.INK})
         if answer is not None:
-            axes.plot(scene.grid, answer, **_ANSWER | (_THIN if several else {}), zorder=layer + 0.1)
+            axes.plot(grid, answer, **_ANSWER | (_THIN if several else {}), zorder=layer + 0.1)
 
     x, y, low, high = scene.points.T
-    left, right = (scene.x.value(scene.x.fraction(x) + reach) for reach in (-_CAP, _CAP))
-    bars = np.array([(left, low), (right, low), (x, low), (x, high), (left, high), (right, high)]).transpose(2, 0, 1)
     colours = [look.colour for look in scene.looks]
-    axes.add_collection(LineCollection(list(bars), colors=colours, linewidths=1, zorder=4.5), autolim=False)
-    for look in dict.fromkeys(scene.looks):
+    if not scene.is_state:
+        cap = 0 if scene.bars else _CAP
+        left, right = (scene.x.value(scene.x.fraction(x) + reach) for reach in (-cap, cap))
+        bars = np.array([(left, low), (right, low), (x, low), (x, high), (left, high), (right, high)])
+        lines = LineCollection(list(bars.transpose(2, 0, 1)), colors=style.MUTED if scene.bars else colours)
+        axes.add_collection(lines, autolim=False).set(linewidth=1, zorder=4.5)
+    if scene.bars:
+        left, right, foot = x - scene.bars / 2, x + scene.bars / 2, np.full_like(x, scene.foot)
+        corners = np.array([(left, foot), (left, y), (right, y), (right, foot)]).transpose(2, 0, 1)
+        axes.add_collection(PolyCollection(list(corners), facecolors=colours, zorder=3), autolim=False)
+    for look in () if scene.bars else dict.fromkeys(scene.looks):
         these = np.array([other == look for other in scene.looks])
         axes.plot(x[these], y[these], marker=look.marker, color=look.colour, zorder=4, **style.POINTS)
     for at, height, text, side, rise in scene.numbers():
@@ -88,20 +98,23 @@ def draw_episode(axes: Axes, scene: Scene) -> None:
 
 
 def legend_entries(scene: Scene) -> list[Any]:
-    kinds = {look.name: look for look in sorted(scene.looks, key=lambda look: style.MARKERS.index(look.marker))}
-    entries: list[Any] = []
-    for name, look in kinds.items():
-        colour = style.MUTED if scene.roles.shade else look.colour
-        entries.append(Line2D([], [], marker=look.marker, color=colour, label=name or "reading ± 1 sd", **style.POINTS))
-    _, truth, answer, band = scene.curves[0]
-    if band is not None:
-        colour = style.MUTED if len(scene.curves) > 1 else style.SKY
+    return [*map(point_entry, scene.key), *curve_entries([scene])]
+
+
+def point_entry(look: Look) -> Line2D:
+    return Line2D([], [], marker=look.marker, color=look.colour, label=look.name or "reading ± 1 sd", **style.POINTS)
+
+
+def curve_entries(scenes: Sequence[Scene]) -> list[Any]:
+    curves, entries = [curves for scene in scenes for curves in scene.curves], list[Any]()
+    if any(each.band is not None for each in curves):
+        colour = style.MUTED if any(len(scene.curves) > 1 for scene in scenes) else style.SKY
         entries.append(Patch(color=colour, alpha=0.35, linewidth=0, label=f"{BAND:.0%} posterior band"))
-    if truth is not None:
+    if any(each.truth is not None for each in curves):
         entries.append(Line2D([], [], label="truth", **_TRUTH))
-    if answer is not None:
+    if any(each.answer is not None for each in curves):
         entries.append(Line2D([], [], label="answer", **_ANSWER))
-    for whose in scene.follow_ups:
+    for whose in scenes[0].follow_ups:
         entries.append(Line2D([], [], **{**_TRIANGLE, **_FOLLOW_UPS[whose], "markersize": 7}))
     return entries
 

@@ -10,36 +10,62 @@ from chemlab_gym.bayes import Posterior, predict, sample_prior
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.errors import ChemLabError
 from chemlab_gym.grades import Grade
 
 BAND = 0.9
-_PRIOR_DRAWS, _NEAREST = 512, 5
+EDGES = (1 - BAND) / 2, (1 + BAND) / 2
+_PRIOR_DRAWS, _HISTORY_DRAWS, _NEAREST = 512, 32, 5  # a history may take a solver
 _BAND_DRAWS = 400
 _NEWTON_STEPS, _PROBE = 8, 1e-4
 
 
-def apparent_noise(family: Family, given: Floats, settings: Floats, results: Floats) -> Floats:
-    """Each reading's standard deviation, as far as that reading alone tells.
+def apparent_noise(family: Family, given: Floats, rows: Floats) -> Floats:
+    """The standard deviation of each number read (operations, numbers), as far as that number alone tells.
 
-    The true one may depend on what is hidden. So the noise rule is applied to the reading itself, for those draws
+    The true one may depend on what is hidden. So the noise rule is applied to the number itself, for those draws
     from the prior that would read most like it.
     """
-    draws, known = sample_prior(family, given, _PRIOR_DRAWS, seed=0), family.Given(*given.tolist())
-    means = predict(family, draws, given, settings[:, None])[0]
-    nearest = draws[np.abs(means - results[:, None]).argpartition(_NEAREST, axis=1)[:, :_NEAREST]]
-    deviations = [
-        [_tried(family.noise.sd, family.Hidden(*hidden), known, family.Setting(*setting), result) for hidden in alike]
-        for alike, setting, result in zip(nearest.tolist(), settings.tolist(), results.tolist(), strict=True)
-    ]
-    return np.sort(np.abs(np.array(deviations, float)))[:, _NEAREST // 2]
+    apparatus, (settings, results) = family.apparatus, np.hsplit(rows, [len(family.settings)])
+    noise, known = np.zeros_like(results), family.Given(*given.tolist())
+    if not len(rows):
+        return noise
+    draws = sample_prior(family, given, _PRIOR_DRAWS if apparatus.is_simple else _HISTORY_DRAWS, seed=0)
+    means = predict(family, draws[:, None], given, settings)[0].reshape(len(draws), *results.shape)
+    nearest = np.abs(means - results).argpartition(_NEAREST, axis=0)[:_NEAREST]
+    samples = {draw: family.hidden.as_record(draws[draw].tolist()) for draw in np.unique(nearest)}
+    for row, numbers in enumerate(results.tolist()):
+        if (operation := apparatus.operation_in(rows[row])).noise:
+            setting = operation.Setting(*settings[row, apparatus.columns[operation.name]].tolist())
+            for channel, number in enumerate(numbers[: operation.width]):
+                alike = (samples[draw] for draw in nearest[:, row, channel])
+                deviations = [abs(_tried(operation.noise.sd, hidden, known, setting, number)) for hidden in alike]
+                noise[row, channel] = np.sort(deviations)[_NEAREST // 2]
+    return noise
+
+
+def draws_from(posterior: Posterior, count: int) -> Floats:
+    """Equally likely hidden values."""
+    shares = np.cumsum(posterior.weights)
+    draws: Floats = posterior.samples[np.searchsorted(shares, shares[-1] * (np.arange(count) + 0.5) / count)]
+    return draws
 
 
 def band(posterior: Posterior, given: Floats, settings: Floats) -> Floats:
     """The central interval of the noiseless reading at each setting (2, ...)."""
-    shares = np.cumsum(posterior.weights)
-    draws = posterior.samples[np.searchsorted(shares, shares[-1] * (np.arange(_BAND_DRAWS) + 0.5) / _BAND_DRAWS)]
-    means = predict(posterior.family, draws, given, settings[..., None, :])[0]
-    return np.quantile(means, [(1 - BAND) / 2, (1 + BAND) / 2], axis=-1)
+    means = predict(posterior.family, draws_from(posterior, _BAND_DRAWS), given, settings[..., None, :])[0]
+    return np.quantile(means, EDGES, axis=-1)
+
+
+def stated_sample(grade: Grade) -> Floats | None:
+    """The hidden values, if the answer states them all."""
+    hidden, answer = grade.family.hidden, grade.answer
+    if answer is None or not hidden.declared.keys() <= grade.family.answers.declared.keys():
+        return None
+    try:
+        return np.array(hidden.to_numbers({name: answer[name] for name in hidden.declared if name in answer}, {}))
+    except ChemLabError:  # it gives probabilities, or values that no sample could have
+        return None
 
 
 def implied_sample(grade: Grade, given: Floats) -> Floats | None:
@@ -49,8 +75,8 @@ def implied_sample(grade: Grade, given: Floats) -> Floats | None:
     little as it takes to make the answer accurate, so those that accuracy ignores keep their true values.
     """
     family = grade.family
-    if grade.answer is None:
-        return None
+    if grade.answer is None or family.parts or not (family.hidden.is_plain and family.answers.is_plain):
+        return stated_sample(grade)
     answer = family.Answer(*family.answers.to_numbers(grade.answer, {}))
     known, quantities = family.Given(*given.tolist()), list(family.hidden.values())
     start = family.hidden.to_numbers(grade.truth, {})

@@ -12,30 +12,30 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.lab import Lab
-from chemlab_gym.plots.scales import Ruler
-from chemlab_gym.plots.scene import Roles, roles_of, scene_of
-from chemlab_gym.plots.sheet import Piece, Sheet
+from chemlab_gym.plots.episode import scenes_of
+from chemlab_gym.plots.sheet import Blank, Piece, Sheet, blanks
 
 _KEPT_PIECES = 256
 _lock = threading.Lock()
 
 
 def frame(lab: Lab) -> NDArray[np.uint8]:
-    """A (480, 960, 3) array."""
-    scene = scene_of(roles_of(lab.family), lab.given, lab.readings, lab.grade, steady=True)
+    """A (480, 960, 3) array, or (800, 960, 3) for a laboratory with more than one number to read."""
+    scenes = scenes_of(lab, lab.grade, steady=True)
     with _lock:
-        easel = _easel(scene.roles, scene.x, scene.y)
+        easel = _easel(lab.family, blanks(scenes))
         easel.canvas.restore_region(easel.blank)
-        for piece in easel.sheet.pieces(lab, scene):
+        for piece in easel.sheet.pieces(lab, scenes):
             easel.paint(piece)
         rgba = np.asarray(easel.canvas.buffer_rgba())
         return np.stack([rgba[..., channel] for channel in range(3)], axis=-1)  # faster than copying one slice
 
 
 class _Easel:
-    def __init__(self, roles: Roles, x: Ruler, y: Ruler) -> None:
-        self.sheet = Sheet(roles, x, y, dpi=100)
+    def __init__(self, family: Family, charts: tuple[Blank, ...]) -> None:
+        self.sheet = Sheet(family, charts, dpi=100)
         self.canvas = cast(Any, self.sheet.figure.canvas)
         self.canvas.draw()
         self.blank = self.canvas.copy_from_bbox(self.sheet.figure.bbox)

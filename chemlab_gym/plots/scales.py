@@ -37,6 +37,11 @@ class Ruler:
         start, end = (high, low) if quantity.axis == "reciprocal" else (low, high)
         return cls(quantity.axis, start, end, quantity.label, typeset(quantity.unit))
 
+    @classmethod
+    def counting(cls, count: int, name: str) -> Self:
+        """Of places from 0, which are labelled from 1."""
+        return cls("choice", -0.5, count - 0.5, name, options=tuple(str(place + 1) for place in range(count)))
+
     def fraction(self, values: ArrayLike) -> Floats:
         """Where values lie, from 0 at the start to 1 at the end."""
         start, end = self._ends
@@ -82,7 +87,8 @@ class Ruler:
     def ticks(self, most: int = 8) -> dict[float, str]:
         low, high = sorted((self.start, self.end))
         if self.kind == "choice":
-            return {float(number): option for number, option in enumerate(self.options)}
+            stride = 1 if self.options[-1] != str(len(self.options)) else math.ceil(len(self.options) / (2.5 * most))
+            return {float(n): option for n, option in enumerate(self.options) if (n + 1) % stride == 0}
         if self.kind == "reciprocal":
             return {self._numerator / t: f"{t:g}" for t in _round(self._numerator / high, self._numerator / low, most)}
         if self.kind == "log":

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
 SERIES = (BLUE, GREEN, PURPLE, ORANGE, SKY, VERMILION)
+MANY = (*SERIES, "#5b4a9e", "#8c6d31", "#9bb52c", "#667079")  # for runs and peaks, which are also told by place
 MARKERS = "osD^vP"
 INK, MUTED, FAINT = "#1f2429", "#667079", "#e6e9ec"
 

@@ -1,7 +1,7 @@
 const TRUTH = { stroke: "var(--ink)", "stroke-width": 1.6 };
 const ANSWER = { stroke: "var(--vermilion)", "stroke-width": 1.8, "stroke-dasharray": "7 4" };
 const FOLLOW_UPS = {
-  best: ["best next", { d: "M0 -7 L7 6 H-7 Z", fill: "white", stroke: "var(--ink)" }],
+  best: ["best next", { d: "M0 -7 L7 6 H-7 Z", fill: "var(--paper)", stroke: "var(--ink)" }],
   answer: ["proposed next", { d: "M0 -3 L4 4 H-4 Z", fill: "var(--vermilion)" }],
 };
 const MARKERS = {
@@ -93,25 +93,34 @@ function ladderBar({ reward, reward_se: error, achievable, reference, rung }) {
   );
 }
 
-function sceneChart({ x, y, shade, marks, numbers, grid, curves, followUps }, shades) {
+function sceneChart({ x, y, shade, marks, looks, numbers, curves, followUps, bars, isState }, shades) {
   const summed = (steps, total = 0) => steps.map((step) => (total += step));
   const several = curves.length > 1;
-  const marker = (shape, fill, place = {}) => svg("path", { d: MARKERS[shape], fill, stroke: "white", ...place });
+  const answerLook = several ? { ...ANSWER, "stroke-dasharray": "5 7" } : ANSWER;
+  const truthLook = (colour) => (several ? { ...TRUTH, stroke: colour } : TRUTH);
+  const marker = (fill, shape, place = {}) =>
+    svg("path", { class: "mark", d: MARKERS[shape], fill, stroke: "var(--paper)", ...place });
   const draw = (across, up) => {
     const at = (px, py) => ({ transform: `translate(${px} ${py})` });
-    const line = (steps, look) => steps && svg("path", { d: path(summed(grid), summed(steps), across, up), ...look });
+    const line = (grid, steps, look) => steps && svg("path", { d: path(summed(grid), summed(steps), across, up), ...look });
+    const bar = ([px, py, , , fill], [width, foot]) =>
+      svg("path", { class: "mark", d: `M${across(px - width / 2)} ${up(foot)} V${up(py)} H${across(px + width / 2)} V${up(foot)}`, fill });
+    const whisker = ([px, , low, high, colour], cap = bars ? 0 : 4) => {
+      const d = `M${across(px) - cap} ${up(low)} h${2 * cap} h${-cap} V${up(high)} h${-cap} h${2 * cap}`;
+      return svg("path", { d, stroke: bars ? "var(--muted)" : colour, "stroke-width": 1.3 });
+    };
     const clipped = [
-      curves.map(([colour, truth]) => line(truth, several ? { ...TRUTH, stroke: colour } : TRUTH)),
-      curves.map(([, , answer]) => line(answer, several ? { ...ANSWER, "stroke-dasharray": "5 7" } : ANSWER)),
-      marks.map(([px, , low, high, stroke]) =>
-        svg("path", { d: `M${across(px) - 4} ${up(low)} h8 h-4 V${up(high)} h-4 h8`, stroke, "stroke-width": 1.3 }),
-      ),
+      bars && marks.map((mark) => bar(mark, bars)),
+      curves.map(([stroke, grid, , , link]) => line(grid, link, { stroke, opacity: 0.6 })),
+      curves.map(([colour, grid, truth]) => line(grid, truth, { class: "truth", ...truthLook(colour) })),
+      curves.map(([, grid, , answer]) => line(grid, answer, { class: "answer", ...answerLook })),
+      !isState && marks.map((mark) => whisker(mark)),
     ];
     const free = [
       Object.entries(FOLLOW_UPS).map(
         ([whose, [, look]]) => whose in followUps && svg("path", { ...look, ...at(across(followUps[whose]), up(0) - 8) }),
       ),
-      marks.map(([px, py, , , colour, shape]) => marker(shape, colour, at(across(px), up(py)))),
+      !bars && marks.map(([px, py, , , colour, shape]) => marker(colour, shape, at(across(px), up(py)))),
       numbers.map(([px, py, text, side, rise]) => {
         const place = { x: across(px) + 7 * side, y: up(py) + 4 - 10 * rise };
         return svg("text", { class: "number", ...place, "text-anchor": side > 0 ? "start" : "end" }, text);
@@ -119,17 +128,27 @@ function sceneChart({ x, y, shade, marks, numbers, grid, curves, followUps }, sh
     ];
     return [clipped, free];
   };
-  const kinds = new Map(marks.map(([, , , , colour, shape, name]) => [name, [shape, shade ? "var(--muted)" : colour]]));
-  return [
-    chart(x, y, `${y.label} against ${x.label}`, draw),
+  // With several curves, the key shows a piece of each.
+  const colours = [...new Set(curves.map(([colour]) => colour))];
+  const pieces = colours.map((colour, n) => {
+    const d = `M${-11 + (22 * n) / colours.length} 0 h${22 / colours.length}`;
+    return svg("path", { class: "truth", d, ...truthLook(colour), "stroke-width": several ? 2.5 : 1.6 });
+  });
+  const plot = chart(x, isState ? { ...y, label: "" } : y, `${y.label} against ${x.label}`, draw);
+  plot.classList.toggle("state", isState);
+  return html(
+    "figure",
+    {},
+    isState && html("figcaption", {}, y.label),
+    plot,
     key([
-      ...[...kinds].map(([name, look]) => [sample(marker(...look)), name || "reading ± 1 sd"]),
-      [lineSample(TRUTH), "truth"],
-      curves[0][2] && [lineSample(ANSWER), "answer"],
+      ...looks.map(([colour, shape, name]) => [sample(marker(colour, shape)), name || "reading ± 1 sd"]),
+      curves.some(([, , truth]) => truth?.length) && [sample(pieces), several ? "truth, in its readings' colour" : "truth"],
+      curves.some(([, , , answer]) => answer?.length) && [lineSample({ class: "answer", ...answerLook }), "answer"],
       ...Object.keys(followUps).map((whose) => [sample(svg("path", FOLLOW_UPS[whose][1])), FOLLOW_UPS[whose][0]]),
     ]),
     shade && colourBar(shade, shades),
-  ];
+  );
 }
 
 function colourBar({ label, ticks }, shades) {

@@ -22,7 +22,7 @@ function episodeView(episode, heading, shades) {
     html("h3", {}, heading),
     episode.error && html("p", { class: "error" }, `No valid answer: ${episode.error}`),
     episode.notice && note(episode.notice),
-    episode.scene && sceneChart(episode.scene, shades),
+    episode.scenes?.map((scene) => sceneChart(scene, shades)),
     html("div", { class: "tables" }, tables.map((name) => table(episode[name], name === "points" ? "totalled" : ""))),
     episode.raw && html("pre", {}, episode.raw),
     episode.transcript.length > 0 && [html("h3", {}, "Transcript"), episode.transcript.map(turn)],

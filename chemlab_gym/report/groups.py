@@ -77,7 +77,7 @@ class Section:
         return {
             "name": f"{self.family} ({variant})" if variant else self.family,
             "title": family.title if family else "",
-            "errorRule": family.accuracy.rule if family else "",
+            "errorRule": family.accuracy.rule if family and family.accuracy else "",
             "tolerance": self.settings["tolerance"],
             "settings": _described(self.settings),
         }

@@ -1,4 +1,4 @@
-"""One recorded episode as the page's script takes it: tables, a transcript, and a scene in thousandths of the axes."""
+"""One recorded episode as the page's script takes it: tables, a transcript, and scenes in thousandths of the axes."""
 
 import json
 from dataclasses import replace
@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.declaration.wording import brief
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation import lab_of
+from chemlab_gym.evaluation.recording import grade_in
 from chemlab_gym.evaluation.records import Record
+from chemlab_gym.gyms.rendering import logbook
 from chemlab_gym.lab import Lab
+from chemlab_gym.plots.episode import scenes_of
 from chemlab_gym.plots.scales import Ruler
-from chemlab_gym.plots.scene import Scene, roles_of, scene_of
+from chemlab_gym.plots.scene import Curves, Scene
 from chemlab_gym.registry import families
 
 _CURVE_POINTS = 160
@@ -49,44 +51,48 @@ def opened(record: Record) -> Record:
 
 
 def _laboratory(lab: Lab, record: Record) -> Record:
-    family, grade, readings = lab.family, lab.grade, record["readings"]
+    family, grade = lab.family, lab.grade
     assert grade is not None
     notice = None
     if abs(grade.reward - record["reward"]) > 1e-6:
         notice = f"The scores are as recorded. Today this answer would get {grade.reward:.3f}; see chemlab replay."
-        grade = replace(grade, reward=record["reward"], **{part: record[part] for part in PARTS})
-    roles, names = roles_of(family), [*family.settings, family.reading.name]
-    scene = scene_of(roles, record["given"], readings, grade, points=_CURVE_POINTS)
-    rows = [(str(number), *(brief(reading[name]) for name in names)) for number, reading in enumerate(readings, 1)]
+        reward, *parts = grade_in(record, family)
+        grade = replace(grade, reward=reward, parts=dict(zip(family.part_names, parts, strict=True)))
     return {
         "notice": notice,
         "points": grade.points_table(),
         "answer": grade.answer_table(),
-        "readings": [("no.", *names), *rows],
+        "readings": logbook(family, lab.readings),
         "given": [("given", ""), *((name, brief(record["given"][name])) for name in family.given)],
-        "scene": _flattened(scene),
+        "scenes": list(map(_flattened, scenes_of(lab, grade, points=_CURVE_POINTS))),
     }
 
 
 def _flattened(scene: Scene) -> Record:
-    x, y, roles = scene.x, scene.y, scene.roles
-    heights = _thousandths(y, scene.points[:, 1:])
-    marks = zip(_thousandths(x, scene.points[:, 0]), heights, scene.looks, strict=True)
+    x, y = scene.x, scene.y
+
+    def lines(curves: Curves) -> list[Any]:
+        heights = (_steps(y, line) for line in (curves.truth, curves.answer, curves.link))
+        return [curves.look.colour, _steps(x, curves.grid), *heights]
+
+    marks = zip(_thousandths(x, scene.points[:, 0]), _thousandths(y, scene.points[:, 1:]), scene.looks, strict=True)
     return {
         "x": _axis(x),
-        "y": _axis(y),
-        "shade": _axis(Ruler.of(roles.family.settings[roles.shade])) if roles.shade else None,
-        "marks": [[across, *ups, *look] for across, ups, look in marks],
+        "y": _axis(y, 2 if scene.is_state else 6),
+        "shade": _axis(scene.shade) if scene.shade else None,
+        "marks": [[across, *ups, look.colour, look.marker] for across, ups, look in marks],
+        "looks": scene.key,
         "numbers": [[_thousandths(x, at), _thousandths(y, up), *label] for at, up, *label in scene.numbers()],
-        "grid": _steps(x, scene.grid),
-        "curves": [[look.colour, _steps(y, truth), _steps(y, answer)] for look, truth, answer, _ in scene.curves],
+        "curves": list(map(lines, scene.curves)),
         "followUps": {whose: _thousandths(x, at) for whose, at in scene.follow_ups.items()},
+        "bars": [1000 * scene.bars / (x.end - x.start), _thousandths(y, scene.foot)] if scene.bars else None,
+        "isState": scene.is_state,
     }
 
 
 @lru_cache(64)
-def _axis(scale: Ruler) -> Record:
-    ticks = scale.ticks(6)
+def _axis(scale: Ruler, most: int = 6) -> Record:
+    ticks = scale.ticks(most)
     return {"label": scale.label, "ticks": list(zip(_thousandths(scale, list(ticks)), ticks.values(), strict=True))}
 
 

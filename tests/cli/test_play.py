@@ -8,10 +8,11 @@ import sys
 
 import pytest
 from hypothesis import given, strategies as st
+from laboratories import FLAME, OVEN, PLATEAU
 
-from chemlab_gym import ChemLabError, Lab, get_family
+from chemlab_gym import ChemLabError, Lab, get_family, registry
 from chemlab_gym.cli import main
-from chemlab_gym.cli.typed import typed_values
+from chemlab_gym.cli.typed import as_typed, typed_values
 from chemlab_gym.evaluation import evaluate
 from chemlab_gym.text import FamilyTasks
 
@@ -63,13 +64,14 @@ def test_a_typo_loses_nothing(play):
     assert rewards(out) == rewards(clean)
 
 
-@pytest.mark.parametrize("name", ["kinetics", "enzyme"])
-def test_following_the_hints_wins_a_game(play, monkeypatch, capsys, name):
+@pytest.mark.parametrize("name", ["kinetics", "enzyme", "flame", "oven"])
+def test_following_the_hints_wins_a_game(play, registered, monkeypatch, capsys, name):
     screen = []
 
     def obedient(prompt):
         screen.append(capsys.readouterr().out)
-        if advice := re.search(r"reading now: (measure .*)", screen[-1]):
+        assert "nothing was spent" not in screen[-1]
+        if advice := re.search(r"step now: (.*)", screen[-1]):
             return advice[1]
         if advice := re.search(r"best answer from your readings: (.*)", screen[-1]):
             return f"submit {advice[1]}"
@@ -79,7 +81,54 @@ def test_following_the_hints_wins_a_game(play, monkeypatch, capsys, name):
     status, out, _ = play([], name, "--seed", "0", "--noise", "0.2")
     assert status == 0
     assert rewards(out)[0] > 0.8
-    assert f"You took {get_family(name).budget + 2} hints" in out
+    assert f"You took {sum('step now' in text for text in screen) + 2} hints" in out
+
+
+@pytest.fixture
+def registered(monkeypatch):
+    for family in (OVEN, FLAME, PLATEAU):
+        monkeypatch.setitem(registry._families, family.name, family)
+
+
+def test_each_operation_is_a_command_and_the_bench_is_shown(play, registered):
+    lines = ["assay 1", "bake 2 0.5", "assay", "2", "bake 1 1", "reload now", "reload", "readings", "submit 1.5"]
+    status, out, _ = play(lines, "oven", "--seed", "0")
+    assert status == 0
+    assert "assay MASS_G" in out
+    assert out.count("nothing was spent") == 3
+    assert "bench: clock_h=2, stock_g=3" in out
+    assert "[8 left]" in out
+    assert rewards(out)[0] == pytest.approx(Lab(OVEN, 0).submit(time_h=1.5).reward, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "answer"),
+    [
+        ("flame", ["submit", "K 0.5", "K: 0.5; Ba: 0.8"], {"metals": {"K": 0.5, "Ba": 0.8}}),
+        ("plateau", ["submit 1 2", "submit", "To Zero", "0.1"], {"shape": "to zero", "k_per_s": 0.1}),
+        (
+            "plateau",
+            ["submit shape=to zero: 30%, to a plateau: 0.7, k_per_s=0.1"],
+            {"shape": {"to zero": 0.3, "to a plateau": 0.7}, "k_per_s": 0.1},
+        ),
+    ],
+)
+def test_lists_and_probabilities_can_be_typed(play, registered, name, lines, answer):
+    status, out, _ = play(lines, name, "--seed", "4", "--tolerance", "10")
+    assert status == 0
+    assert rewards(out)[0] == pytest.approx(Lab(name, 4, tolerance=10).submit(**answer).reward, abs=5e-4)
+
+
+def test_a_right_answer_can_be_typed_as_it_is_shown(family):
+    fields, solution = family.answers, Lab(family, 0).submit().solution
+    line = ", ".join(f"{name}={as_typed(fields.declared[name], value)}" for name, value in solution.items())
+    typed = typed_values(fields, line, {})
+    assert fields.to_numbers(typed, {}) == pytest.approx(fields.to_numbers(solution, {}), rel=1e-3)
+
+
+def test_a_closed_book_is_played_closed(play):
+    assert "Model:" in play(["quit"])[1]
+    assert "Model:" not in play(["quit"], *TASK, "--briefing", "closed")[1]
 
 
 def test_the_budget_holds(play):
@@ -147,7 +196,9 @@ def test_list_names_every_family(capsys, family):
     assert main(["list"]) == 0
     assert re.search(rf"^{family.name} +{family.id} ", capsys.readouterr().out, re.MULTILINE)
     main(["list", "--json"])
-    assert {row["id"]: row["answer"] for row in json.loads(capsys.readouterr().out)}[family.id] == list(family.answers)
+    assert {row["id"]: row["answer"] for row in json.loads(capsys.readouterr().out)}[family.id] == list(
+        family.answers.declared
+    )
 
 
 @pytest.mark.parametrize("mode", ["text", "tools", "single-turn"])

@@ -1,36 +1,66 @@
 import io
 import math
+from contextlib import suppress
+from itertools import cycle, islice
 from typing import Annotated, NamedTuple
 
 import matplotlib
 import numpy as np
 import pytest
+from laboratories import FLAME, OVEN, PLATEAU
 from PIL import Image
 
-from chemlab_gym import Bell, ChemLabError, Choice, Family, Lab, Linear, Noise, NoiseLevel, Reading, get_family, plots
-from chemlab_gym.agents.schedules import even_schedule
+from chemlab_gym import (
+    Bell,
+    ChemLabError,
+    Choice,
+    Family,
+    Lab,
+    Linear,
+    Noise,
+    NoiseLevel,
+    Reading,
+    Subset,
+    families,
+    get_family,
+    plots,
+)
 from chemlab_gym.bayes import Posterior
 from chemlab_gym.gyms.rendering import render
 from chemlab_gym.lab import slot_of
 from chemlab_gym.plots import style
+from chemlab_gym.plots.episode import scenes_of
 from chemlab_gym.plots.scales import Ruler, typeset
-from chemlab_gym.plots.scene import roles_of, scene_of
 
 
-def measured(lab):
-    lab.measure_all([lab.family.settings.to_values(row) for row in even_schedule(lab.family, lab.budget).tolist()])
+@pytest.fixture(params=[*families().values(), OVEN, FLAME, PLATEAU], ids=lambda family: family.name)
+def family(request):
+    return request.param
+
+
+def measured(lab, most=8):
+    """Each operation in turn, at settings that are the same in every episode."""
+    random, apparatus = np.random.default_rng(0), lab.family.apparatus
+    for operation in islice(cycle(apparatus.operations.values()), most):
+        setting = {name: q.to_value(float(q.low)) for name, q in operation.settings.items()}
+        for name in operation.settings.ranges:
+            low, high = lab.limits[name]
+            middle = Ruler.of(operation.settings[name]).value(random.uniform(0.2, 0.8))
+            setting[name] = float(np.clip(middle, low, high))
+        with suppress(ChemLabError):  # the budget or the bench forbids it
+            lab.measure(**apparatus.naming(operation.name, setting))
+    assert lab.readings
     return lab
 
 
 def scene(lab, posterior=None):
-    return scene_of(roles_of(lab.family), lab.given, lab.readings, lab.grade, posterior)
+    return scenes_of(lab, lab.grade, posterior)[0]
 
 
 def twins(family):
     """Two episodes that differ in what is hidden, and in nothing that their agent has seen."""
-    first = measured(Lab(family, 1, budget=4))
-    given = {name: first.given[name] for name in family.given}
-    second = measured(Lab(family, 2, budget=4, given=given))
+    first = measured(Lab(family, 1), 4)
+    second = measured(Lab(family, 2, given={name: first.given[name] for name in family.given}), 4)
     slot_of(second).rows[:] = slot_of(first).rows
     return first, second
 
@@ -69,8 +99,8 @@ def test_the_curves_are_those_of_the_truth_and_of_the_answer():
     lab.measure(time_min=30)
     lab.submit(rate_constant_per_min=0.05, half_life_min=1, next_measurement_min=7, predicted_absorbance=0)
     drawn = scene(lab)
-    assert drawn.curves[0].truth == pytest.approx(0.2 + 0.8 * np.exp(-0.02 * drawn.grid))
-    assert drawn.curves[0].answer == pytest.approx(0.2 + 0.8 * np.exp(-0.05 * drawn.grid))
+    assert drawn.curves[0].truth == pytest.approx(0.2 + 0.8 * np.exp(-0.02 * drawn.curves[0].grid))
+    assert drawn.curves[0].answer == pytest.approx(0.2 + 0.8 * np.exp(-0.05 * drawn.curves[0].grid))
     assert drawn.follow_ups == pytest.approx({"answer": 7, "best": 50})
 
 
@@ -80,7 +110,7 @@ def test_an_arrhenius_answer_is_the_line_through_its_prediction():
         activation_energy_kj_mol=90, predicted_rate_constant_s_inv=1e-7, predicted_half_life_s=1, next_temperature_K=400
     )
     drawn = scene(lab)
-    line = 1e-7 * np.exp(-90 / 8.314462618e-3 * (1 / drawn.grid - 1 / 280))
+    line = 1e-7 * np.exp(-90 / 8.314462618e-3 * (1 / drawn.curves[0].grid - 1 / 280))
     assert drawn.curves[0].answer == pytest.approx(line, rel=1e-3)
 
 
@@ -89,7 +119,7 @@ def test_a_recipe_is_drawn_as_the_acid_that_it_would_suit():
     lab.measure(acid_stock_mL=1, base_stock_mL=1)
     lab.submit(acid_stock_mL=10, base_stock_mL=20, water_mL=100, predicted_pH=7)
     drawn = scene(lab)
-    assert drawn.curves[0].answer == pytest.approx(7 - math.log10(2) - np.log10(drawn.grid), abs=1e-3)
+    assert drawn.curves[0].answer == pytest.approx(7 - math.log10(2) - np.log10(drawn.curves[0].grid), abs=1e-3)
 
 
 def test_a_right_answer_lies_on_the_truth(family):
@@ -97,8 +127,10 @@ def test_a_right_answer_lies_on_the_truth(family):
     solution = lab.submit().solution
     lab.reset()
     measured(lab).submit(**solution)
+    states_the_sample = not family.recipe and not any(isinstance(value, dict) for value in solution.values())
     for curves in scene(lab).curves:
-        assert curves.answer == pytest.approx(curves.truth, rel=1e-3, abs=1e-6, nan_ok=True)
+        expected = pytest.approx(curves.truth, rel=1e-3, abs=1e-6, nan_ok=True) if states_the_sample else None
+        assert curves.answer == expected
 
 
 @pytest.mark.parametrize("number", [0.0, 1e-300, 1e300, -1e300])
@@ -106,12 +138,16 @@ def test_an_absurd_answer_is_drawn(family, number):
     lab = measured(Lab(family, 0))
     answer = lab.submit().solution
     lab.reset()
-    for name, field in family.answers.items():
+    for name, field in family.answers.declared.items():
+        if isinstance(field, Subset) and number > 0:
+            answer[name] = [member | {field.keys[1]: number} for member in answer[name]]
+        if name not in family.answers or name in family.answer_limits:
+            continue
         allowed = number > 0 or field.domain == "any" or (number == 0 and field.domain == "non-negative")
-        if allowed and not field.follows and not isinstance(field, Choice):
+        if allowed and not isinstance(field, Choice):
             answer[name] = number
     assert measured(lab).submit(**answer).error is None
-    assert plots.frame(lab).shape == (480, 960, 3)
+    assert plots.frame(lab).shape == (480 if family.apparatus.is_simple else 800, 960, 3)
 
 
 def test_the_band_holds_the_truth_nine_times_in_ten():

@@ -84,7 +84,7 @@ def test_each_entry_opens_its_own_episode(results, records, tmp_path):
         *_, bundle, place = entries[str(record["index"])]
         episode = bundles[bundle][place]
         assert float(episode["answer"][1][1]) == pytest.approx(record["answer"]["rate_constant_per_min"], rel=1e-3)
-        assert len(episode["scene"]["marks"]) == 6
+        assert len(episode["scenes"][0]["marks"]) == 6
         assert episode["notice"] is None
 
 
@@ -196,7 +196,7 @@ def test_in_a_browser_an_episode_opens_and_markup_stays_text(records, tmp_path, 
     second = sorted((r for r in records if r["agent"] == "random"), key=lambda record: record["reward"])[1]
     page.get_by_text(f"Task {second['index']}, random: reward {second['reward']:.3f}").wait_for()
     page.locator("#episode .chart").get_by_text("time since mixing (min)").wait_for()
-    assert page.locator("#episode .chart path[stroke=white]").count() == 6
+    assert page.locator("#episode .chart .mark").count() == 6
 
     page.locator(".ladder button.own").click()
     page.locator(".turn").first.wait_for()

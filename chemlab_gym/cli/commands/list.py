@@ -7,6 +7,8 @@ Example:
 import argparse
 import json
 
+from chemlab_gym.declaration.family import LEVELS, Family
+from chemlab_gym.declaration.instruments import Operation
 from chemlab_gym.registry import families
 
 
@@ -22,9 +24,11 @@ def run(arguments: argparse.Namespace) -> None:
                 "id": family.id,
                 "title": family.title,
                 "budget": family.budget,
+                "levels": list(LEVELS) if family.levels else [],
                 "settings": list(family.settings),
-                "reading": family.reading.name,
-                "answer": list(family.answers),
+                "reading": only.name if (only := family.apparatus.only_reading) else None,
+                "operations": {name: _described(each) for name, each in family.apparatus.operations.items()},
+                "answer": list(family.answers.declared),
             }
             for family in families().values()
         ]
@@ -32,6 +36,17 @@ def run(arguments: argparse.Namespace) -> None:
         return
     from chemlab_gym.cli.display import print_table
 
-    table = [(family.name, family.id, family.title, str(family.budget)) for family in families().values()]
+    table = [(family.name, family.id, family.title, _budget(family)) for family in families().values()]
     table.append(("slab", "ChemLab/Slab-v0", "Crystal slabs, cut with tools", "-"))
-    print_table(("family", "Gymnasium id", "laboratory", "readings"), table, text_columns=3)
+    print_table(("family", "Gymnasium id", "laboratory", "budget"), table, text_columns=4)
+
+
+def _described(operation: Operation) -> dict[str, object]:
+    reading = operation.reading.name if operation.reading else None
+    return {"settings": list(operation.settings), "reading": reading, "least_cost": operation.least_cost}
+
+
+def _budget(family: Family) -> str:
+    budgets = dict.fromkeys(family.at_level(level).budget for level in LEVELS) if family.levels else [family.budget]
+    unit = "units" if family.apparatus.has_costs else "readings"
+    return f"{'/'.join(map(str, budgets))} {unit}{' at levels 1/2/3' * bool(family.levels)}"

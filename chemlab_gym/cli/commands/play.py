@@ -1,6 +1,6 @@
 """Play a task yourself, and compare your grade with the reference agent's.
 
-Type `measure 30` to take a reading, `hint` for advice and `submit` to answer.
+Type an operation, as in `measure 30`, to take a reading, `hint` for advice and `submit` to answer.
 
 Example:
   chemlab play kinetics --plot episode.png
@@ -26,9 +26,8 @@ def run(arguments: argparse.Namespace) -> None:
     from chemlab_gym.cli.game import Game
 
     seed = secrets.randbelow(10**6) if arguments.seed is None else arguments.seed
-    game = Game(
-        arguments.family, seed, arguments.index, chosen(arguments, "split", "salt", *DIFFICULTY), arguments.plot
-    )
+    options = chosen(arguments, "split", "salt", *DIFFICULTY)
+    game = Game(arguments.family, seed, arguments.index, options, arguments.plot, arguments.briefing or "open")
     try:
         game.play()
     finally:
