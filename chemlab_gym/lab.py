@@ -1,7 +1,6 @@
 """One episode in laboratory units, for people and tools."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -12,7 +11,7 @@ from chemlab_gym.declaration.wording import budget_left
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.bench import NOT_NOW
 from chemlab_gym.engine.slot import Slot
-from chemlab_gym.errors import ChemLabError, EpisodeError
+from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError
 from chemlab_gym.grades import Grade
 from chemlab_gym.options import Options
 from chemlab_gym.registry import get_family
@@ -70,7 +69,8 @@ class Lab:
     @property
     def remaining(self) -> float:
         """What is left of the budget, or 0 once that pays for no operation."""
-        left = round(self._slot.left, 9)
+        left = self._slot.left
+        left = left if left.is_integer() else round(left, 9)
         return 0 if left < self.family.apparatus.least_cost else int(left) if left.is_integer() else left
 
     @property
@@ -116,12 +116,27 @@ class Lab:
         if not apparatus.has_costs and taken + len(settings) > self.budget:
             left = f"has only {self.budget - taken} left" if taken < self.budget else "is spent; submit an answer"
             raise EpisodeError(f"the budget of {self.budget} readings {left}")
-        with slot.all_or_nothing() if len(settings) > 1 else nullcontext():
-            for setting in settings:
-                row = apparatus.to_setting(setting, self.limits if apparatus.bounds else self.family.limits)
-                if refusal := slot.measure(np.array([row]))[0]:
-                    raise self._refused(row, refusal)
+        if len(settings) == 1:
+            self._perform(settings[0])
+        else:
+            with slot.all_or_nothing():
+                for setting in settings:
+                    self._perform(setting)
         return list(map(apparatus.to_reading, slot.rows[taken:].tolist()))
+
+    def _perform(self, setting: Mapping[str, Any]) -> None:
+        apparatus = self.family.apparatus
+        row = apparatus.to_setting(setting, self.limits if apparatus.bounds else self.family.limits)
+        try:
+            [refusal] = self._slot.measure(np.array([row]))
+        except ChemLabError as error:
+            raise self._fault(error) from error
+        if refusal:
+            raise self._refused(row, refusal)
+
+    def _fault(self, error: ChemLabError) -> FamilyError:
+        """A failure inside the family's functions, such as of a solve, must not pass for the agent's mistake."""
+        return error if isinstance(error, FamilyError) else FamilyError(f"{self.family.name}: {error}")
 
     def _refused(self, setting: list[float], refusal: int) -> EpisodeError:
         operation = self.family.apparatus.operation_in(setting)
@@ -150,7 +165,10 @@ class Lab:
             numbers = self.check(answer)
         except ChemLabError as error:
             return self.forfeit(str(error))
-        self._slot.submit(numbers)
+        try:
+            self._slot.submit(numbers)
+        except ChemLabError as error:
+            raise self._fault(error) from error
         reward, *parts = self._slot.grade
         return reward, dict(zip(self.family.part_names, parts, strict=True))
 

@@ -104,8 +104,7 @@ class ChemLabTask(vf.Task[ChemLabData]):
         for reply, ending in zip(replies, endings, strict=True):
             episode.reply(reply, ending)
         score = episode.score or episode.forfeit("the rollout was stopped before an answer was submitted")
-        parts = {"accuracy": score.parts["accuracy"], **score.scored}
-        trace.record_metrics({**parts, "answered": score.error is None, "refused_replies": episode.refusals})
+        trace.record_metrics({**score.scored, "answered": score.error is None, "refused_replies": episode.refusals})
         if score.error is not None:
             trace.info["error"] = score.error
         return score.reward

@@ -16,6 +16,7 @@ from chemlab_gym.text.episode import Episode, Score
 from chemlab_gym.text.gym import TextSpace, TextStep, ToolCallSpace, running, step_after, step_of
 from chemlab_gym.text.lab_episode import LabEpisode
 from chemlab_gym.text.schedule import single_turn_budget
+from chemlab_gym.text.schemas import tool_schemas
 
 
 class _EpisodeWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -74,7 +75,7 @@ class ToolWrapper(_EpisodeWrapper):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
         prompt, info = super().reset(seed=seed, options=options)
-        return prompt, {**info, "tools": running(self.episode).toolbox.schemas()}
+        return prompt, {**info, "tools": tool_schemas(self._base.family)}
 
     def _play(self, episode: Episode | None, action: Any) -> TextStep:
         episode = running(episode)

@@ -119,6 +119,8 @@ class Apparatus:
 
     def to_setting(self, values: object, limits: Limits) -> list[float]:
         """Check the settings of one operation, which is named in `operation` if there are several."""
+        if not self.has_choice and type(values) is dict and OPERATION not in values:
+            return self.settings.to_numbers(values, limits)
         return self._spread(*self._named_in(values), limits)
 
     def _spread(self, operation: Operation, values: Values, limits: Limits) -> list[float]:
@@ -139,6 +141,10 @@ class Apparatus:
 
     def to_reading(self, row: Sequence[float]) -> Values:
         """A row as `Lab` shows it."""
+        if only := self.only_reading:
+            values = self.settings.to_values(row)
+            values[only.name] = only.from_model(row[-1])
+            return values
         setting, reading = self.setting_in(row), self.operation_in(row).reading
         return setting | reading.to_values(row[len(self._lows) :], setting) if reading else setting
 

@@ -67,7 +67,7 @@ class Fields(Mapping[str, Quantity]):
 
     def to_numbers(self, values: Mapping[str, object], limits: Limits) -> list[float]:
         """Check a whole record, and give its columns. The error names the field."""
-        if not isinstance(values, Mapping):
+        if type(values) is not dict and not isinstance(values, Mapping):  # the second test is slow
             raise ChemLabError(f"expected the fields {', '.join(self.declared)}, not {shown(values)}")
         missing = []
         if values.keys() != self.declared.keys():
@@ -86,7 +86,7 @@ class Fields(Mapping[str, Quantity]):
     def checked(self, name: str, value: object, limits: Limits) -> list[float]:
         """The columns of one field."""
         field = self.declared[name]
-        if isinstance(field, Group):
+        if not isinstance(field, Quantity):
             return field.to_numbers(name, value)
         if name not in limits:
             return [field.to_number(name, value)]

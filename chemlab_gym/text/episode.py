@@ -46,8 +46,8 @@ class Score(NamedTuple):
 
     @property
     def scored(self) -> dict[str, float]:
-        """The parts that the agent was told of."""
-        return {name: value for name, value in self.parts.items() if name not in self.unscored}
+        """The accuracy, and the parts that make up this task's reward."""
+        return {name: value for name, value in self.parts.items() if name == "accuracy" or name not in self.unscored}
 
     @property
     def text(self) -> str:

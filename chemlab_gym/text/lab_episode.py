@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, cast
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
 from chemlab_gym.declaration.instruments import Series
-from chemlab_gym.errors import ChemLabError, FamilyError, refuse_unknown
+from chemlab_gym.errors import ChemLabError, FamilyError
 from chemlab_gym.lab import Lab, slot_of
-from chemlab_gym.options import BRIEFINGS
 from chemlab_gym.text.actions import Action
 from chemlab_gym.text.episode import Episode, Score
-from chemlab_gym.text.prompts import describe, reply_rules, single_reply_rules
+from chemlab_gym.text.prompts import describe, is_closed, reply_rules, single_reply_rules
 from chemlab_gym.text.readings import bench_line, reading_line, recogniser
 from chemlab_gym.text.replies import SUBMIT, Reply, ReplyReader
 from chemlab_gym.text.schedule import take_readings
@@ -35,7 +34,7 @@ class LabEpisode(Episode):
     def __init__(
         self, lab: Lab, mode: str = "text", *, max_turns: int | None = None, strict: bool = True, briefing: str = "open"
     ) -> None:
-        refuse_unknown("briefing", [briefing], BRIEFINGS)
+        is_closed(briefing)  # it refuses an unknown one
         super().__init__(
             mode, lab.family.apparatus.turns(lab.budget) + 1 + SPARE_TURNS if max_turns is None else max_turns
         )
@@ -91,16 +90,18 @@ class LabEpisode(Episode):
             return f"Error: {error}", str(error)
 
     def _use(self, name: str, arguments: Values) -> str:
-        return self._play([(name, arguments)])
+        return self._play([(name, arguments)]) or cast(Score, self.score).text
 
     def _play(self, actions: list[Action]) -> str:
+        """Gives the readings, or nothing after an answer."""
         if actions[-1][0] != SUBMIT:
             return self._operate(actions)
         answer = read_values(self.lab.family.answers, actions[-1][1])
         self.lab.check(answer)  # so that an invalid answer is refused, and can be corrected
         if len(actions) > 1:
             self._operate(actions[:-1])
-        return self.finish(self._hand_in(answer)).text
+        self.finish(self._hand_in(answer))
+        return ""
 
     def _operate(self, actions: list[Action]) -> str:
         lab, apparatus = self.lab, self.lab.family.apparatus
@@ -117,7 +118,8 @@ class LabEpisode(Episode):
         return "\n".join(lines)
 
     def _take(self, steps: list[Action]) -> list[Values]:
-        return self.lab.measure_all([self.lab.family.apparatus.naming(*step) for step in steps])
+        naming = self.lab.family.apparatus.naming
+        return self.lab.measure_all([naming(name, setting) for name, setting in steps])
 
     def _hand_in(self, answer: Values) -> Score:
         return Score(*self.lab.hand_in(answer), None, self.unscored)

@@ -19,7 +19,7 @@ from chemlab_gym.declaration.wording import (
     prior_rule,
     scoring_rule,
 )
-from chemlab_gym.errors import refuse_unknown
+from chemlab_gym.errors import unknown
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.options import BRIEFINGS
 from chemlab_gym.text.calibration import calibration_text
@@ -34,6 +34,12 @@ _UNTOLD = (
 )
 
 
+def is_closed(briefing: str) -> bool:
+    if briefing not in BRIEFINGS:
+        raise unknown("briefing", briefing, BRIEFINGS)
+    return briefing == "closed"
+
+
 def describe(
     lab: Lab, briefing: str = "open", *, stated: Mapping[str, float | str] | None = None, readings: str | None = None
 ) -> str:
@@ -42,8 +48,7 @@ def describe(
     The `closed` briefing holds no model, prior, noise or hidden quantity. A one-reply task also has hidden values that
     are `stated`, and the table of its `readings`.
     """
-    refuse_unknown("briefing", [briefing], BRIEFINGS)
-    family, stated, slot, closed = lab.family, stated or {}, slot_of(lab), briefing == "closed"
+    family, stated, slot, closed = lab.family, stated or {}, slot_of(lab), is_closed(briefing)
     instrument = _instruments(family, lab.budget, readings is None, closed)
     sections = (
         f"# {family.title}\n{(closed and family.closed_task) or family.task}",

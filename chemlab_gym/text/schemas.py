@@ -1,5 +1,6 @@
 """A family's operations and answer as tools with JSON schemas, and the reading of a model's values for them."""
 
+import json
 from collections.abc import Callable, Container, Mapping
 from functools import cache, partial
 from typing import Any
@@ -32,7 +33,13 @@ def lab_toolbox(family: Family, mode: str, play: Callable[[str, Values], object]
 
 def tool_schemas(family: Family, verbosity: str = "brief") -> list[Schema]:
     """Those of any episode in the tools mode. They need no lab, so nothing is compiled."""
-    return lab_toolbox(family, "tools", lambda name, arguments: None).schemas(verbosity)
+    schemas: list[Schema] = json.loads(_written_schemas(family, verbosity))  # the quickest deep copy
+    return schemas
+
+
+@cache
+def _written_schemas(family: Family, verbosity: str) -> str:
+    return json.dumps(lab_toolbox(family, "tools", lambda name, arguments: None).schemas(verbosity))
 
 
 @cache

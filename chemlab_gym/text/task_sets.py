@@ -139,7 +139,7 @@ class FamilyTasks(TaskSet):
         """`options`, such as `noise`, `level` and `briefing`, replace the set's for this episode."""
         family, index = self.locate(task_id)
         briefing = options.pop("briefing", self.briefing)
-        if family.levels:
+        if family.levels or not any(other.levels for other in self.families.values()):
             family = family.at_level(options.get("level"))
         options = {**vars(self.options), "replicate": replicate, **options}
         options["level"] = family.level if family.levels else None

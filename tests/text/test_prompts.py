@@ -4,6 +4,7 @@ import re
 
 import jsonschema
 import pytest
+from scripts import every_family
 
 from chemlab_gym import Bell, Lab, get_family
 from chemlab_gym.text import MODES, FamilyTasks, LabEpisode, describe
@@ -11,21 +12,27 @@ from chemlab_gym.text import MODES, FamilyTasks, LabEpisode, describe
 SEED, SALT = 918273645, "pepper-and-salt"
 
 
+@every_family
 @pytest.mark.parametrize("mode", MODES)
 def test_the_prompt_holds_the_whole_declaration(family, mode):
     episode = FamilyTasks(family).open(f"{family.name}-0", mode)
     prompt = episode.prompt()
-    parts = [part for part in (family.accuracy, family.design, family.consistency) if part]
-    facts = [family.task, family.reading.equation, family.noise.rule, *(part.rule for part in parts)]
-    facts += [f"{part.weight:g} * " for part in parts] + [f"- {name}: " for name in (*family.settings, *family.answers)]
+    parts = family.scored.values()
+    facts = [family.task, *(part.rule for part in parts), *(f"{part.weight:g} * " for part in parts)]
+    facts += [f"- {name}: " for name in (*family.answers.declared, *family.apparatus.shown)]
+    for operation in family.apparatus.operations.values():
+        facts += [operation.about, *(f"- {name}: " for name in operation.settings)]
+        facts += [operation.reading.equation, operation.noise.rule] if operation.reading else []
+        facts += [operation.needs.rule] if operation.needs else []
     if len(episode.stated) < len(family.hidden):
-        drawn = [q for name, q in family.draws.items() if name not in episode.stated]
-        facts += [q.prior.removesuffix(f" {q.unit}") for q in drawn]
+        drawn = [getattr(q, "constant", q) for name, q in family.draws.declared.items() if name not in episode.stated]
+        facts += [q.prior.removesuffix(f" {q.unit}") for q in drawn] + [family.admits.rule if family.admits else ""]
     assert [fact for fact in facts if fact not in prompt] == []
     for name, limits in family.limits.items():
         assert tuple(map(float, re.search(rf"- {name}: .*; from (\S+) to ([^\s;]+)", prompt).groups())) == limits
 
 
+@every_family
 @pytest.mark.parametrize("mode", MODES)
 def test_copying_the_prompt_scores_nothing(family, mode):
     tasks, task_id = FamilyTasks(family, strict=False), f"{family.name}-0"
@@ -34,6 +41,7 @@ def test_copying_the_prompt_scores_nothing(family, mode):
         assert tasks.open(task_id, mode).submit(text).error
 
 
+@every_family
 @pytest.mark.parametrize("mode", ["text", "tools"])
 def test_the_prompt_is_the_same_whatever_is_hidden(family, mode):
     """Pinned, because drawn hidden values change only together with what is given."""
@@ -45,10 +53,11 @@ def test_the_prompt_is_the_same_whatever_is_hidden(family, mode):
     assert SALT not in first.prompt()
 
 
+@every_family
 def test_a_single_turn_tells_only_readings_and_what_the_family_gives(family):
     truths = [Lab(family, seed).submit().truth for seed in (1, 2)]
     episodes = [LabEpisode(Lab(family, SEED, hidden=truth), "single-turn") for truth in truths]
-    settings = [[[reading[name] for name in family.settings] for reading in one.lab.readings] for one in episodes]
+    settings = [list(map(family.apparatus.without_result, one.lab.readings)) for one in episodes]
     assert settings[0] == settings[1]
     told = tuple(f"- {name} = " for name in family.single_turn_gives)
     outside = [re.sub(r"## Readings\n.*?\n\n", "", one.prompt(), flags=re.DOTALL).splitlines() for one in episodes]
@@ -66,12 +75,14 @@ def test_the_schedule_follows_the_task_and_not_the_attempt():
     assert times("kinetics-1") != times("kinetics-0") != times("kinetics-0", seed=1)
 
 
+@every_family
 def test_the_schedule_is_one_that_the_bench_allows(family):
     tasks = FamilyTasks(family, num_tasks=5)
     for index, task_id in enumerate(tasks):
-        readings = tasks.open(task_id, "single-turn").lab.readings
-        settings = [{name: reading[name] for name in family.settings} for reading in readings]
-        assert Lab(family, 0, index=index, budget=len(readings)).measure_all(settings) == readings
+        lab = tasks.open(task_id, "single-turn").lab
+        settings = list(map(family.apparatus.without_result, lab.readings))
+        assert Lab(family, 0, index=index, budget=lab.budget).measure_all(settings) == lab.readings
+        assert lab.remaining < lab.budget / 4
 
 
 def test_pinned_values_are_promised_no_prior():
@@ -93,10 +104,11 @@ def test_a_part_that_a_family_lacks_is_left_out():
     assert not re.search("design|consistency", prompt)
 
 
+@every_family
 def test_the_schemas_agree_with_the_lab(family):
     lab = Lab(family, 0)
-    measure, submit = (schema["function"]["parameters"] for schema in LabEpisode(lab, "tools").toolbox.schemas())
-    for schema in measure, submit:
+    *operations, submit = (schema["function"]["parameters"] for schema in LabEpisode(lab, "tools").toolbox.schemas())
+    for schema in *operations, submit:
         jsonschema.Draft202012Validator.check_schema(json.loads(json.dumps(schema, allow_nan=False)))
     solution, validator = Lab(family, 0).submit().solution, jsonschema.Draft202012Validator(submit)
     for answer in [solution, *(solution | {name: odd} for name in solution for odd in (-1.0, 0.0, 1e30, "what"))]:

@@ -6,9 +6,11 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from scripts import as_shown, every_family
 
 from chemlab_gym import ChemLabError, EpisodeError, Lab
 from chemlab_gym.engine.conversions import values_at
+from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.wrappers import SingleTurnWrapper, TextWrapper, ToolWrapper
 
 KINETICS = "ChemLab/Kinetics-v0"
@@ -25,27 +27,34 @@ def started(wrapper=TextWrapper, seed=3, **options):
     return env
 
 
-def test_box_lab_text_and_tools_give_one_reward(family):
-    lab, box = Lab(family, 11, tolerance=30), gym.make(family.id, tolerance=30)
-    text, tools = (wrapper(gym.make(family.id, tolerance=30)) for wrapper in (TextWrapper, ToolWrapper))
+@every_family
+@pytest.mark.parametrize("inner", [lambda env: env, gym.wrappers.RecordEpisodeStatistics])
+def test_box_lab_text_and_tools_give_one_reward(family, inner):
+    lab, box, apparatus = Lab(family, 11, tolerance=30), LabEnv(family, tolerance=30), family.apparatus
+    text, tools = (wrapper(inner(LabEnv(family, tolerance=30))) for wrapper in (TextWrapper, ToolWrapper))
     for env in (box, text, tools):
         env.reset(seed=11)
-    actions = np.random.default_rng(0).uniform(-0.8, 0.8, (family.budget + 1, *box.action_space.shape))
+    actions = np.random.default_rng(0).uniform(-0.8, 0.8, (2 * apparatus.turns(family.budget), *box.action_space.shape))
     for action in actions[:-1]:
+        if copy.deepcopy(box).step(action)[2]:  # the bench or the budget refuses it
+            continue
         box.step(action)
-        reading = box.unwrapped.lab.readings[-1]
-        setting = {name: reading[name] for name in family.settings}
+        reading = box.lab.readings[-1]
+        setting = apparatus.without_result(reading)
         assert lab.measure(**setting) == reading
-        shown = text.step(json.dumps({"measure": setting}))[0]
-        result = {family.reading.name: pytest.approx(reading[family.reading.name], rel=1e-4)}
-        assert json.loads(shown.splitlines()[0]) == setting | result
-        assert shown.startswith(tools.step({"name": "measure", "arguments": setting})[0])
+        name = setting.pop("operation", next(iter(apparatus.operations)))
+        shown = text.step(json.dumps({name: setting}))[0]
+        assert json.loads(shown.splitlines()[0]) == as_shown(reading, family)
+        assert shown.startswith(tools.step({"name": name, "arguments": setting})[0])
+    assert lab.remaining < family.budget / 2
+    actions[-1, 0] = 1
     numbers = values_at(family, "answers", actions[-1, 1 + len(family.settings) :])[0]
     answer = family.answers.to_values(numbers.tolist())
     grade = lab.submit(**answer)
     assert box.step(actions[-1])[1] == pytest.approx(grade.reward, abs=1e-5)
     call = {"type": "function", "function": {"name": "submit", "arguments": json.dumps(answer)}}
     for step in text.step(json.dumps(answer)), tools.step(call):
+        step[4].pop("episode", None)
         assert step[1:] == (grade.reward, True, False, grade.parts)
 
 

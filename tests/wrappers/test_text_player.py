@@ -7,6 +7,7 @@ import re
 import gymnasium as gym
 import numpy as np
 import pytest
+from scripts import as_shown
 
 import chemlab_gym
 from chemlab_gym import Choice, Lab
@@ -36,20 +37,33 @@ def read_prompt(prompt):
     for name, rest in re.findall(r"^- (\w+) = (.*)", section(prompt, "What is known"), re.MULTILINE):
         is_choice = isinstance({**family.hidden, **family.given}[name], Choice)
         known[name] = rest.partition(" (")[0] if is_choice else float(rest.split()[0])
-    return family, known, int(re.search(r"(\d+) readings", section(prompt, "The instrument"))[1])
+    return family, known, budget_in(prompt)
+
+
+def budget_in(prompt):
+    """None where the operations were already paid for."""
+    stated = re.search(r"(\d+) readings", section(prompt, "The instrument")) or re.search(r"a budget of (\d+)", prompt)
+    return stated and int(stated[1])
+
+
+def readings_in(prompt):
+    text = section(prompt, "Readings")
+    return list(map(json.loads, text.splitlines())) if text.startswith("{") else table_in(text)
 
 
 def answer_from(family, known, readings):
-    if not family.hidden.keys() <= known.keys():
+    if not family.hidden.declared.keys() <= known.keys():
         return Posterior(family, known, readings, remaining=0).answer()
     hidden, given = ({name: known[name] for name in fields} for fields in (family.hidden, family.given))
     return Lab(family, 0, hidden=hidden, given=given).submit().solution
 
 
 def play(family, known, budget, measure):
-    readings = []
-    for remaining in range(budget, 0, -1):
-        readings.append(measure(Posterior(family, known, readings, remaining=remaining).next_reading()))
+    """`measure` gives a reading and what is then left of the budget."""
+    readings, remaining = [], budget
+    while remaining and (setting := Posterior(family, known, readings, remaining=remaining).next_reading()):
+        reading, remaining = measure(setting)
+        readings.append(reading)
     return answer_from(family, known, readings)
 
 
@@ -58,12 +72,13 @@ def text_rewards(family, episodes):
     env = TextWrapper(gym.make(family.id, split="eval"))
 
     def measure(setting):
-        return json.loads(env.step(json.dumps({"measure": setting}))[0].splitlines()[0])
+        shown = env.step(json.dumps({setting.pop("operation", "measure"): setting}))[0]
+        return json.loads(shown.splitlines()[0]), float(re.search(r"(?:Readings|Budget) left: ([\d.]*\d)", shown)[1])
 
     for seed in range(episodes):
         answer = play(*read_prompt(env.reset(seed=seed)[0]), measure)
         lab = Lab(family, seed, split="eval")
-        direct = play(family, lab.given, lab.budget, lambda setting, lab=lab: lab.measure(**setting))
+        direct = play(family, lab.given, lab.budget, lambda setting, lab=lab: (lab.measure(**setting), lab.remaining))
         yield env.step(json.dumps({"submit": answer}))[1], lab.submit(**direct).reward
 
 
@@ -71,10 +86,10 @@ def single_turn_rewards(family, episodes):
     env = SingleTurnWrapper(gym.make(family.id, split="eval"))
     for seed in range(episodes):
         prompt = env.reset(seed=seed)[0]
-        named, known, budget = read_prompt(prompt)
-        readings = table_in(section(prompt, "Readings"))
+        named, known, _ = read_prompt(prompt)
+        readings, budget = readings_in(prompt), env.unwrapped.lab.budget
         lab, truth = Lab(family, seed, split="eval", budget=budget), Lab(family, seed, split="eval").submit().truth
-        lab.measure_all([{name: reading[name] for name in family.settings} for reading in readings])
+        lab.measure_all(list(map(family.apparatus.without_result, readings)))
         direct = answer_from(family, lab.given | {name: truth[name] for name in family.single_turn_gives}, lab.readings)
         yield env.step(json.dumps(answer_from(named, known, readings)))[1], lab.submit(**direct).reward
 
@@ -93,10 +108,13 @@ def test_the_prompt_gives_back_what_the_lab_shows(family):
     env = SingleTurnWrapper(gym.make(family.id))
     prompt, lab = env.reset(seed=5)[0], env.unwrapped.lab
     given = {name: lab.given[name] for name in family.given}
-    assert read_prompt(prompt) == (family, given | env.episode.stated, lab.budget)
-    name = family.reading.name
-    expected = [reading | {name: pytest.approx(reading[name], rel=1e-4)} for reading in lab.readings]
-    assert table_in(section(prompt, "Readings")) == expected
+    assert read_prompt(prompt) == (
+        family,
+        given | env.episode.stated,
+        lab.budget if family.apparatus.is_simple else None,
+    )
+    assert readings_in(prompt) == [as_shown(reading, family) for reading in lab.readings]
+    assert budget_in(TextWrapper(gym.make(family.id)).reset()[0]) == family.budget
     if table := family.table:
         rows = table_in(prompt.partition(f"{table.label}:\n")[2].partition("\n\n")[0])
         for column in (table.setting, *table.columns):
