@@ -107,13 +107,14 @@ def point_entry(look: Look) -> Line2D:
 
 def curve_entries(scenes: Sequence[Scene]) -> list[Any]:
     curves, entries = [curves for scene in scenes for curves in scene.curves], list[Any]()
+    several = any(len(scene.curves) > 1 for scene in scenes)
     if any(each.band is not None for each in curves):
-        colour = style.MUTED if any(len(scene.curves) > 1 for scene in scenes) else style.SKY
+        colour = style.MUTED if several else style.SKY
         entries.append(Patch(color=colour, alpha=0.35, linewidth=0, label=f"{BAND:.0%} posterior band"))
     if any(each.truth is not None for each in curves):
-        entries.append(Line2D([], [], label="truth", **_TRUTH))
+        entries.append(Line2D([], [], label="truth" + ", in each colour" * several, **_TRUTH))
     if any(each.answer is not None for each in curves):
-        entries.append(Line2D([], [], label="answer", **_ANSWER))
+        entries.append(Line2D([], [], label="answer", **_ANSWER | (_THIN if several else {})))
     for whose in scenes[0].follow_ups:
         entries.append(Line2D([], [], **{**_TRIANGLE, **_FOLLOW_UPS[whose], "markersize": 7}))
     return entries

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import accumulate
 
 from chemlab_gym.bayes import Posterior
 from chemlab_gym.declaration.family import Family
@@ -54,8 +53,9 @@ def verdict(grade: Grade, posterior: Posterior | None, room: float) -> list[Line
     lines += _beliefs(lines[-1].y + GAP, family, grade, posterior) + _recipe(lines[-1].y + GAP, grade)
     header, *rows = grade.answer_table()
     drawn = {*_structures(family, posterior), *(family.answers if family.recipe else ())}
-    names = [row[0] for row in rows]
-    owners: list[str] = list(accumulate(names, lambda owner, name: owner if name.startswith(" ") else name))
+    owners: list[str] = []
+    for name, *_ in rows:
+        owners.append(owners[-1] if name.startswith(" ") else name)
     if rows := [row for row, owner in zip(rows, owners, strict=True) if owner not in drawn]:
         lines += table(lines[-1].y + GAP, [("hidden", "", "") if family.recipe else header, *rows])
     return [line for line in lines if line.y <= room]
@@ -89,9 +89,9 @@ def _beliefs(top: float, family: Family, grade: Grade | None, posterior: Posteri
     if not (names := names if grade else believed):
         return []
     titles = ("belief" * bool(believed), *(("answer", "right") if grade else ("", "")))
-    keys: tuple[Bar, ...] = (Bar(31.8, 0.8, style.SKY),) * bool(believed)
+    keys: tuple[Bar, ...] = (Bar(32.3, 0.7, style.SKY),) * bool(believed)
     if grade and grade.answer and any(isinstance(fields[name], Choice | Probabilities) for name in names):
-        keys += (Bar(39.4, 0.8, style.VERMILION),)
+        keys += (Bar(39.7, 0.7, style.VERMILION),)
     lines = [Line(top, ((0, ""), *zip(_COLUMNS, titles, strict=True)), style.MUTED, ruled=True, bars=keys)]
     y = top + 0.25
     for name in names:

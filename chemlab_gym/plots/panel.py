@@ -42,7 +42,7 @@ class Line(NamedTuple):
                 side, weight = "left" if column < self.left else "right", "bold" if self.bold else "normal"
                 panel.text(x, self.y, text, ha=side, fontweight=weight, **font)
         if self.ruled:
-            end = panel.get_xlim()[1]
+            end = self.cells[-1][0] if len(self.cells) > self.left else panel.get_xlim()[1]
             panel.add_artist(Line2D([0, end], [self.y + 0.3] * 2, color=style.MUTED, linewidth=0.6))
         for start, length, colour, top, bottom in self.bars:
             corner = start, self.y - 0.6 + 0.7 * top
