@@ -69,20 +69,30 @@ def test_changing_what_was_returned_changes_nothing():
 
 def test_box_named_and_lab_play_one_episode(family):
     box, named, lab = started(family.id, 5), started(family.id, 5), Lab(family, seed=5)
-    for position in np.linspace(-0.9, 0.6, family.budget):
-        observation = box.step(np.full(box.action_space.shape, position, np.float32))[0]
-        setting = {name: box.unwrapped.lab.readings[-1][name] for name in family.settings}
-        assert lab.measure(**setting) == box.unwrapped.lab.readings[-1]
-        named_observation = named.step({"measure": setting})[0]
-    continuous = all(quantity.axis != "choice" for quantity in family.settings.values())
+    apparatus, readings = family.apparatus, 0
+    for position in np.linspace(-0.9, 0.6, box.unwrapped.batch.turns):
+        action = np.full(box.action_space.shape, position, np.float32)
+        if copy.deepcopy(box).step(action)[2]:  # it would be refused, and hand in the answer
+            continue
+        observation, reading = box.step(action)[0], box.unwrapped.lab.readings[-1]
+        setting, readings = apparatus.without_result(reading), readings + 1
+        assert lab.measure(**setting) == reading
+        named_observation = named.step({setting.pop("operation", next(iter(apparatus.operations))): setting})[0]
+    assert readings == family.budget if apparatus.is_simple else readings > 1
+    settings = [quantity for operation in apparatus.operations.values() for quantity in operation.settings.values()]
+    continuous = all(quantity.axis != "choice" for quantity in settings)
     assert not continuous or named_observation == pytest.approx(observation, abs=1e-5)
     solution = copy.deepcopy(lab).submit().solution
-    position = positions_of(family, "answers", lab.check(solution))[0] * 0.99
-    _, reward, terminated, truncated, info = box.step(np.concatenate([[-1], np.zeros(len(family.settings)), position]))
+    position = np.nan_to_num(positions_of(family, "answers", lab.check(solution))[0]).clip(-1, 1) * 0.99
+    flag = 1 if lab.remaining else -1  # with the budget spent, any action submits
+    _, reward, terminated, truncated, info = box.step(np.r_[flag, np.zeros(len(family.settings)), position])
     assert (terminated, truncated) == (True, False)
     answer = box.unwrapped.lab.grade.answer
-    assert named.step({"submit": answer})[1::3] == (reward, info)
-    assert lab.submit(**answer).reward == reward > 0
+    named_reward, named_info = named.step({"submit": answer})[1::3]
+    # The Box's weights are divided by their sum to be shown as probabilities, and again to be graded.
+    slack = 0 if family.answers.is_plain else 1e-12
+    assert {"reward": named_reward, **named_info} == pytest.approx({"reward": reward, **info}, rel=0, abs=slack)
+    assert lab.submit(**answer).reward == named_reward > 0
 
 
 def test_the_flag_submits_only_near_one():

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from chemlab_gym import ChemLabError, Lab, get_family, grade
-from chemlab_gym.agents.schedules import even_schedule
+from chemlab_gym.agents.schedules import even_schedule, follow
+from chemlab_gym.lab import slot_of
 from chemlab_gym.testing import conformance_faults
 
 CONTRACT = {
@@ -24,7 +25,9 @@ CONTRACT = {
 def problem(family, seed=0):
     """The arguments of `grade` for one task, and its solution."""
     lab = Lab(family, seed=seed)
-    lab.measure_all([family.settings.to_values(row) for row in even_schedule(family, family.budget).tolist()])
+    batch = slot_of(lab).batch
+    follow(batch, even_schedule(family, batch.turns))
+    assert lab.readings
     result = lab.submit()
     return {"hidden": result.truth, "given": lab.given, "readings": lab.readings}, result.solution
 
@@ -57,11 +60,22 @@ def test_a_self_consistent_wrong_answer_earns_only_design_credit(core_family):
     assert far > 10
 
 
+def with_any_floats(value):
+    """The value, with any of its numbers replaced, however deep in a list or a dict they lie."""
+    if isinstance(value, dict):
+        return st.fixed_dictionaries({key: with_any_floats(item) for key, item in value.items()})
+    if isinstance(value, list):
+        return st.tuples(*map(with_any_floats, value)).map(list)
+    return st.just(value) | st.floats()
+
+
 @settings(max_examples=60)
 @given(data=st.data())
 def test_any_floats_give_a_finite_reward(family, data):
     task, solution = problem(family)
-    answer = {name: data.draw(st.just(value) | st.floats()) for name, value in solution.items()}
+    answer = {
+        name: data.draw(st.just(value) | st.floats() | with_any_floats(value)) for name, value in solution.items()
+    }
     result = grade(family, answer, **task)
     assert all(0 <= value <= 1 for value in (result.reward, *result.parts.values()))
     assert result.error is None or result.reward == 0
