@@ -125,7 +125,7 @@ def test_the_information_in_a_reading_of_several_numbers_is_that_of_its_likeliho
         lab.measure(centre_nm=570)
         return {"metals": {"Na": 0.5}}
 
-    (row,) = evaluate(FLAME, looks, 6, noise=10, information=True, contrastive=4000, out=out)
+    (row,) = evaluate(FLAME, looks, 100, noise=10, information=True, contrastive=4000, out=out)
     labs = (Lab(FLAME, 1, index=index, split="eval", noise=0) for index in range(2000))
     rivals = np.array([lab.measure(centre_nm=570)["intensity"] for lab in labs])
     terms = []
@@ -133,5 +133,5 @@ def test_the_information_in_a_reading_of_several_numbers_is_that_of_its_likeliho
         truth = Lab(FLAME, hidden=record["truth"], noise=0).measure(centre_nm=570)["intensity"]
         misfits = ((np.vstack([truth, rivals]) - record["readings"][0]["intensity"]) ** 2).sum(axis=1) / 0.2**2
         terms.append(-misfits[0] / 2 - math.log(np.exp(-misfits[1:] / 2).mean()))
-    assert row["snmc"] == pytest.approx(np.mean(terms), abs=0.08)
-    assert row["snmc"] > 0.3
+    assert row["snmc"] == pytest.approx(np.mean(terms), abs=0.05)
+    assert row["snmc"] > 3 * row["snmc_se"]
