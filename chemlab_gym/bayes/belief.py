@@ -7,7 +7,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from chemlab_gym.bayes import answers, deciding, expectation, lookahead, planning, redraw, smc
 from chemlab_gym.bayes.cloud import SOUND, UNEXPLAINED, Cloud, Work
@@ -137,9 +137,13 @@ class Belief:
         spread: Floats = np.sqrt(np.maximum(variance[:, :, 0], 0))
         return spread
 
-    def expected_rewards(self, answers: Floats) -> Floats:
-        """The reward of each slot's answer (n, fields), averaged over its posterior (n,). NaN stands for no answer."""
-        return expectation.expected_rewards(self.family, self.evidence, self.cloud, answers)
+    def expected_rewards(self, answers: Floats, keys: ArrayLike | None = None) -> Floats:
+        """The reward of each slot's answer (n, fields), averaged over its posterior (n,). NaN stands for no answer.
+
+        The average is over a sample, which a whole number in `keys` seeds for each slot.
+        """
+        keys = np.arange(self.size) if keys is None else keys
+        return expectation.expected_rewards(self.family, self.evidence, self.cloud, answers, keys)
 
     def of_slots(self, where: NDArray[np.bool_]) -> "Belief":
         """A copy that holds only these slots."""

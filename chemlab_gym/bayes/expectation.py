@@ -1,44 +1,62 @@
 """What an answer earns on average over a posterior."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chemlab_gym.bayes.cloud import Cloud, hidden_of, pick_evenly
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.draws import derive, uniform
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.jit.intrinsics import build, load, store
 from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.engine.reward import accuracy_of, bells, graded, right_answer
 from chemlab_gym.engine.steps import tamed
+from chemlab_gym.engine.tasks import draw_hidden
 
 _PICKS = 128
 _RECIPE_PICKS = 16  # each takes a search for its best recipe
 
 
-def expected_rewards(family: Family, evidence: Evidence, cloud: Cloud, answers: Floats) -> Floats:
-    picks, rewards = np.empty(_RECIPE_PICKS if family.recipe else _PICKS, np.int64), np.empty(len(answers))
-    scores = np.empty(2 + len(family.accuracy_parts))
-    kernel(family, _average)(evidence, cloud, np.ascontiguousarray(answers, float), picks, scores, rewards)
+class _Sample(NamedTuple):
+    keys: Any  # (n,): of each slot's random numbers
+    picks: Any  # (sample,)
+    scores: Floats  # of one grade
+    no_pins: Floats
+
+
+def expected_rewards(family: Family, evidence: Evidence, cloud: Cloud, answers: Floats, keys: Any) -> Floats:
+    sample = _Sample(
+        np.array(keys, np.uint64),
+        np.empty(_RECIPE_PICKS if family.recipe else _PICKS, np.int64),
+        np.empty(2 + len(family.accuracy_parts)),
+        np.full(len(family.given) + len(family.hidden), np.nan),
+    )
+    rewards = np.zeros(len(answers))
+    kernel(family, _average)(evidence, cloud, np.ascontiguousarray(answers, float), sample, rewards)
     return rewards
 
 
-def _average(
-    chem: Chemistry, evidence: Evidence, cloud: Cloud, answers: Any, picks: Any, scores: Any, rewards: Any
-) -> None:
-    """Grade each slot's answer as if each of a sample of its particles were the truth, and write the mean."""
+def _average(chem: Chemistry, evidence: Evidence, cloud: Cloud, answers: Any, sample: _Sample, rewards: Any) -> None:
+    """Grade each slot's answer as if each of a sample of its particles were the truth, and write the mean.
+
+    Before any reading all slots have the same particles, whose error would not average out, so the prior is drawn anew.
+    """
+    picks, scores = sample.picks, sample.scores
     for i in range(len(rewards)):
-        rewards[i] = 0.0
         if math.isnan(answers[i, 0]):
             continue
         given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
-        answer, reward = build(chem.Answer, tamed, (answers[i],)), 0.0
-        pick_evenly(cloud.weights[i], 0.5, picks)
+        answer, key, reward = build(chem.Answer, tamed, (answers[i],)), derive(sample.keys[i], 0), 0.0
+        pick_evenly(cloud.weights[i], uniform(key), picks)
         for pick in range(len(picks)):
-            if pick == 0 or picks[pick] != picks[pick - 1]:
-                hidden = hidden_of(chem, cloud.positions[i, :, picks[pick]], given)
+            if pick == 0 or picks[pick] != picks[pick - 1] or not len(readings):
+                if len(readings):
+                    hidden = hidden_of(chem, cloud.positions[i, :, picks[pick]], given)
+                else:
+                    hidden = draw_hidden(chem, derive(key, pick), given, sample.no_pins, False)
                 right = right_answer(chem, hidden, given) if chem.compares_answers else answer
                 store(scores, bells(chem, answer, hidden, given, right, evidence.tolerance[i]))
                 design = scores[0] * chem.leverage_credit(chem, answer, hidden, given, readings)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from chemlab_gym.bayes import Belief
+from chemlab_gym.bayes.belief import default_particles
 from chemlab_gym.bayes.support import within_prior
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import PARTS
@@ -16,7 +17,7 @@ from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.editions import family_of, is_retired
 from chemlab_gym.evaluation.information import information_bounds
 from chemlab_gym.evaluation.records import Record
-from chemlab_gym.evaluation.settings import Settings
+from chemlab_gym.evaluation.settings import MAX_REPEATS, Settings
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options, stream_keys
 
@@ -59,10 +60,13 @@ def grade_in(record: Record, family: Family) -> list[float]:
 
 def judged(batch: Batch, is_bayesian: bool) -> list[Record]:
     """By the posterior of each episode's readings: what the best answer would have scored, and what its own expects."""
-    belief, grades = Belief(batch.family, batch.size).update(batch.evidence()), batch.grades
+    # The particles that an answer was chosen on would flatter it, so a Bayesian one is judged on others.
+    particles = default_particles(batch.family) * (5 if is_bayesian else 4) // 4
+    belief, grades = Belief(batch.family, batch.size, particles).update(batch.evidence()), batch.grades
     achievable = baselines(batch, grades if is_bayesian else batch.grades_for(belief.answers()[0]))
+    keys = batch.begun * np.uint64(MAX_REPEATS) + np.array(batch.configured("replicate"), np.uint64)
     # Where the posterior has failed, the reward itself is the one estimate with the right mean.
-    expected = np.where(belief.unexplained, grades[:, 0], belief.expected_rewards(batch.answers)).tolist()
+    expected = np.where(belief.unexplained, grades[:, 0], belief.expected_rewards(batch.answers, keys)).tolist()
     if batch.options.hidden:  # a truth that was chosen is no draw from the posterior
         expected = [None] * batch.size
     return [{"expected": mean, "achievable": best} for mean, best in zip(expected, achievable, strict=True)]

@@ -8,7 +8,7 @@ import pytest
 from laboratories import FLAME, OVEN, PLATEAU
 
 import chemlab_gym
-from chemlab_gym import ChemLabError, Lab, registry
+from chemlab_gym import Lab, registry
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate, lab_of, read_records, replay, summarise
 from chemlab_gym.evaluation.records import sealed
@@ -73,7 +73,7 @@ def test_replay_sees_through_an_edit_with_a_fresh_checksum(out, change, message)
     assert message in mismatch
 
 
-@pytest.mark.parametrize("family", [FLAME, OVEN, PLATEAU], ids=repr)
+@pytest.mark.parametrize("family", [OVEN, PLATEAU, pytest.param(FLAME, marks=pytest.mark.slow)], ids=repr)
 def test_shards_and_a_resumed_run_give_the_rows_of_one_run(tmp_path, out, family):
     run = {"families": family, "agents": ["random", "reference"], "information": True, "contrastive": 30}
     whole, files = evaluate(**run, episodes=4), [tmp_path / "1.jsonl", tmp_path / "2.jsonl"]
@@ -115,9 +115,10 @@ def test_the_levels_in_a_task_file_stay_apart(tmp_path, out):
 
 
 def test_a_family_whose_inference_may_be_slow_gets_fewer_tasks():
-    assert [row["episodes"] for row in evaluate([PLATEAU, FLAME], "reference")] == [200, 50]
+    assert [row["episodes"] for row in evaluate([PLATEAU, OVEN], "reference")] == [200, 50]
 
 
+@pytest.mark.slow
 def test_the_information_in_a_reading_of_several_numbers_is_that_of_its_likelihood(out):
     """Against the same estimate in NumPy, with rivals from other tasks of the split."""
 

@@ -65,7 +65,8 @@ def test_bayesian_agents_do_score_what_is_achievable(monkeypatch):
     agents = players._ANSWER_BY_BAYES
     assumed = evaluate("kinetics", agents, 30)
     monkeypatch.setattr(players, "_ANSWER_BY_BAYES", ())
-    assert evaluate("kinetics", agents, 30) == assumed
+    unsampled = {"expected": None, "expected_se": None}  # which is then from other particles
+    assert [row | unsampled for row in evaluate("kinetics", agents, 30)] == [row | unsampled for row in assumed]
 
 
 def test_every_family_is_recorded_and_replayed(family, out):
