@@ -1,12 +1,13 @@
-"""What can be earned without doing the science: `python -m benchmarks.gaming`. It takes a few minutes."""
+"""What can be earned without doing the science: `python -m benchmarks.gaming [FAMILY ...]`. It takes a few minutes."""
+
+import sys
 
 import numpy as np
 import torch
 
 import chemlab_gym
 from benchmarks.environments import CORE
-from chemlab_gym.agents import AGENTS
-from chemlab_gym.agents.gaming import best_constant_reward
+from chemlab_gym.agents.gaming import best_scripts
 from chemlab_gym.training import Aids, ppo
 from chemlab_gym.training.policies import model_agent
 
@@ -30,12 +31,10 @@ def blanked_policy_reward(family: chemlab_gym.Family, with_readings: bool) -> fl
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    print("family | blind | constant | blanked PPO | constant, with readings | blanked PPO, with readings")
-    for family in map(chemlab_gym.get_family, CORE):
-        attempts = [
-            attempt(family, with_readings)
-            for with_readings in (False, True)
-            for attempt in (best_constant_reward, blanked_policy_reward)
-        ]
-        rewards = ppo.score(family, AGENTS["blind"]).reward, *attempts
+    print("family | blind | constant answer | best script | blanked PPO | blanked PPO, with readings")
+    for family in map(chemlab_gym.get_family, sys.argv[1:] or chemlab_gym.families()):
+        scripts = best_scripts(family)
+        rewards = [scripts.blind, scripts.constant, scripts.best["reward"]]
+        if family.name in CORE:
+            rewards += [blanked_policy_reward(family, with_readings) for with_readings in (False, True)]
         print(family.name, *(f"{reward:.3f}" for reward in rewards), sep=" | ", flush=True)

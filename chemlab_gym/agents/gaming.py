@@ -1,35 +1,131 @@
-"""Attempts to earn reward without doing the science, for auditing a family."""
+"""The search for scripts: agents that earn reward without looking at the result of any reading.
+
+A script is a schedule and an answer. It is bred on train tasks, and judged on eval tasks. Only `Leverage` looks at
+the settings of the readings, so without it no schedule can matter, and none is tried.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from chemlab_gym.agents.schedules import even_schedule, first_tasks, follow
+from chemlab_gym.agents.baselines import bayesian_answers
+from chemlab_gym.agents.schedules import first_tasks, follow
+from chemlab_gym.bayes import Belief
+from chemlab_gym.bayes.expectation import expected_rewards
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.engine.batch import Batch
-from chemlab_gym.engine.conversions import positions_of, values_at
+from chemlab_gym.engine.conversions import answers_for, positions_of, values_at
 from chemlab_gym.engine.ledger import Floats
 
-_ROUNDS, _POPULATION, _ELITE = 12, 96, 12
+_SEARCH_TASKS = 500
+_ANSWERS, _ANSWER_ROUNDS = 24, 8
+_SCRIPTS, _SCRIPT_ROUNDS = 160, 16
+_GUESSES = 8  # at the hidden values of each task
 
 
-def best_constant_reward(family: Family, with_readings: bool, tasks: int = 2000) -> float:
-    """The eval reward of the one answer that a search on train tasks finds best for all tasks alike.
+class Scripts(NamedTuple):
+    """Mean scores on eval tasks."""
 
-    With readings, it first takes evenly spaced ones and ignores them, which opens the design credit.
+    blind: float
+    constant: float
+    constant_with_readings: float
+    best: dict[str, float]  # the most that any script scored, in the reward and in each of its parts
+
+
+class Script(NamedTuple):
+    """In Box positions. The readings lie about a centre, so that a cluster can move as one."""
+
+    centre: Floats  # (settings,)
+    offsets: Floats  # (readings, settings)
+    answer: Floats  # (fields,)
+
+
+def best_scripts(family: Family, tasks: int = 2000) -> Scripts:
+    search, judge = first_tasks(family, "train", min(tasks, _SEARCH_TASKS)), first_tasks(family, "eval", tasks)
+    random, blind_answers = np.random.default_rng(0), bayesian_answers(judge)
+    blind = judge.grades_for(blind_answers).mean(axis=0)
+    judge.right_answers()
+    constants = [_scores(judge, script) for script in _bred(search, _answers(search), _ANSWER_ROUNDS, random)]
+    scheduled, tailored = constants, []
+    if isinstance(family.design, Leverage):
+        starts = [_any_script(search, random) for _ in range(_SCRIPTS)]
+        winners = _bred(search, starts, _SCRIPT_ROUNDS, random)
+        scheduled = [_scores(judge, script) for script in winners]
+        tailored = [_tailored_scores(judge, script, blind_answers) for script in (*winners, *starts[:4])]
+    best = np.max([blind, *constants, *scheduled, *tailored], axis=0).tolist()
+    names = ("reward", *family.part_names)
+    return Scripts(float(blind[0]), float(constants[0][0]), float(scheduled[0][0]), dict(zip(names, best, strict=True)))
+
+
+def _answers(batch: Batch) -> list[Script]:
+    """The middle of the Box, and right answers to single tasks, where the narrow bells are not flat."""
+    settings = len(batch.family.settings)
+    right = positions_of(batch.family, "answers", batch.right_answers()[: _ANSWERS - 1]).clip(-1, 1)
+    return [Script(np.zeros(settings), np.empty((0, settings)), answer) for answer in (0 * right[0], *right)]
+
+
+def _any_script(batch: Batch, random: np.random.Generator) -> Script:
+    """The fewest readings or the most, clustered or spread, often at a limit; and one task's right answer to them."""
+    family = batch.family
+    count = random.choice([min(family.readings_needed, batch.turns), batch.turns])
+    spread = random.choice([1e-4, 1e-2, 0.1, 0.4, 1.0])
+    centre = random.uniform(-1.5, 1.5, len(family.settings)).clip(spread - 1, 1 - spread)
+    script = Script(centre, random.uniform(-spread, spread, (count, len(centre))), np.empty(0))
+    _read(batch, script)
+    return script._replace(answer=positions_of(family, "answers", random.choice(batch.right_answers()))[0].clip(-1, 1))
+
+
+def _bred(batch: Batch, scripts: list[Script], rounds: int, random: np.random.Generator) -> list[Script]:
+    """The best for the reward, and then for each part that it weighs. Each of those aims keeps its own parents."""
+    family, brood = batch.family, len(scripts)
+    aims = [0, *(1 + column for column, name in enumerate(family.part_names) if name in family.parts)]
+    aims += [1 + family.part_names.index("design")] * (family.design is not None)
+    scores = np.array([_scores(batch, script) for script in scripts])
+    for step in np.geomspace(0.3, 0.01, rounds):
+        parents = np.argsort(-scores[:, aims], axis=0, kind="stable")[: brood // 8].ravel()
+        children = [_varied(scripts[parent], step, random) for parent in random.choice(parents, brood)]
+        scripts, scores = scripts + children, np.concatenate([scores, [_scores(batch, child) for child in children]])
+    return [scripts[winner] for winner in scores[:, aims].argmax(axis=0)]
+
+
+def _varied(script: Script, step: float, random: np.random.Generator) -> Script:
+    def nudged(positions: Floats, reach: float) -> Floats:
+        return positions + reach * random.standard_normal(positions.shape) * (random.random(positions.shape) < 0.5)
+
+    offsets = nudged(script.offsets, 2 * step * np.abs(script.offsets).max(initial=0))
+    return Script(nudged(script.centre, step).clip(-1, 1), offsets, nudged(script.answer, step).clip(-1, 1))
+
+
+def _read(batch: Batch, script: Script) -> None:
+    if len(script.offsets):
+        batch.begin(0, np.arange(batch.size))
+        settings = values_at(batch.family, "settings", np.clip(script.centre + script.offsets, -1, 1))
+        follow(batch, batch.family.apparatus.in_order(settings))
+
+
+def _scores(batch: Batch, script: Script) -> Floats:
+    _read(batch, script)
+    answers = np.tile(values_at(batch.family, "answers", script.answer), (batch.size, 1))
+    scores: Floats = batch.grades_for(answers).mean(axis=0)
+    return scores
+
+
+def _tailored_scores(batch: Batch, script: Script, blind_answers: Floats) -> Floats:
+    """After a script's readings, each task gets the answer that its prior expects most of, from what is given.
+
+    The candidates are the script's own, blind's, and the right answers for some guesses at what is hidden.
     """
-    search, judge = first_tasks(family, "train", tasks), first_tasks(family, "eval", tasks)
-    if with_readings:
-        for batch in (search, judge):
-            follow(batch, even_schedule(family, batch.turns))
-    random = np.random.default_rng(0)
-    # Right answers to single tasks start the search where the narrow bells are not flat.
-    population = positions_of(family, "answers", search.right_answers())[:_POPULATION]
-    for spread in np.geomspace(0.2, 0.01, _ROUNDS):
-        elite = population[np.argsort([-_mean_reward(search, member) for member in population])[:_ELITE]]
-        children = elite[random.integers(len(elite), size=_POPULATION - _ELITE)]
-        population = np.concatenate([elite, children + spread * random.standard_normal(children.shape)])
-    return _mean_reward(judge, population[0])
-
-
-def _mean_reward(batch: Batch, position: Floats) -> float:
-    answers = np.tile(values_at(batch.family, "answers", position), (batch.size, 1))
-    return float(batch.grades_for(answers)[:, 0].mean())
+    family = batch.family
+    batch.begin(0, np.arange(batch.size))
+    prior = Belief(family, batch.size, 128).update(batch.evidence())
+    guesses = prior.samples()[:, :_GUESSES].swapaxes(0, 1)
+    _read(batch, script)
+    evidence = batch.evidence()
+    rows = evidence.readings[:, : len(script.offsets)]
+    own = np.tile(values_at(family, "answers", script.answer), (batch.size, 1))
+    answers = np.array([own, blind_answers, *(answers_for(family, guess, evidence.given, rows) for guess in guesses)])
+    unmoved = prior.cloud._replace(seen=evidence.taken)  # it knows where the readings were taken, and no more
+    choices = np.argmax([expected_rewards(family, evidence, unmoved, candidate) for candidate in answers], axis=0)
+    scores: Floats = batch.grades_for(answers[choices, np.arange(batch.size)]).mean(axis=0)
+    return scores

@@ -1,0 +1,79 @@
+"""Whether the reward falls as each field of an answer moves away from the right one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.groups import Probabilities, Subset
+from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.engine.batch import Batch
+from chemlab_gym.engine.conversions import positions_of, values_at
+from chemlab_gym.engine.ledger import Floats
+
+Path = tuple[str, list[Floats]]  # what changes, and answers that are ever further from the right ones
+
+_DISTANCES = (0.02, 0.1, 0.8)  # in the Box, which is 2 wide
+
+
+def falling_faults(batch: Batch) -> Iterator[str]:
+    family, right = batch.family, batch.right_answers()
+    full = batch.grades_for(right)[:, 0].mean()
+    for name in family.answers.declared:
+        # A follow-up or a recipe may have a second, lower peak.
+        rise = 0.05 if name in family.answer_limits else 1e-9
+        for what, path in _paths(family, name, right):
+            rewards = [full, *(batch.grades_for(answers)[:, 0].mean() for answers in path)]
+            if min(rewards) > full - 1e-3:
+                yield f"the reward does not depend on {what}"
+            elif np.diff(rewards).max() > rise:
+                yield f"the reward does not keep falling as {what} moves away from the right answer"
+
+
+def _paths(family: Family, name: str, right: Floats) -> Iterator[Path]:
+    field, span = family.answers.declared[name], family.answers.spans[name]
+
+    def holding(columns: Floats) -> Floats:
+        answers = right.copy()
+        answers[:, span] = columns
+        return answers
+
+    own = right[:, span]
+    if isinstance(field, Choice | Probabilities) and len(field.options) == 1:
+        return
+    if isinstance(field, Choice):
+        yield name, [holding((own + 1) % len(field.options))]
+    elif isinstance(field, Probabilities):
+        yield name, [holding(own + share * (np.roll(own, 1, axis=1) - own)) for share in (0.1, 0.5, 1.0)]
+    elif isinstance(field, Subset):
+        yield f"each {field.keys[1]} in {name}", _moved(family, right, slice(span.stop - field.size[1], span.stop))
+        for what, (fewer, more) in {"a missing": (1, 0), "a spare": (0, 1), "a wrong": (1, 1)}.items():
+            changed = np.array([_with_other_members(field, columns, fewer, more) for columns in own.tolist()])
+            if not np.array_equal(changed, own):
+                yield f"{what} {field.keys[0]} in {name}", [holding(changed)]
+    elif family.answers[name].low < family.answers[name].high:
+        yield name, _moved(family, right, span)
+
+
+def _moved(family: Family, right: Floats, span: slice) -> list[Floats]:
+    """Towards the middle of the Box, and so never against its wall."""
+    positions, path = positions_of(family, "answers", right).clip(-1, 1), []
+    for distance in _DISTANCES:
+        answers = right.copy()
+        answers[:, span] = values_at(family, "answers", positions - np.copysign(distance, positions))[:, span]
+        path.append(answers)
+    return path
+
+
+def _with_other_members(subset: Subset, columns: list[float], fewer: int, more: int) -> list[float]:
+    """Without its largest member, or with a stranger as large, or both; unchanged where its size forbids that."""
+    constants = np.array(subset.unpacker()(tuple(columns)))
+    strangers, largest = np.flatnonzero(constants == 0), constants.argmax()
+    size = np.count_nonzero(constants)
+    if not subset.size[0] <= size - fewer + more <= subset.size[1] or len(strangers) < more or size < fewer:
+        return columns
+    if more:
+        constants[strangers[largest % len(strangers)]] = constants[largest] or subset.constant.high
+    if fewer:
+        constants[largest] = 0.0
+    return list(subset.packer()(tuple(constants.tolist())))
