@@ -5,6 +5,7 @@ python docs/generate.py [page] [images] [notebooks]     # all three by default
 It needs the `dev` and `rl` extras, and Chromium for the picture of the report.
 """
 
+import base64
 import io
 import re
 import shutil
@@ -95,9 +96,14 @@ def report_screenshot() -> bytes:
 
 
 def save(image: bytes, name: str) -> None:
+    (DOCS / "images" / f"{name}.png").write_bytes(smaller(image))
+
+
+def smaller(image: bytes) -> bytes:
     """With a palette, at a third of the size."""
-    picture = Image.open(io.BytesIO(image)).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(DOCS / "images" / f"{name}.png", optimize=True)
+    picture, file = Image.open(io.BytesIO(image)).convert("RGB"), io.BytesIO()
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(file, "png", optimize=True)
+    return file.getvalue()
 
 
 def executed(path: Path):
@@ -109,6 +115,9 @@ def executed(path: Path):
     with tempfile.TemporaryDirectory() as folder:
         resources = {"metadata": {"path": folder}}
         NotebookClient(notebook, timeout=900, record_timing=False, coalesce_streams=True, resources=resources).execute()
+    for data in (output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())):
+        if "image/png" in data:
+            data["image/png"] = base64.b64encode(smaller(base64.b64decode(data["image/png"]))).decode()
     return notebook
 
 
