@@ -7,11 +7,13 @@ from dataclasses import asdict
 
 import gymnasium as gym
 import pytest
+from laboratories import PLATEAU
 from stable_baselines3 import DQN, PPO
 
-from chemlab_gym import ChemLabError, get_family
+from chemlab_gym import ChemLabError, get_family, registry
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.cli import main
+from chemlab_gym.evaluation import evaluate
 from chemlab_gym.training import policy_agent
 from chemlab_gym.training.policies import model_agent
 from chemlab_gym.training.ppo import score
@@ -120,3 +122,16 @@ def test_dqn_learns_the_discrete_form():
     learnt, chance = score(KINETICS, model_agent(model.learn(250_000))), score(KINETICS, AGENTS["random"])
     print(learnt, chance)
     assert learnt.reward > chance.reward + 0.05
+
+
+def test_a_policy_is_trained_and_evaluated_at_its_level(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(registry, "_families", registry.families() | {"plateau": PLATEAU})
+    monkeypatch.setitem(AGENTS, "fixed", AGENTS["random"])  # to spare its search
+    monkeypatch.chdir(tmp_path)
+    assert main(["train", "plateau", "--level", "3", "--steps", "1", "--no-estimate", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    (row,) = evaluate(agents="sb3:runs/plateau-3", episodes=2000)
+    assert (row["level"], row["reward"]) == (result["level"], pytest.approx(result["reward"], abs=1e-5))
+    assert result["level"] == 3
+    with pytest.raises(ChemLabError, match="not those of plateau at level 1"):
+        evaluate(agents="sb3:runs/plateau-3", episodes=1, level=1)

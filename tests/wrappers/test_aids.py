@@ -3,10 +3,13 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
+from laboratories import FLAME, OVEN, PLATEAU
 
 from chemlab_gym import ChemLabError
 from chemlab_gym.bayes import Posterior
 from chemlab_gym.engine.conversions import values_at
+from chemlab_gym.gyms.single import LabEnv
+from chemlab_gym.gyms.vector import LabVectorEnv
 from chemlab_gym.wrappers import TrainingAids, VectorTrainingAids
 
 KINETICS = "ChemLab/Kinetics-v0"
@@ -82,3 +85,43 @@ def test_in_design_only_the_estimator_answers():
 def test_bad_input_names_its_cause(aids, action, cause):
     with pytest.raises(ChemLabError, match=cause):
         aided(**aids).step(action)
+
+
+def oven(**aids):
+    env = TrainingAids(LabEnv(OVEN), **aids)
+    env.reset(seed=2)
+    return env
+
+
+def test_each_operation_has_a_grid_of_its_own_settings_and_pays_for_what_it_spends():
+    env = oven(discrete=True, reading_cost=0.1)
+    assert env.action_space.n == 7 * 7 + 25 + 1 + 1  # bake, assay, reload, and stop
+    assert [env.step(action)[1] for action in (13, 49, 73, 74)] == pytest.approx([-0.1, -0.15, -0.45, -0.2])
+    readings = env.unwrapped.lab.readings
+    assert [reading["operation"] for reading in readings] == ["bake", "assay", "assay", "reload"]
+    assert (readings[0]["power"], readings[1]["mass_g"], readings[2]["mass_g"]) == pytest.approx((1, 1, 3))
+
+
+@pytest.mark.parametrize("actions", [(13, 49, 74, 49), (13, 73, 74, 13, 73, 73), (13, 49, *[74] * 5, 13, 13)])
+def test_the_estimator_also_answers_when_an_operation_is_refused(actions):
+    """The last action is not allowed now, or costs more than is left, or finds the budget spent."""
+    env = oven(discrete=True)
+    assert not any(env.step(action)[2] for action in actions[:-1])
+    expected = Posterior.of(env.unwrapped.lab, 128).answer()
+    assert env.step(actions[-1])[2]
+    assert env.unwrapped.lab.grade.answer == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("declared", [OVEN, pytest.param(FLAME, marks=pytest.mark.slow), PLATEAU], ids=repr)
+def test_on_any_bench_the_vector_form_equals_single_environments(declared):
+    mode, options = AutoresetMode.SAME_STEP, {"level": 3} if declared.levels else {}
+    native = VectorTrainingAids(LabVectorEnv(declared, 3, mode, **options), **EVERYTHING)
+    makers = [lambda: TrainingAids(LabEnv(declared, **options), **EVERYTHING)] * 3
+    sync = gym.vector.SyncVectorEnv(makers, autoreset_mode=mode)
+    assert data_equivalence(native.reset(seed=0), sync.reset(seed=0), exact=True)
+    native.action_space.seed(0)
+    for _ in range(20):
+        actions = native.action_space.sample()
+        step = native.step(actions)
+        assert data_equivalence(step, sync.step(actions), exact=True)
+        assert step[0] in native.observation_space
