@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from chat_server import says
 from laboratories import PLATEAU
 
 import chemlab_gym
@@ -10,6 +11,7 @@ from chemlab_gym import ChemLabError, benchmark, registry
 from chemlab_gym.benchmark import Benchmark, Entry
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate, read_records, replay
+from chemlab_gym.text import FamilyTasks
 
 SMALL = Benchmark("standard", 7, (Entry("kinetics", None, "closed", 8, 200), Entry("plateau", 3, "open", 4, 100)))
 
@@ -74,3 +76,14 @@ def test_shards_are_partial_until_merged_and_the_quick_size_grows_into_the_full(
 def test_a_suite_is_fixed(other):
     with pytest.raises(ChemLabError, match="suite"):
         evaluate(**{"suite": "standard", **other})
+
+
+def test_a_model_is_told_each_briefing_and_makes_the_requests_that_were_announced(out, chat_server, capsys):
+    pytest.importorskip("openai")
+    chat_server.default = says("I wonder.")  # so every turn is used
+    command = ["eval", "--suite", "standard", "--episodes", "1", "--agent", "llm:m", "--base-url", chat_server.url]
+    assert main([*command, "--out", str(out)]) == 0
+    assert f"2 episodes to play, with at most {len(chat_server.requests)} requests" in capsys.readouterr().err
+    closed, opened = (record["transcript"][0]["content"] for record in read_records(out))
+    assert closed == FamilyTasks("kinetics", split="eval", briefing="closed").open("kinetics-0").prompt()
+    assert opened == FamilyTasks("plateau", split="eval", level=3).open("plateau-0").prompt()
