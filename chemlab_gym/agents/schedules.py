@@ -1,4 +1,4 @@
-"""Schedules of readings that are the same for every task: arrays of settings (budget, settings)."""
+"""Schedules of readings that are the same for every task: arrays of settings (operations, settings)."""
 
 import json
 from functools import cache
@@ -13,9 +13,12 @@ from chemlab_gym.engine.cache import read_entry, write_entry
 from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.engine.jit.compiler import fingerprint
 from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.engine.slot import Slot
 from chemlab_gym.options import Options
 
 _GENERATIONS, _POPULATION, _TASKS, _PARTICLES = 30, 16, 128, 128
+_PLANNED, _PLAYED = 6, 2  # entrants of a race
+_HEATS = ((32, 3), (64, 2), (96, 1))  # how many tasks, and how many entrants go on
 _SEARCH_SALT = "schedule search"  # so the search meets none of the tasks that the schedule is judged on
 
 
@@ -27,6 +30,7 @@ def first_tasks(family: Family, split: str, count: int) -> Batch:
 
 
 def follow(batch: Batch, schedule: Floats) -> None:
+    """An operation that the budget or the bench refuses is passed over."""
     for setting in schedule:
         batch.measure(np.tile(setting, (batch.size, 1)))
 
@@ -59,11 +63,12 @@ def best_schedule(batch: Batch) -> Floats:
 
 @cache
 def _searched(family: Family, budget: int, noise: float, tolerance: float) -> Floats:
-    """The search takes seconds, so its result is kept beside the kernels."""
+    """The search takes up to a minute, so its result is kept beside the kernels."""
     name, key = f"{family.name}-schedule", (__version__, fingerprint(family), budget, noise, tolerance)
     if stored := read_entry(name, key):
         return np.array(json.loads(stored))
-    schedule = search(family, Options(salt=_SEARCH_SALT, budget=budget, noise=noise, tolerance=tolerance))
+    options = Options(salt=_SEARCH_SALT, budget=budget, noise=noise, tolerance=tolerance)
+    schedule = search(family, options) if family.apparatus.is_simple else race(family, options)
     write_entry(name, key, json.dumps(schedule.tolist()).encode())
     return schedule
 
@@ -90,3 +95,30 @@ def search(family: Family, options: Options, generations: int = _GENERATIONS, ta
         best = np.argsort([-worth(member, generation) for member in population])[:parents]
         centre = np.clip(population[best].mean(axis=0), -1 - step, 1 + step)
     return _settings(family, centre)
+
+
+def race(family: Family, options: Options) -> Floats:
+    """For a bench whose posteriors are too slow for `search`, and whose schedules are too many for its small steps.
+
+    The planner searches whole schedules against the prior. Its best ones, and a few of its adaptive episodes, then race
+    on fresh tasks, judged by the accuracy that they get and expect.
+    """
+    entrants, one = [], Batch(family, 1, options)
+    for seed in range(_PLANNED + _PLAYED):
+        one.begin(0, [seed])
+        belief = Belief(family, 1).update(one.evidence())
+        for positions in belief.schedule(seed) if seed < _PLANNED else ():
+            one.measure(positions[None], in_box=True)
+        while seed >= _PLANNED and one.measure(belief.next_settings()):
+            belief.update(one.evidence())
+        entrants.append(Slot(one, 0).rows[:, : len(family.settings)].copy())
+    totals = dict.fromkeys(range(len(entrants)), 0.0)
+    for heat, (tasks, kept) in enumerate(_HEATS, 1):
+        batch = Batch(family, tasks, options)
+        for number in totals:
+            batch.begin(heat, np.arange(tasks))
+            follow(batch, entrants[number])
+            answers, expected = Belief(family, tasks).update(batch.evidence()).answers()
+            totals[number] += float(expected.sum() + batch.grades_for(answers)[:, 1].sum())
+        totals = dict(sorted(totals.items(), key=lambda entry: -entry[1])[:kept])
+    return entrants[next(iter(totals))]

@@ -116,6 +116,14 @@ class Belief:
         kernel(self.family, method)(self._assumed, self.cloud, scratch, settings)
         return settings
 
+    def schedule(self, seed: int) -> Floats:
+        """A plan for the whole of the last slot's episode that heeds no reading, as the Box's positions."""
+        scratch = lookahead.schedule_for(self.family, self.evidence.readings.shape[1], seed)
+        settings = np.empty((self.size, len(self.family.settings)))
+        kernel(self.family, lookahead.next_settings)(self._assumed, self.cloud, scratch, settings)
+        plan: Floats = scratch.plans[0]
+        return plan
+
     @cached_property
     def _planner(self) -> tuple[Any, Any]:
         if not self.family.apparatus.is_simple:

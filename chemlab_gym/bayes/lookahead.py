@@ -22,6 +22,8 @@ from chemlab_gym.engine.scales import CHOICE
 from chemlab_gym.scoring import clip
 
 _RIVALS, _TRIALS, _DEPTH = 24, 96, 6
+_SCHEDULE_RIVALS, _SCHEDULE_TRIALS = 96, 1000
+_RANDOM_SHARE = 0.4  # of the trials
 _LEAST_LOSS = 0.02  # rivals that agree on the answer are still worth telling apart, if nothing else is
 
 
@@ -35,19 +37,31 @@ class Lookahead(NamedTuple):
     predictions: Floats  # (2, width, rivals): means and variances
     plans: Floats  # (2, depth, settings): the best and a trial, as the Box's positions
     trials: int
+    whole: bool  # whether the plan is all that will be done, so that its cost no longer matters
+    seed: int  # before the first reading
 
 
 def lookahead_for(family: Family, effort: float) -> Lookahead:
-    apparatus, more = family.apparatus, max(effort, 0.25) ** (1 / 3)
-    count, depth = round(_RIVALS * more), _DEPTH if apparatus.state else 1
+    depth, more = _DEPTH if family.apparatus.state else 1, max(effort, 0.25) ** (1 / 3)
+    return _scratch(family, round(_RIVALS * more), depth, round(_TRIALS * more * math.sqrt(depth)))
+
+
+def schedule_for(family: Family, turns: int, seed: int) -> Lookahead:
+    """For a plan of the whole episode, which leaves `plans[0]` as a schedule."""
+    return _scratch(family, _SCHEDULE_RIVALS, turns, _SCHEDULE_TRIALS)._replace(whole=True, seed=seed)
+
+
+def _scratch(family: Family, count: int, depth: int, trials: int) -> Lookahead:
     return Lookahead(
         rivals_for(family, count),
         np.empty((count, count)),
         np.empty((count, count)),
-        np.empty((2, count, len(apparatus.state))),
-        np.empty((2, apparatus.width, count)),
+        np.empty((2, count, len(family.apparatus.state))),
+        np.empty((2, family.apparatus.width, count)),
         np.empty((2, depth, len(family.settings))),
-        round(_TRIALS * more * math.sqrt(depth)),
+        trials,
+        False,
+        0,
     )
 
 
@@ -62,7 +76,7 @@ def next_settings(chem: Chemistry, evidence: Evidence, cloud: Cloud, work: Looka
         _weigh_pairs(chem, given, 1 / evidence.tolerance[i], work)
         for r in range(len(work.losses)):
             store(work.benches, replayed(chem, load(chem.Hidden, work.rivals.hidden, r), given, readings), 0, r)
-        key = derive(key_of(chem, readings) if len(readings) else np.uint64(0), -2)
+        key = derive(key_of(chem, readings) if len(readings) else np.uint64(work.seed), -2)
         if _search(chem, given, evidence.left[i], key, work):
             store(settings, _setting(chem, work.benches[0], work.plans[0, 0]), i)
 
@@ -87,7 +101,7 @@ def _search(chem: Chemistry, given: Any, left: float, key: Key, work: Lookahead)
     """Random plans, then ever smaller changes to the best. Gives whether any plan reads anything."""
     best, trial, most, length = work.plans[0], work.plans[1], -1.0, 0
     for number in range(8 * work.trials):
-        progress = 2 * number / work.trials - 1
+        progress = (number / work.trials - _RANDOM_SHARE) / (1 - _RANDOM_SHARE)
         if progress >= 1 and length:
             break
         _vary(chem, best, length if progress >= 0 else 0, 0.5 * (1 - progress) + 0.05, derive(key, number), trial)
@@ -137,7 +151,7 @@ def _worth(chem: Chemistry, given: Any, left: float, plan: Any, key: Key, work: 
         _predict(chem, given, setting, work)
         if chem.channels(setting):
             wasted = left - spent if left - spent + SLACK < chem.least_cost else 0.0
-            worth = -math.log(_loss_left(chem.channels(setting), work)) / (spent + wasted)
+            worth = -math.log(_loss_left(chem.channels(setting), work)) / (1.0 if work.whole else spent + wasted)
             if worth > most:
                 most, length = worth, turn + 1
     return most, length
