@@ -68,7 +68,7 @@ function errorChart(agents, widths) {
 }
 
 function histogram({ histogram: counts, name, look }, highest) {
-  const total = counts.reduce((sum, number) => sum + number);
+  const total = sum(counts);
   const bars = counts.map((number, bin) => {
     const style = { height: percent(number / total / highest), minHeight: number ? "1px" : 0, background: look.stroke };
     const range = [bin, bin + 1].map((edge) => (edge / counts.length).toFixed(2)).join(" to ");
@@ -93,25 +93,26 @@ function ladderBar({ reward, reward_se: error, achievable, reference, rung }) {
   );
 }
 
-function sceneChart({ x, y, shade, marks, looks, numbers, curves, followUps, bars, isState }, shades) {
+function sceneChart({ x, y, shade, marks, looks, numbers, curves, followUps, bars, isState }, { shades, themed }) {
+  const paint = (colour) => (colour in themed ? `var(--${themed[colour]})` : lifted(colour));
   const summed = (steps, total = 0) => steps.map((step) => (total += step));
   const several = curves.length > 1;
   const answerLook = several ? { ...ANSWER, "stroke-dasharray": "5 7" } : ANSWER;
-  const truthLook = (colour) => (several ? { ...TRUTH, stroke: colour } : TRUTH);
+  const truthLook = (colour) => (several ? { ...TRUTH, stroke: paint(colour) } : TRUTH);
   const marker = (fill, shape, place = {}) =>
-    svg("path", { class: "mark", d: MARKERS[shape], fill, stroke: "var(--paper)", ...place });
+    svg("path", { class: "mark", d: MARKERS[shape], fill: paint(fill), stroke: "var(--paper)", ...place });
   const draw = (across, up) => {
     const at = (px, py) => ({ transform: `translate(${px} ${py})` });
     const line = (grid, steps, look) => steps && svg("path", { d: path(summed(grid), summed(steps), across, up), ...look });
     const bar = ([px, py, , , fill], [width, foot]) =>
-      svg("path", { class: "mark", d: `M${across(px - width / 2)} ${up(foot)} V${up(py)} H${across(px + width / 2)} V${up(foot)}`, fill });
+      svg("path", { class: "mark", d: `M${across(px - width / 2)} ${up(foot)} V${up(py)} H${across(px + width / 2)} V${up(foot)}`, fill: paint(fill) });
     const whisker = ([px, , low, high, colour], cap = bars ? 0 : 4) => {
       const d = `M${across(px) - cap} ${up(low)} h${2 * cap} h${-cap} V${up(high)} h${-cap} h${2 * cap}`;
-      return svg("path", { d, stroke: bars ? "var(--muted)" : colour, "stroke-width": 1.3 });
+      return svg("path", { d, stroke: bars ? "var(--muted)" : paint(colour), "stroke-width": 1.3 });
     };
     const clipped = [
       bars && marks.map((mark) => bar(mark, bars)),
-      curves.map(([stroke, grid, , , link]) => line(grid, link, { stroke, opacity: 0.6 })),
+      curves.map(([stroke, grid, , , link]) => line(grid, link, { stroke: paint(stroke), opacity: 0.6 })),
       curves.map(([colour, grid, truth]) => line(grid, truth, { class: "truth", ...truthLook(colour) })),
       curves.map(([, grid, , answer]) => line(grid, answer, { class: "answer", ...answerLook })),
       !isState && marks.map((mark) => whisker(mark)),
@@ -152,7 +153,7 @@ function sceneChart({ x, y, shade, marks, looks, numbers, curves, followUps, bar
 }
 
 function colourBar({ label, ticks }, shades) {
-  const style = { background: `linear-gradient(to right, ${shades.join()})` };
+  const style = { background: `linear-gradient(to right, ${shades.map(lifted).join()})` };
   return html("div", { class: "shades" }, html("span", {}, label), ruler(ticks, { style }));
 }
 

@@ -1,20 +1,26 @@
-"""Results files, sorted into one group for each agent on each family, and summed up."""
+"""Results, sorted into one group for each agent in each laboratory, and summed up."""
 
 import json
+import math
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from chemlab_gym.agents import AGENTS
-from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.records import FilePath, Record, at_line, scan
-from chemlab_gym.evaluation.tally import Seen, Tallies
+from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.evaluation.editions import id_of
+from chemlab_gym.evaluation.records import Record, heading_of
+from chemlab_gym.evaluation.settings import shared
+from chemlab_gym.evaluation.tally import THRESHOLD, Seen
+from chemlab_gym.evaluation.totals import Tally
 from chemlab_gym.registry import families
 
 ERROR_WIDTHS = np.geomspace(0.03, 30, 61)  # where the distribution of errors is given
 REWARD_BINS = 20
+COMPARED = ("reward", "expected", "achievable", "reference")
 
 
 class Group:
@@ -22,115 +28,132 @@ class Group:
 
     def __init__(self, record: Record) -> None:
         self.agent, self.agent_settings = record["agent"], record["agent_settings"]
-        self.rewards, self.accuracies = array("d"), array("d")
+        self.name: str = self.agent
+        self.tally, self._seen = Tally(record["family"], record["settings"], THRESHOLD), Seen()
+        self.scores, self._accuracies = {name: array("d") for name in COMPARED}, array("d")
+        self.attempts = array("q")  # as the section numbers them
         self.places = array("q")  # of each episode, among all the records read
-        self._seen, self._tallies = Seen(), Tallies()
+        self.failures: dict[int, str] = {}  # why, by attempt
 
-    def add(self, record: Record, place: int) -> None:
+    def add(self, record: Record, attempt: int, place: int) -> None:
         if self._seen.is_new(record):
-            self._tallies.add(record)
-            if "failure" not in record:
-                self.rewards.append(record["reward"])
-                self.places.append(place)
-                if "truth" in record:
-                    self.accuracies.append(record["accuracy"])
+            self.tally.add(record)
+            self.attempts.append(attempt)
+            self.places.append(place)
+            for name, scores in self.scores.items():
+                scores.append(math.nan if record.get(name) is None else record[name])
+            if "truth" in record and "parts" not in record:
+                self._accuracies.append(record["accuracy"])
 
-    def spread(self, count: int) -> list[int]:
-        """The places of so many episodes, evenly by rank from the worst to the best."""
-        ranks = np.linspace(0, len(self.places) - 1, min(count, len(self.places))).round().astype(int)
-        return [self.places[episode] for episode in np.argsort(self.rewards, kind="stable")[ranks]]
+    @cached_property
+    def played(self) -> frozenset[int]:
+        """Once all is read."""
+        return frozenset(self.attempts)
 
     def summary(self) -> Record:
-        (row,) = self._tallies.rows()
         # Accuracy is exp(-z^2 / 2), so an error is within z widths where accuracy is at least that.
-        accuracies = np.sort(self.accuracies)
+        accuracies = np.sort(self._accuracies)
         beyond = np.searchsorted(accuracies, np.exp(-0.5 * ERROR_WIDTHS**2))
-        return row | {
+        return self.tally.close() | {
+            "family": self.tally.family,
+            "agent": self.agent,
+            "name": self.name,
+            "failures": len(self.failures),
             "rung": self.agent in AGENTS,
-            "histogram": np.histogram(np.clip(self.rewards, 0, 1), REWARD_BINS, (0, 1))[0].tolist(),
+            "histogram": np.histogram(np.clip(self.scores["reward"], 0, 1), REWARD_BINS, (0, 1))[0].tolist(),
             "within": (1 - beyond / len(accuracies)).round(4).tolist() if len(accuracies) else None,
         }
 
 
 class Section:
-    """The agents that met the same tasks of one family."""
+    """One laboratory: the agents that met the tasks of one family, at one level, briefing and version."""
 
     def __init__(self, record: Record) -> None:
-        self.family, self.settings = record["family"], _conditions(record)
+        self.family, self.settings, self.heading = record["family"], record["settings"], heading_of(record)
+        self.edition, self.repeats = edition_of(record), self.settings["repeats"]
+        self.name: str = self.heading
         self.groups: dict[tuple[str, str], Group] = {}
+        self._numbers: dict[int, int] = {}  # of tasks in the order met, by their index
+        self._tasks: list[tuple[int, str]] = []  # their indices and names
+
+    def attempt_of(self, record: Record) -> int:
+        """A number for a task and its repeat."""
+        if (index := record["index"]) not in self._numbers:
+            self._numbers[index] = len(self._tasks)
+            self._tasks.append((index, str(record.get("task", index))))
+        return int(self._numbers[index] * self.repeats + record["repeat"])
+
+    def index_of(self, attempt: int) -> tuple[int, int]:
+        return self._tasks[attempt // self.repeats][0], attempt % self.repeats
+
+    def label(self, index: int, repeat: int) -> str:
+        name = self._tasks[self._numbers[index]][1] if index in self._numbers else str(index)
+        return f"{name}, repeat {repeat}" if repeat else name
 
     def group_of(self, record: Record) -> Group:
-        key = record["agent"], _canonical(record["agent_settings"])
+        key = record["agent"], canonical(record["agent_settings"])
         if key not in self.groups:
             self.groups[key] = Group(record)
+            self.groups[key].tally.id = self.edition["id"]
         return self.groups[key]
 
-    def name_of(self, group: Group) -> str:
-        """An agent that ran in several ways is named with what differs."""
-        namesakes = [other.agent_settings for other in self.groups.values() if other.agent == group.agent]
-        differing = _differences(group.agent_settings, namesakes)
-        return f"{group.agent} ({differing})" if differing else group.agent
+    def by_task(self, groups: Sequence[Group], score: str = "reward") -> Floats:
+        """Means over repeats (groups, tasks), with NaN where there is none."""
+        table = np.full((len(groups), len(self._tasks)), np.nan)
+        for row, group in zip(table, groups, strict=True):
+            tasks = np.asarray(group.attempts, int) // self.repeats
+            sums, counts = (np.bincount(tasks, weights, len(row)) for weights in (group.scores[score], None))
+            np.divide(sums, counts, out=row, where=counts > 0)
+        return table
 
-    def summary(self, sections: Sequence["Section"]) -> Record:
+    def summary(self) -> Record:
         family = families().get(self.family)
-        variant = _differences(self.settings, [section.settings for section in sections])
         return {
-            "name": f"{self.family} ({variant})" if variant else self.family,
+            "name": self.name,
             "title": family.title if family else "",
             "errorRule": family.accuracy.rule if family and family.accuracy else "",
             "tolerance": self.settings["tolerance"],
-            "settings": _described(self.settings),
+            "settings": ", ".join(filter(None, [self.edition["id"], described(self.settings)])),
         }
 
 
-def sections_in(paths: Sequence[FilePath]) -> list[Section]:
-    sections: dict[tuple[str, str], Section] = {}
-    for place, (path, number, record) in enumerate(records_in(paths)):
-        key = record["family"], _canonical(_conditions(record))
-        if key not in sections:
-            sections[key] = Section(record)
-        try:
-            sections[key].group_of(record).add(record, place)
-        except ChemLabError as error:
-            raise at_line(path, number, error) from None
-    if not sections:
-        raise ChemLabError(f"there are no episodes in {', '.join(map(str, paths))}")
-    return list(sections.values())
+def edition_of(record: Record) -> Record:
+    return {"id": id_of(record), "family_hash": record.get("family_hash")}
 
 
-def records_in(paths: Sequence[FilePath]) -> Iterator[tuple[FilePath, int, Record]]:
-    for path in paths:
-        with open(path, "rb") as file:
-            for number, record in scan(file, path):
-                yield path, number, record
-
-
-def share_of(sizes: Sequence[int], total: int) -> int:
-    """The most episodes that any one group may show, so that small groups show all of theirs."""
-    for done, size in enumerate(sorted(sizes)):
-        if size * (len(sizes) - done) > total:
-            return total // (len(sizes) - done)
-        total -= size
-    return max(sizes)
-
-
-def _conditions(record: Record) -> Record:
-    """The settings, and which edition of a user's family it was."""
-    return {**record["settings"], **({"family_hash": record["family_hash"]} if "family_hash" in record else {})}
-
-
-def _canonical(settings: Record) -> str:
+def canonical(settings: Record) -> str:
     return json.dumps(settings, sort_keys=True) if settings else ""
 
 
-def _differences(settings: Record, others: Sequence[Record]) -> str:
-    names = [name for name in settings if any(other.get(name) != settings[name] for other in others)]
-    return ", ".join(f"{name} {'default' if settings[name] is None else settings[name]}" for name in names)
+def differing(records: Sequence[Record]) -> list[str]:
+    names = dict.fromkeys(name for record in records for name in record)
+    return [name for name in names if any(record.get(name) != records[0].get(name) for record in records)]
 
 
-def _described(settings: Record) -> str:
+def qualified(name: str, settings: Record, names: Sequence[str]) -> str:
+    stated = ", ".join(f"{n} {'default' if settings.get(n) is None else settings[n]}" for n in names)
+    return f"{name} ({stated})" if stated else name
+
+
+def give_names(sections: Sequence[Section]) -> None:
+    """An agent has one name on the whole page, with any settings that tell two of its runs in one laboratory apart."""
+    telling: dict[str, dict[str, None]] = {}
+    variants = differing([shared(section.settings) for section in sections])
+    for section in sections:
+        editions = differing([other.edition for other in sections if other.heading == section.heading])
+        section.name = qualified(section.heading, section.settings | section.edition, variants + editions)
+        for agent in {agent for agent, _ in section.groups}:
+            runs = [group.agent_settings for group in section.groups.values() if group.agent == agent]
+            telling.setdefault(agent, {}).update(dict.fromkeys(differing(runs)))
+    for group in (group for section in sections for group in section.groups.values()):
+        group.name = qualified(group.agent, group.agent_settings, list(telling[group.agent]))
+
+
+def described(settings: Record) -> str:
     defaults: dict[str, Any] = {"budget": None, "noise": 1, "tolerance": 1, "repeats": 1}
-    facts = (
+    facts = [f"level {settings['level']}"] if settings.get("level") else []
+    facts += [f"{settings['briefing']} book"] if "briefing" in settings else []
+    facts += (
         ["a task file"] if settings.get("tasks_hash") else [f"{settings['split']} split", f"seed {settings['seed']}"]
     )
     facts += ["private salt"] if settings["salt_hash"] else []

@@ -1,16 +1,13 @@
 """Puts the page together. Results reach it only as packed data, which its script sets as text, never as markup."""
 
 import base64
-import gzip
 import hashlib
-import json
 import os
 import tempfile
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from chemlab_gym import __version__
 from chemlab_gym.errors import ChemLabError
@@ -18,12 +15,14 @@ from chemlab_gym.evaluation.records import FilePath, Record
 from chemlab_gym.options import whole_number
 from chemlab_gym.plots import style
 from chemlab_gym.plots.scene import SHADE_COLOURS
-from chemlab_gym.report import views
-from chemlab_gym.report.groups import ERROR_WIDTHS, records_in, sections_in, share_of
+from chemlab_gym.report.groups import ERROR_WIDTHS, Section
+from chemlab_gym.report.results import Results
+from chemlab_gym.report.selection import kept_attempts
+from chemlab_gym.report.shelf import Shelf, packed
+from chemlab_gym.report.standings import differences, ladder, overalls
 
 EPISODES = 10_000
-_BUNDLE = 40  # episodes that are compressed together, and unpacked only when one of them is opened
-_SCRIPTS = ("elements.js", "charts.js", "episode.js", "report.js")
+_SCRIPTS = ("elements.js", "charts.js", "episode.js", "explorer.js", "standings.js", "report.js")
 
 
 def write_report(
@@ -39,27 +38,16 @@ def write_report(
     none of a private suite, since an episode shows its answer. `progress` is told the fraction done.
     """
     _check_paths(results, Path(out))
-    sections = sections_in(results)
-    groups = [group for section in sections for group in section.groups.values()]
-    public = [section for section in sections if episodes is not None or not section.settings["salt_hash"]]
-    opened = [group for section in public for group in section.groups.values()]
     limit = EPISODES if episodes is None else whole_number("episodes", episodes)
-    share = share_of([len(group.places) for group in opened], limit) if opened else 0
-    wanted = {place: group for group in opened for place in group.spread(share)}
+    found = Results(results)
+    public = [section for section in found.sections if episodes is not None or not section.settings["salt_hash"]]
+    shelf = Shelf(kept_attempts(public, limit), progress)
+    shelf.fill(results)
 
-    lists: dict[object, list[Any]] = {group: [] for group in groups}
-    bundles: list[str] = []
-    bundle: list[Record] = []
-    for place, (_, _, record) in enumerate(records_in(results)):
-        if place in wanted:
-            lists[wanted[place]].append([*views.listed(record), len(bundles), len(bundle)])
-            bundle.append(views.opened(record))
-            if len(bundle) == _BUNDLE:
-                bundles.append(_packed(bundle))
-                bundle = []
-                if progress:
-                    progress(len(bundles) * _BUNDLE / len(wanted))
-    bundles.append(_packed(bundle))
+    def summed_up(section: Section) -> Record:
+        agents = [group.summary() | {"list": shelf.listing(section, group)} for group in section.groups.values()]
+        standings = {"ladder": ladder(section), "differences": differences(section)}
+        return section.summary() | standings | {"agents": agents, "rivals": shelf.rivals[section]}
 
     summary = {
         "title": title,
@@ -68,17 +56,12 @@ def write_report(
         "widths": ERROR_WIDTHS.tolist(),
         "series": style.SERIES,
         "shades": SHADE_COLOURS[::7],
-        "sections": [
-            section.summary(sections)
-            | {
-                "agents": [
-                    g.summary() | {"name": section.name_of(g), "list": lists[g]} for g in section.groups.values()
-                ]
-            }
-            for section in sections
-        ],
+        "themed": {style.INK: "ink", style.MUTED: "muted"},
+        "sections": list(map(summed_up, found.sections)),
+        "overalls": list(overalls(found.sections)),
+        "unplayed": list(found.unplayed()),
     }
-    _replace(Path(out), _page(_packed(summary), bundles))
+    _replace(Path(out), _page(packed(summary), shelf.bundles))
 
 
 def _check_paths(results: Sequence[FilePath], out: Path) -> None:
@@ -93,11 +76,6 @@ def _check_paths(results: Sequence[FilePath], out: Path) -> None:
             raise ChemLabError(f"{path} is not a file of results" if path.exists() else f"there is no file {path}")
         if out.exists() and out.samefile(path):
             raise ChemLabError(f"{out} is one of the results files")
-
-
-def _packed(data: object) -> str:
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
 
 
 def _page(summary: str, bundles: list[str]) -> str:

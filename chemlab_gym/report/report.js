@@ -12,58 +12,9 @@ function assignLooks({ sections, series }) {
     agent.look =
       position < 0
         ? { stroke: grey, "stroke-width": 1.3, "stroke-dasharray": RUNG_DASHES[agent.name] ?? null }
-        : { stroke: series[position % series.length], "stroke-width": 2.2, "stroke-dasharray": dashes };
+        : { stroke: lifted(series[position % series.length]), "stroke-width": 2.2, "stroke-dasharray": dashes };
   }
   return others.length > 0;
-}
-
-function overview(sections) {
-  const names = [...new Set(sections.flatMap(({ agents }) => agents.map(({ name }) => name)))];
-  const cell = ({ agents }, name) => {
-    const agent = agents.find((each) => each.name === name);
-    return withError(agent?.reward, agent?.reward_se);
-  };
-  const link = ({ name }, number) => html("a", { href: `#section-${number}` }, name);
-  const rows = sections.map((section, number) => [link(section, number), ...names.map((name) => cell(section, name))]);
-  return table([["mean reward", ...names], ...rows]);
-}
-
-function ladder(agents, hasOthers, browse) {
-  const swatch = (name) => html("span", { class: "bar swatch" }, html("i", { class: name }));
-  const rows = agents.map((agent) => [
-    html("button", { class: agent.rung ? "link" : "link own", onclick: () => browse(agent.name) }, agent.name),
-    ladderBar({ ...agent, rung: agent.rung && hasOthers }),
-    html("span", { class: "value" }, withError(agent.reward, agent.reward_se)),
-  ]);
-  const ticks = [0, 0.25, 0.5, 0.75, 1].map((reward) => [1000 * reward, `${reward}`]);
-  const has = (name) => agents.some((agent) => agent[name] != null);
-  return [
-    html("div", { class: "ladder" }, rows, html("span"), ruler(ticks)),
-    key([
-      [swatch("earned"), "reward ± standard error"],
-      has("achievable") && [swatch("inference"), "lost to poor inference"],
-      has("achievable") && [swatch("readings"), "lost to poor readings"],
-      has("reference") && [swatch("reference"), "reference, on the same tasks"],
-    ]),
-  ];
-}
-
-function details(agents) {
-  const loss = (agent, from, to) => (agent.agent === "oracle" || from == null || to == null ? null : from - to);
-  const columns = [
-    ["episodes", (a) => a.episodes, count],
-    ...["accuracy", "design", "consistency"].map((part) => [part, (a) => a[part], score]),
-    ["readings used", (a) => a.readings_used, (used) => used.toFixed(1)],
-    ["gap to reference", (a) => a.gap, (gap, a) => withError(gap, a.gap_se)],
-    ["lost to readings", (a) => loss(a, a.reference, a.achievable), score],
-    ["lost to inference", (a) => loss(a, a.achievable, a.reward), score],
-    ["sPCE (nats)", (a) => a.spce, (nats, a) => withError(nats, a.spce_se)],
-    ["refused turns", (a) => a.format_failures, count],
-    ["no answer", (a) => a.unanswered, count],
-    ["not played", (a) => a.failures || null, count],
-  ].filter(([, value]) => agents.some((agent) => value(agent) != null));
-  const row = (agent) => columns.map(([, value, show]) => (value(agent) == null ? "–" : show(value(agent), agent)));
-  return table([["agent", ...columns.map(([name]) => name)], ...agents.map((agent) => [agent.name, ...row(agent)])]);
 }
 
 function distributions({ agents, errorRule, tolerance }, widths) {
@@ -88,25 +39,36 @@ function distributions({ agents, errorRule, tolerance }, widths) {
 
 function show(report) {
   const { title, sections, files, version, widths } = report;
-  for (const { agents } of sections) agents.sort((a, b) => (b.reward ?? -1) - (a.reward ?? -1));
-  const hasOthers = assignLooks(report);
-  const [episodes, browse] = explorer(report);
-  const total = sections.flatMap(({ agents }) => agents).reduce((sum, agent) => sum + agent.episodes, 0);
-  const failed = ({ name, failures, failure }) =>
-    failures > 0 && html("p", { class: "error" }, `${name}: ${count(failures)} not played and not scored. ${failure}`);
+  for (const section of sections) {
+    section.agents = best(section.agents.map((agent, position) => ({ ...agent, position })));
+    section.rivals = new Map(Object.entries(section.rivals));
+  }
+  report.hasOthers = assignLooks(report);
+  report.agents = new Map(sections.flatMap(({ agents }) => agents.map((agent) => [agent.name, agent])));
+  const [episodes, followAddress] = explorer(report);
+  const total = sum(sections.flatMap(({ agents }) => agents.map((agent) => agent.episodes)));
+  const missed = sum(report.unplayed.map(([, , number]) => number));
+  const jump = (id, text) => [" · ", html("a", { href: `#${id}` }, text)];
   document.title = title;
   fill(document.querySelector("main"), {}, [
     html("h1", {}, title),
-    note(`${count(total)} episodes from ${files.join(", ")}. `, html("a", { href: "#explorer" }, "Open an episode")),
-    sections.length > 1 && overview(sections),
+    note(
+      `${counted(total, "episode")} from ${files.join(", ")}`,
+      missed > 0 && jump("unplayed", `${count(missed)} not played`),
+      report.agents.size > 1 && jump("comparison", "Compare two agents"),
+      jump("explorer", "Open an episode"),
+    ),
+    report.overalls.map((each) => overall(each, report)),
+    sections.length > 1 && overview(report),
+    report.agents.size > 1 && comparison(report),
+    missed > 0 && unplayed(report.unplayed),
     sections.map((section, number) =>
       html(
         "section",
         { id: `section-${number}` },
         html("h2", {}, section.title || section.name),
         note(`${section.name}: ${section.settings}`),
-        ladder(section.agents, hasOthers, (name) => browse(number, name)),
-        section.agents.map(failed),
+        sectionLadder(section, report),
         details(section.agents),
         distributions(section, widths),
       ),
@@ -116,13 +78,18 @@ function show(report) {
       "footer",
       {},
       note(
-        "Achievable is what the Bayesian answer would have scored from an agent's own readings. The loss to readings " +
+        "Expected is the score of an agent's own answer, averaged over what its readings allow: it has the reward's " +
+          "mean with less luck. " +
+          "Achievable is what the Bayesian answer would have scored from an agent's own readings. The loss to readings " +
           "is the reference agent's reward minus that, and the loss to inference is that minus the agent's reward. " +
           "The reference agent chooses each reading by Bayesian inference; the oracle sees the truth. " +
           `Standard errors are over tasks. All readings are simulated. Made by chemlab ${version}.`,
       ),
     ),
   ]);
+  addEventListener("hashchange", followAddress);
+  followAddress();
+  document.getElementById(location.hash.slice(1))?.scrollIntoView(); // it did not exist when the browser looked
 }
 
 unpack(document.getElementById("summary")).then(show);

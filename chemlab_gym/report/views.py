@@ -1,6 +1,5 @@
 """One recorded episode as the page's script takes it: tables, a transcript, and scenes in thousandths of the axes."""
 
-import json
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from chemlab_gym.declaration.wording import brief
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation import lab_of
+from chemlab_gym.evaluation.editions import id_of, is_retired
 from chemlab_gym.evaluation.recording import grade_in
 from chemlab_gym.evaluation.records import Record
 from chemlab_gym.gyms.rendering import logbook
@@ -19,24 +19,16 @@ from chemlab_gym.plots.episode import scenes_of
 from chemlab_gym.plots.scales import Ruler
 from chemlab_gym.plots.scene import Curves, Scene
 from chemlab_gym.registry import families
+from chemlab_gym.report.transcripts import as_text, turns_of
 
 _CURVE_POINTS = 160
 _GAP = -9999  # where a curve has no value
 
 
-def listed(record: Record) -> list[Any]:
-    """What the list of episodes shows: the task, the reward and what was achievable."""
-    repeat = f", repeat {record['repeat']}" if record["repeat"] else ""
-    achievable = record.get("achievable")
-    scores = round(record["reward"], 4), None if achievable is None else round(achievable, 4)
-    return [f"{record.get('task', record['index'])}{repeat}", *scores]
-
-
 def opened(record: Record) -> Record:
-    transcript = record.get("transcript")
     page: Record = {
-        "error": None if record.get("error") is None else _text(record["error"]),
-        "transcript": [turn for message in transcript for turn in _turns(message)] if type(transcript) is list else [],
+        "error": None if record.get("error") is None else as_text(record["error"]),
+        "transcript": turns_of(record.get("transcript")),
     }
     if "truth" not in record:
         return page
@@ -46,14 +38,16 @@ def opened(record: Record) -> Record:
         kept = {name: record[name] for name in ("given", "readings", "answer", "truth")}
         is_known = record["family"] in families()
         reason = f"the record does not fit the family ({error})" if is_known else "its family needs --load"
-        return page | {"notice": f"No picture: {reason}.", "raw": _text(kept)}
+        return page | {"notice": f"No picture: {reason}.", "raw": as_text(kept)}
     return page | _laboratory(lab, record)
 
 
 def _laboratory(lab: Lab, record: Record) -> Record:
     family, grade = lab.family, lab.grade
     assert grade is not None
-    notice = None
+    notice = (
+        f"{id_of(record)} has given way to {family.id}. The scores are as recorded." if is_retired(record) else None
+    )
     if abs(grade.reward - record["reward"]) > 1e-6:
         notice = f"The scores are as recorded. Today this answer would get {grade.reward:.3f}; see chemlab replay."
         reward, *parts = grade_in(record, family)
@@ -112,22 +106,3 @@ def _steps(scale: Ruler, values: ArrayLike | None) -> Any:
     places = _places(scale, values)
     places[1:] -= places[:-1].copy()
     return places.tolist()
-
-
-def _turns(message: Any) -> list[tuple[str, str]]:
-    """Who spoke, and what. A results file may come from anywhere, so a message may have any shape."""
-    if not isinstance(message, dict):
-        return [("message", _text(message))]
-    spoken = [("reasoning", message.get("reasoning")), (_text(message.get("role", "message")), message.get("content"))]
-    calls = message.get("tool_calls")
-    for call in calls if isinstance(calls, list) else ():
-        match call:
-            case {"function": {"name": name, "arguments": arguments}}:
-                spoken.append(("tool call", f"{_text(name)} {_text(arguments)}"))
-            case _:
-                spoken.append(("tool call", call))
-    return [(role, _text(text)) for role, text in spoken if text] or [(spoken[1][0], "")]
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,64 +1,20 @@
-import base64
-import gzip
-import json
 import math
-import re
-import shutil
+from statistics import fmean, stdev
 
 import pytest
+from laboratories import FLAME, OVEN, PLATEAU
+from reported import MARKUP, agents_in, elsewhere, failed, odd_records, played_by, reported, with_markup, written
 
-from chemlab_gym import ChemLabError
-from chemlab_gym.bayes import Posterior
+from chemlab_gym import ChemLabError, registry
+from chemlab_gym.benchmark import STANDARD
 from chemlab_gym.cli import main
-from chemlab_gym.evaluation import evaluate, read_records
+from chemlab_gym.evaluation import evaluate, read_records, summarise
 from chemlab_gym.report import write_report
-from chemlab_gym.report.groups import share_of
-
-MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'><b id=bold>&amp; ${x} $css"
+from chemlab_gym.report.selection import share_of
 
 
-def careless(lab):
-    """Reads well, and answers a tenth too high."""
-    while lab.remaining:
-        lab.measure(**Posterior.of(lab).next_reading())
-    answer = Posterior.of(lab).answer()
-    lab.submit(**answer | {"rate_constant_per_min": 1.1 * answer["rate_constant_per_min"]})
-
-
-@pytest.fixture(scope="module")
-def results(tmp_path_factory):
-    path = tmp_path_factory.mktemp("results") / "results.jsonl"
-    rows = evaluate("kinetics", {"random": "random", "reference": "reference", "careless": careless}, 30, out=path)
-    return path, rows
-
-
-@pytest.fixture
-def records(results):
-    return list(read_records(results[0]))
-
-
-def written(path, records):
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
-
-
-def reported(folder, *files, **options):
-    """The summary and the episodes that the page holds."""
-    write_report(*files, out=folder / "report.html", **options)
-    packs = re.findall(r'<script type="text/plain"[^>]*>([^<]*)', (folder / "report.html").read_text())
-    summary, *bundles = (json.loads(gzip.decompress(base64.b64decode(pack))) for pack in packs)
-    return summary, bundles
-
-
-def agents_in(summary, section=0):
-    return {agent["name"]: agent for agent in summary["sections"][section]["agents"]}
-
-
-def with_markup(records):
-    call = {"function": {"name": MARKUP, "arguments": MARKUP}}
-    transcript = [{"role": "user", "content": MARKUP}, {"role": MARKUP, "reasoning": MARKUP, "tool_calls": [call]}]
-    changes = {"agent": MARKUP, "task": MARKUP, "error": MARKUP, "transcript": transcript}
-    return [record | changes if record["agent"] == "careless" else record for record in records]
+def unpacked(bundles, entry):
+    return bundles[entry["at"][0]][entry["at"][1]]
 
 
 def test_the_scores_are_those_of_the_evaluation(results, tmp_path):
@@ -80,19 +36,94 @@ def test_the_errors_are_distributed_as_the_answers_were(results, records, tmp_pa
 def test_each_entry_opens_its_own_episode(results, records, tmp_path):
     summary, bundles = reported(tmp_path, results[0])
     for record in records:
-        entries = {entry[0]: entry for entry in agents_in(summary)[record["agent"]]["list"]}
-        *_, bundle, place = entries[str(record["index"])]
-        episode = bundles[bundle][place]
+        entries = {entry["task"]: entry for entry in agents_in(summary)[record["agent"]]["list"]}
+        episode = unpacked(bundles, entries[str(record["index"])])
         assert float(episode["answer"][1][1]) == pytest.approx(record["answer"]["rate_constant_per_min"], rel=1e-3)
         assert len(episode["scenes"][0]["marks"]) == 6
         assert episode["notice"] is None
 
 
-def test_a_selection_keeps_the_worst_and_the_best_and_changes_no_score(results, records, tmp_path):
-    agent = agents_in(reported(tmp_path, results[0], episodes=9)[0])["random"]
-    rewards = [record["reward"] for record in records if record["agent"] == "random"]
-    worst, _, best = sorted(entry[1] for entry in agent["list"])
-    assert (worst, best, agent["reward"]) == pytest.approx((min(rewards), max(rewards), sum(rewards) / 30), abs=1e-4)
+def test_a_selection_has_the_same_tasks_for_all_with_each_agents_worst_and_best(results, records, tmp_path):
+    agents = agents_in(reported(tmp_path, results[0], episodes=24)[0])
+    assert len({tuple(entry["task"] for entry in agent["list"]) for agent in agents.values()}) == 1
+    for name, agent in agents.items():
+        rewards = [record["reward"] for record in records if record["agent"] == name]
+        worst, *others, best = sorted(entry["reward"] for entry in agent["list"])
+        assert (worst, best, agent["reward"]) == pytest.approx((min(rewards), max(rewards), fmean(rewards)), abs=1e-4)
+        assert len(others) == 6
+
+
+def rewards_of(records, agent, tasks=range(30)):
+    return [record["reward"] for record in records if record["agent"] == agent and record["index"] in tasks]
+
+
+def test_agents_are_ranked_and_paired_on_the_tasks_that_they_share(records, tmp_path):
+    some = played_by("random", records) + played_by("careless", records, lambda record: record["index"] < 7)
+    (section,) = reported(tmp_path, written(tmp_path / "a", some))[0]["sections"]
+    random, careless = (rewards_of(records, agent, range(7)) for agent in ("random", "careless"))
+    assert [rung["reward"] for rung in section["ladder"]["rungs"]] == pytest.approx([fmean(random), fmean(careless)])
+    leads = [a - b for a, b in zip(random, careless, strict=True)]
+    assert section["differences"][0][1] == pytest.approx([7, fmean(leads), stdev(leads) / math.sqrt(7)])
+
+
+def test_agents_with_no_task_in_common_are_not_ranked(records, tmp_path):
+    some = [record for record in records if (record["agent"] == "random") == (record["index"] < 9)]
+    (section,) = reported(tmp_path, written(tmp_path / "a", some))[0]["sections"]
+    assert (section["ladder"]["rungs"], section["differences"][0][1]) == ([], None)
+
+
+def test_levels_briefings_and_versions_are_never_pooled(records, tmp_path):
+    some = played_by("random", records)
+    kinds = [{"level": 1}, {"level": 3}, {"level": 3, "briefing": "closed"}]
+    mixed = [record for settings in kinds for record in elsewhere(some, "x", **settings)]
+    mixed += elsewhere(some, "y") + elsewhere(played_by("random", records, id="ChemLab/Y-v1"), "y")
+    summary, _ = reported(tmp_path, written(tmp_path / "a", mixed))
+    names = [section["name"] for section in summary["sections"]]
+    assert names == ["x level 1", "x level 3", "x level 3 closed", "y (id ChemLab/Kinetics-v0)", "y (id ChemLab/Y-v1)"]
+    assert [overall["sections"] for overall in summary["overalls"]] == [[0, 4], [1, 4]]
+
+
+def test_a_suite_has_the_overall_scores_of_its_evaluation(records, tmp_path):
+    some = [record | {"blind": 0.05} for record in played_by("random", records)]
+    suite = [
+        record
+        for family, level, briefing, *_ in STANDARD.entries
+        for record in elsewhere(some, family, suite=STANDARD.id, level=level, briefing=briefing)
+    ]
+    (overall,) = reported(tmp_path, written(tmp_path / "a", suite), episodes=0)[0]["overalls"]
+    assert overall["suite"] == summarise(suite)[-1:]
+    assert overall["rankings"][0]["rungs"][0]["reward_se"] == pytest.approx(overall["suite"][0]["reward_se"])
+
+
+@pytest.mark.parametrize("salt", ["", "pepper"])
+def test_the_reference_plays_again_where_the_results_lack_its_episodes(tmp_path, salt):
+    evaluate("kinetics", "blind", 3, salt=salt, out=tmp_path / "a")
+    summary, bundles = reported(tmp_path, tmp_path / "a", episodes=3)
+    (section,) = summary["sections"]
+    for record, entry in zip(read_records(tmp_path / "a"), section["agents"][0]["list"], strict=True):
+        rival = section["rivals"][entry["task"]]
+        own, theirs = unpacked(bundles, entry), unpacked(bundles, rival)
+        assert (own["given"], own["answer"][1][2]) == (theirs["given"], theirs["answer"][1][2])
+        assert ("other noise" in (theirs["notice"] or "")) == bool(salt)
+        assert salt or rival["reward"] == pytest.approx(record["reference"], abs=1e-4)
+
+
+@pytest.mark.parametrize("family", [OVEN, FLAME, PLATEAU], ids=lambda family: family.name)
+def test_every_kind_of_bench_is_drawn(family, tmp_path, monkeypatch):
+    monkeypatch.setitem(registry._families, family.name, family)
+    evaluate(family, "reference", 2, out=tmp_path / "a", level=3 if family.levels else None)
+    _, (episodes,) = reported(tmp_path, tmp_path / "a")
+    for record, episode in zip(read_records(tmp_path / "a"), episodes, strict=True):
+        assert episode["notice"] is None
+        assert len(episode["readings"]) == len(record["readings"]) + 1
+        assert len(episode["scenes"]) == 1 + len(family.apparatus.shown)
+
+
+def test_a_failure_of_one_run_stays_though_another_run_played_that_task(records, tmp_path):
+    text = played_by("careless", records, agent_settings={"mode": "text"})
+    first, *tools = played_by("careless", records, agent_settings={"mode": "tools"})
+    summary, _ = reported(tmp_path, written(tmp_path / "a", [failed(first), *text, *tools]))
+    assert summary["unplayed"] == [["kinetics", "careless (mode tools)", 1, "0", "status 500"]]
 
 
 def test_small_groups_keep_all_their_episodes():
@@ -112,22 +143,12 @@ def test_other_settings_are_set_apart(records, tmp_path):
     assert list(agents_in(summary)) == ["careless (mode text)", "careless (mode tools)"]
 
 
-def odd_records(record):
-    envelope = {name: record[name] for name in ("format", "family", "index", "repeat", "settings", "agent_settings")}
-    return [
-        record | {"family": "not-loaded"},
-        record | {"reward": 0.123},
-        envelope | {"agent": "down", "failure": "status 500"},
-        envelope | {"agent": "cutter", "family": "slab", "reward": 1, "transcript": ["odd", {"content": [1]}, {}]},
-    ]
-
-
 def test_unknown_families_failures_and_tool_tasks_are_reported_as_such(records, tmp_path):
     summary, (episodes,) = reported(tmp_path, written(tmp_path / "odd", odd_records(records[0])))
     assert "--load" in episodes[0]["notice"]
     assert episodes[1]["points"][-1][2] == "0.123"
     assert "as recorded" in episodes[1]["notice"]
-    assert episodes[2]["transcript"] == [["message", "odd"], ["message", "[1]"], ["message", ""]]
+    assert [turn["text"] for turn in episodes[2]["transcript"]] == ["odd", "[1]", ""]
     assert (agents_in(summary, 1)["down"]["reward"], agents_in(summary, 1)["down"]["failures"]) == (None, 1)
 
 
@@ -158,62 +179,3 @@ def test_the_command(results, tmp_path, capsys):
     assert capsys.readouterr() == (f"Wrote {tmp_path / 'r.html'}\n", "")
     assert main(["report", str(tmp_path / "absent.jsonl")]) == 1
     assert "there is no file" in capsys.readouterr().err
-
-
-@pytest.fixture
-def open_page(tmp_path):
-    """Opens the report in Chromium. Any error in the page, or any request that it makes, fails the test."""
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on PATH")
-    troubles, address = [], (tmp_path / "report.html").as_uri()
-
-    def open_at(width):
-        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
-        page.set_default_timeout(120_000)
-        page.on("pageerror", troubles.append)
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("request", lambda request: request.url == address or troubles.append(request.url))
-        page.goto(address)
-        return page
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield open_at
-        browser.close()
-    assert troubles == []
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("width", [1280, 360])
-def test_in_a_browser_an_episode_opens_and_markup_stays_text(records, tmp_path, open_page, width):
-    reported(tmp_path, written(tmp_path / "marked", with_markup(records)), title=MARKUP)
-    page = open_page(width)
-    page.locator(".ladder button", has_text="random").click()
-    page.select_option("#order", "worst first")
-    page.locator("#episodes button").nth(1).click()
-    second = sorted((r for r in records if r["agent"] == "random"), key=lambda record: record["reward"])[1]
-    page.get_by_text(f"Task {second['index']}, random: reward {second['reward']:.3f}").wait_for()
-    page.locator("#episode .chart").get_by_text("time since mixing (min)").wait_for()
-    assert page.locator("#episode .chart .mark").count() == 6
-
-    page.locator(".ladder button.own").click()
-    page.locator(".turn").first.wait_for()
-    assert page.locator(".turn pre").all_text_contents() == [MARKUP, MARKUP, f"{MARKUP} {MARKUP}"]
-    assert page.locator("h1").text_content() == MARKUP
-    assert page.locator("main img, main script, #bold").count() == 0
-    assert page.evaluate("window.ran") is None
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-
-@pytest.mark.slow
-def test_in_a_browser_every_kind_of_record_opens(records, tmp_path, open_page):
-    reported(tmp_path, written(tmp_path / "odd", odd_records(records[0])))
-    page = open_page(1280)
-    page.get_by_text("down: 1 not played and not scored. status 500").wait_for()
-    for family, expected in (("not-loaded", "No picture"), ("kinetics", "No episode to show"), ("slab", "Transcript")):
-        page.select_option("#family", family)
-        if family == "kinetics":
-            page.select_option("#agent", "down")
-        page.locator("#episode").get_by_text(expected).wait_for()

@@ -19,7 +19,7 @@ from chemlab_gym import ChemLabError
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate, lab_of, read_records, replay, summarise
 from chemlab_gym.plots import learning_curve
-from chemlab_gym.report.groups import sections_in
+from chemlab_gym.report.results import Results
 from chemlab_gym.text import FamilyTasks
 
 HERE = Path(__file__).parent
@@ -43,7 +43,7 @@ def test_results_are_drawn_and_reported(tmp_path):
         assert lab.grade.reward == pytest.approx(record["reward"])
         assert lab.plot().axes
     assert main(["report", str(RESULTS), "--out", str(tmp_path / "report.html")]) == 0
-    assert sum(len(group.places) for section in sections_in([RESULTS]) for group in section.groups.values()) == 22
+    assert sum(len(group.places) for section in Results([RESULTS]).sections for group in section.groups.values()) == 22
 
 
 def test_results_are_never_pooled_with_this_versions(tmp_path):
@@ -58,7 +58,7 @@ def test_results_are_never_pooled_with_this_versions(tmp_path):
         with pytest.raises(ChemLabError, match="version is"):
             pooling()
     assert Path(old).read_bytes() == RESULTS.read_bytes()
-    assert [section.family for section in sections_in([old, new])].count("kinetics") == 2
+    assert [section.family for section in Results([old, new]).sections].count("kinetics") == 2
 
 
 def opened(line):
