@@ -1,7 +1,7 @@
 """The tasks, and the grading of a trace."""
 
-import json
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ import verifiers.v1 as vf
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from chemlab_gym.errors import ChemLabError
+from chemlab_gym.evaluation.settings import salt_hash
 from chemlab_gym.options import SALT_VARIABLE
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.task_sets import CORE_FAMILIES, MAX_TASKS, NUM_TASKS, FamilyTasks
@@ -71,14 +72,16 @@ class ChemLabConfig(Suite, vf.TasksetConfig):
     @field_validator("families", mode="before")
     @classmethod
     def _as_names(cls, written: object) -> object:
-        if not isinstance(written, str):
+        items = [written] if isinstance(written, str) else written
+        if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
             return written
-        return json.loads(written) if written.lstrip().startswith("[") else written.replace(",", " ").split()
+        return [name for item in items for name in re.findall(r"""[^\s,\[\]"']+""", item)]
 
 
 class ChemLabData(vf.TaskData):
     family: str
     suite: Suite
+    salt_hash: str | None = None  # a prompt need not depend on the task, so it cannot vouch for the salt
 
 
 def last_ending(trace: vf.Trace[Any]) -> str | None:
@@ -88,8 +91,9 @@ def last_ending(trace: vf.Trace[Any]) -> str | None:
 class ChemLabTask(vf.Task[ChemLabData]):
     def open(self) -> Episode:
         suite = self.data.suite
-        episode = suite.open(suite.tasks([self.data.family], None), str(self.data.id))
-        if episode.prompt() != self.data.prompt:
+        tasks = suite.tasks([self.data.family], None)
+        episode = suite.open(tasks, str(self.data.id))
+        if episode.prompt() != self.data.prompt or self.data.salt_hash not in (None, salt_hash(tasks.options.salt)):
             raise ChemLabError(f"the task {self.data.id} was made with another salt, or another version of chemlab-gym")
         return episode
 
@@ -121,6 +125,7 @@ class ChemLabTaskset(vf.Taskset[ChemLabTask, ChemLabConfig]):
         tasks = suite.tasks(config.families, None if config.endless else config.num_tasks)
         for task_id in tasks:
             data: dict[str, Any] = {"id": task_id, "name": task_id, "prompt": suite.open(tasks, task_id).prompt()}
+            data["salt_hash"] = salt_hash(tasks.options.salt)
             family = tasks.locate(task_id)[0]
             own = suite if family.levels else suite.model_copy(update={"level": None})
             yield ChemLabTask(ChemLabData(family=family.name, suite=own, **data), config.task)

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from laboratories import FLAME, OVEN, PLATEAU
 
 from chemlab_gym.cli import main
 from chemlab_gym.integrations import export
@@ -25,14 +26,31 @@ def test_tasks_hold_their_prompt_and_no_answer(capsys):
         assert record.pop("prompt") == [
             {"role": "user", "content": TASKS.open(record["task_id"], "single-turn").prompt()}
         ]
-        assert " ".join(record) == "format task_id group mode seed split budget noise tolerance salt_hash"
+        assert (
+            " ".join(record) == "format task_id group mode level briefing seed split budget noise tolerance salt_hash"
+        )
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_transcripts_play_again_to_their_reward(capsys, mode):
     records = exported(capsys, *CHOICE, "--transcripts", "--mode", mode)
+    replay(TASKS, mode, records)
+    assert sum(record["reward"] for record in records) / len(records) > 0.7
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("family", [OVEN, FLAME, PLATEAU, pytest.param("mechanism", marks=pytest.mark.slow)], ids=str)
+def test_transcripts_of_any_bench_do_too(family, mode):
+    tasks = FamilyTasks([family, PLATEAU], level=1, briefing="closed", num_tasks=3)
+    records = json.loads(json.dumps(list(export.transcripts(tasks, mode))))
+    replay(tasks, mode, records)
+    assert (records[1]["level"], records[1]["briefing"]) == (1, "closed")
+    assert max(record["reward"] for record in records[::2]) > 0.5
+
+
+def replay(tasks, mode, records):
     for record in records:
-        episode = TASKS.open(record["task_id"], mode)
+        episode = tasks.open(record["task_id"], mode)
         seen = [episode.prompt()]
         for message in record["messages"][1::2]:
             calls = [call["function"] for call in message.get("tool_calls", [])]
@@ -40,7 +58,6 @@ def test_transcripts_play_again_to_their_reward(capsys, mode):
         assert [message["content"] for message in record["messages"][::2]] == seen[:-1]
         assert (episode.score.reward, episode.refusals) == (record["reward"], 0)
         assert ("tools" in record) == (mode == "tools")
-    assert sum(record["reward"] for record in records) / len(records) > 0.7
 
 
 def test_the_reference_agent_answers_before_its_turns_run_out():

@@ -1,13 +1,17 @@
+import json
 import os
 import sys
+from typing import Literal
 
 import anyio
 import jsonschema
 import pytest
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
+from scripts import every_family, script
 
-from chemlab_gym import Lab
+from chemlab_gym import Lab, load_tasks, tool
 from chemlab_gym.cli import main
+from chemlab_gym.engine.jit.compiler import Kernel
 from chemlab_gym.integrations.mcp import build_server
 from chemlab_gym.text import FamilyTasks
 
@@ -112,3 +116,90 @@ def test_a_restarted_server_repeats_itself_only_with_a_seed(monkeypatch, checkou
     assert len(set(heard)) == 5
     assert heard[-1] == heard[-2]
     assert caplog.text.count("abandoned, reward 0.0") == 6
+
+
+def served(monkeypatch, play, *arguments):
+    monkeypatch.setattr("chemlab_gym.integrations.mcp.serve", lambda *given: run(build_server(*given), play))
+    assert main(["mcp", *map(str, arguments)]) == 0
+
+
+async def tools_of(client):
+    return {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
+
+
+@every_family
+def test_every_family_earns_the_labs_reward(family):
+    async def play(client):
+        tools, lab = await tools_of(client), Lab(family, 0)
+        await client.call_tool("get_task")
+        calls, answer = script(lab)
+        for name, arguments in [*calls, ("submit", answer)]:
+            jsonschema.validate(arguments, tools[name])
+            result = await client.call_tool(name, arguments)
+            assert not result.is_error
+        grade = lab.submit(**answer)
+        parts = {name: grade.parts[name] for name in ("accuracy", *family.scored)}
+        assert result.structured_content == {"task_id": f"{family.name}-0", "reward": grade.reward, **parts}
+
+    run(build_server(FamilyTasks(family)), play)
+
+
+def test_the_options_of_the_manual(monkeypatch):
+    options = {"split": "eval", "seed": 5, "salt": SALT, "num_tasks": 1, "level": 3, "briefing": "closed"}
+    options |= {"budget": 9, "noise": 2, "tolerance": 3, "max_turns": 7}
+    heard = []
+
+    async def play(client):
+        heard.extend([await said(client, "get_task"), await tools_of(client)])
+
+    flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
+    served(monkeypatch, play, "--family", "mechanism", "--verbosity", "minimal", *flags)
+    assert heard[0] == (FamilyTasks("mechanism", **options).open("mechanism-0", "tools").prompt(), False)
+    assert "description" not in json.dumps(heard[1]["submit"])
+
+
+@pytest.mark.parametrize("tasks", ["--family=all", "examples/class_problems.json"])
+def test_nothing_is_compiled_before_the_first_task(monkeypatch, checkout, tasks):
+    async def play(client):
+        assert {"get_task", "measure", "submit"} <= (await tools_of(client)).keys()
+
+    monkeypatch.chdir(checkout)
+    monkeypatch.setattr(Kernel, "__init__", lambda *_: pytest.fail("a kernel was made"))
+    monkeypatch.setattr(Lab, "__init__", lambda *_, **__: pytest.fail("a lab was made"))
+    served(monkeypatch, play, tasks)
+
+
+def test_a_problem_with_no_right_answer_is_found_at_the_first_task(monkeypatch, tmp_path, caplog):
+    async def play(client):
+        for _ in range(2):
+            with pytest.raises(MCPError, match="the laboratory failed"):
+                await said(client, "get_task")
+
+    (path := tmp_path / "tasks.json").write_text('{"a": {"input_params": {"family": "kinetics", "hidden": {}}}}')
+    served(monkeypatch, play, path)
+    assert "task 'a': give a seed" in caplog.text
+
+
+def keywords_in(schema):
+    inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *filter(None, [schema.get("items")])]
+    assert all(isinstance(option, str) for option in schema.get("enum", ()))
+    return set(schema).union(*map(keywords_in, inner))
+
+
+def test_schemas_use_only_what_the_strictest_host_takes(tmp_path):
+    """The keywords are fields of `Schema` in Google's Gen AI SDK."""
+    known = {"type", "description", "properties", "required", "items", "enum", "anyOf", "default"}
+    known |= {"minimum", "maximum", "minItems", "maxItems"}
+
+    @tool
+    def mix(pair: tuple[str, float], amounts: dict[str, float], speed: Literal[1, 2] = 1) -> str:
+        """Mix."""
+
+    async def play(client):
+        tools = await tools_of(client)
+        assert set().union(*map(keywords_in, tools.values())) <= known
+        assert "mix" not in tools or tools["mix"]["properties"]["speed"]["description"] == "One of 1, 2."
+
+    (path := tmp_path / "tasks.json").write_text('{"a": {"input_params": {}, "problem_description": "?"}}')
+    for tasks in FamilyTasks("all"), FamilyTasks("kinetics"), load_tasks(path, [mix], lambda answer, params: 0):
+        run(build_server(tasks), play)

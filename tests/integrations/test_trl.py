@@ -2,6 +2,8 @@ import inspect
 import json
 
 import pytest
+from laboratories import PLATEAU
+from scripts import every_family, script
 
 from chemlab_gym import ChemLabError, Lab
 from chemlab_gym.integrations.trl import environments, rows
@@ -13,10 +15,29 @@ def kinetics(**row):
     return environment, environment.reset(task_id="kinetics-0", prompt=[], **row)
 
 
+@every_family
 def test_the_only_public_methods_are_the_tools(family):
     [environment] = environments(FamilyTasks(family)).values()
     public = [name for name, _ in inspect.getmembers(environment, inspect.isfunction) if not name.startswith("_")]
-    assert public == ["get_reward", "measure", "reset", "submit"]
+    assert public == sorted(["get_reward", "reset", "submit", *family.apparatus.operations])
+
+
+@every_family
+def test_its_methods_earn_the_labs_reward(family):
+    environment, lab = environments(FamilyTasks(family))[family.name](), Lab(family, 0)
+    environment.reset(task_id=f"{family.name}-0")
+    calls, answer = script(lab)
+    for name, arguments in [*calls, ("submit", answer)]:
+        getattr(environment, name)(**arguments)
+    assert environment.get_reward() == lab.submit(**answer).reward > 0
+
+
+def test_the_set_chooses_the_level_and_a_row_the_briefing():
+    environment = environments(FamilyTasks(PLATEAU, level=3))["plateau"]()
+    expected = LabEpisode(Lab(PLATEAU, 0, level=3), "tools", briefing="closed").prompt()
+    assert environment.reset(task_id="plateau-0", briefing="closed", level=3) == expected
+    with pytest.raises(ChemLabError, match="give the level to FamilyTasks"):
+        environment.reset(task_id="plateau-0", level=1)
 
 
 def test_a_row_sets_the_noise_and_the_tolerance():
@@ -43,6 +64,7 @@ def test_our_own_fault_is_never_a_reward(monkeypatch):
 
 
 @pytest.mark.slow
+@every_family
 def test_transformers_reads_our_schemas_from_the_methods(family):
     from transformers.utils import get_json_schema
 
@@ -50,10 +72,11 @@ def test_transformers_reads_our_schemas_from_the_methods(family):
     for ours in LabEpisode(Lab(family, 0), "tools").toolbox.schemas():
         ours = ours["function"]
         theirs = get_json_schema(getattr(environment, ours["name"]))["function"]
-        assert theirs["parameters"]["required"] == ours["parameters"]["required"]
+        assert theirs["parameters"].get("required", []) == ours["parameters"]["required"]
         for name, field in ours["parameters"]["properties"].items():
             expected = {key: field[key] for key in ("type", "enum", "description") if key in field}
-            assert theirs["parameters"]["properties"][name] == expected
+            found = theirs["parameters"]["properties"][name]
+            assert {key: found[key] for key in found if key not in ("items", "additionalProperties")} == expected
 
 
 def byte_tokenizer():
@@ -81,19 +104,16 @@ def test_the_real_trainer_gets_the_labs_rewards(tmp_path, monkeypatch, num_tasks
     from transformers import Qwen3Config, Qwen3ForCausalLM
     from trl import GRPOConfig, GRPOTrainer
 
-    tasks, tokenizer = FamilyTasks(["kinetics", "buffer"], seed=3, num_tasks=num_tasks), byte_tokenizer()
+    tasks, tokenizer = FamilyTasks(["kinetics", "mechanism"], seed=3, num_tasks=num_tasks), byte_tokenizer()
     scripts, expected = {}, {}
     for name in tasks.families:
-        lab, answer = Lab(name, 3), Lab(name, 3).submit().solution
-        answer[next(iter(answer))] *= 1.03
-        setting = {field: high / 2 for field, (_, high) in lab.limits.items()}
-        lab.measure(**setting)
+        calls, answer = script(lab := Lab(name, 3), 3)
         expected[f"rewards/{name.title()}Lab/mean"] = lab.submit(**answer).reward
-        scripts[lab.family.title] = [("measure", {"wrong": 1}), ("measure", setting), ("submit", answer)]
+        scripts[lab.family.title] = [(calls[0][0], {"wrong": 1}), *calls, ("submit", answer)]
 
     def reply_to(chat):
-        [script] = [script for title, script in scripts.items() if f"# {title}\n" in chat]
-        if not (left := script[chat.count("<tool_response>") :]):
+        [steps] = [steps for title, steps in scripts.items() if f"# {title}\n" in chat]
+        if not (left := steps[chat.count("<tool_response>") :]):
             return "Done.<|im_end|>"
         return f"<tool_call>\n{json.dumps({'name': left[0][0], 'arguments': left[0][1]})}\n</tool_call><|im_end|>"
 
@@ -117,7 +137,7 @@ def test_the_real_trainer_gets_the_labs_rewards(tmp_path, monkeypatch, num_tasks
             max_steps=1,
             per_device_train_batch_size=4,
             num_generations=2,
-            max_completion_length=2048,
+            max_completion_length=3072,
             shuffle_dataset=False,
             logging_steps=1,
             report_to="none",
@@ -129,4 +149,4 @@ def test_the_real_trainer_gets_the_labs_rewards(tmp_path, monkeypatch, num_tasks
     trainer.train()
     log = trainer.state.log_history[0]
     assert {name: log[name] for name in expected} == pytest.approx(expected, abs=1e-6)
-    assert (log["tools/call_frequency"], log["tools/failure_frequency"]) == pytest.approx((3, 1 / 3))
+    assert (log["tools/call_frequency"], log["tools/failure_frequency"]) == pytest.approx((5, 1 / 5))

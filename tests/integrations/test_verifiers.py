@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import threading
@@ -10,15 +12,17 @@ from itertools import islice
 from pathlib import Path
 
 import pytest
+import scripts as scripted
 
-from chemlab_gym import ChemLabError, Lab
+from chemlab_gym import ChemLabError, Lab, families
 from chemlab_gym.text import FamilyTasks
 
 pytestmark = pytest.mark.slow
 
 SEED, SALT = 918273645, "pepper-and-salt"
-TASKS = FamilyTasks(split="eval", seed=SEED, salt=SALT, num_tasks=8)
-GIVES_UP, UNREACHABLE = "kinetics-1", "buffer-1"
+NAMES = ["uvvis", "kinetics", "buffer", "mechanism"]  # one of the last, whose tasks all have the same text prompt
+TASKS = FamilyTasks(NAMES, split="eval", seed=SEED, salt=SALT, num_tasks=7, level=1, briefing="closed")
+GIVES_UP, UNREACHABLE, FILTERED, TOO_LONG = "kinetics-1", "buffer-1", "uvvis-1", "buffer-0"
 
 
 def lab_of(task_id, **options):
@@ -27,21 +31,20 @@ def lab_of(task_id, **options):
 
 
 def script(task_id, mode):
-    """A model's replies, and the grade that `Lab` gives the same actions."""
-    answer = lab_of(task_id).submit().solution
-    answer[next(iter(answer))] *= 1.03
+    """A model's replies with their finish reasons, and the grade that `Lab` gives the same actions."""
+    lab = lab_of(task_id)
+    (first, *others), answer = scripted.script(lab)
     if mode == "single-turn":
-        readings = TASKS.open(task_id, mode).lab.readings
-        lab = lab_of(task_id, budget=len(readings))
-        settings = [{name: reading[name] for name in lab.family.settings} for reading in readings]
+        lab = TASKS.open(task_id, mode).lab
         replies = [f"<think>Fitting.</think>{json.dumps(answer)}"]
     else:
-        lab = lab_of(task_id)
-        settings = [{name: low + x * (high - low) for name, (low, high) in lab.limits.items()} for x in (0.2, 0.5, 0.7)]
-        replies = ["Hmm.", json.dumps({"measure": settings[0]}), json.dumps({"measure": settings[1:]})]
+        replies = ["Hmm.", scripted.said(*first), json.dumps([{name: setting} for name, setting in others])]
         replies.append(f"Done.\n```json\n{json.dumps({'submit': answer})}\n```")
-    lab.measure_all(settings)
-    return (["I give up."] * 11, lab.submit()) if task_id == GIVES_UP else (replies, lab.submit(**answer))
+    if task_id == GIVES_UP:
+        return [("I give up.", "stop")] * 11, lab.submit()
+    if task_id == TOO_LONG:  # a right answer, which is refused each time
+        return [(json.dumps(answer), "length")] * 11, lab.submit()
+    return [(reply, "content_filter" if task_id == FILTERED else "stop") for reply in replies], lab.submit(**answer)
 
 
 class Model(BaseHTTPRequestHandler):
@@ -53,9 +56,10 @@ class Model(BaseHTTPRequestHandler):
         if replies is None:
             self.send_error(400)
             return
-        delta = {"role": "assistant", "content": replies[len(messages) // 2]}
+        reply, ending = replies[len(messages) // 2]
+        delta = {"role": "assistant", "content": reply}
         chunk = {"id": "c", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
-        chunk["choices"] = [{"index": 0, "delta": delta, "finish_reason": "stop"}]
+        chunk["choices"] = [{"index": 0, "delta": delta, "finish_reason": ending}]
         chunk["usage"] = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
@@ -91,23 +95,27 @@ def test_traces_hold_the_labs_rewards(tmp_path, model, mode, ours):
         tmp_path,
         *f"chemlab-v1 --model scripted --no-push --no-rich --env.agent.runtime.type subprocess -r 2 "
         f"--client.base-url http://127.0.0.1:{model.server_port}/v1 --client.api-key-var NO_KEY "
-        f"--env.taskset.mode {mode} --env.taskset.split eval --env.taskset.seed {SEED} --env.taskset.num_tasks 8 "
-        "--env.taskset.salt-var CHEMLAB_SALT".split(),
+        f"--env.taskset.mode {mode} --env.taskset.split eval --env.taskset.seed {SEED} --env.taskset.num_tasks 7 "
+        "--env.taskset.salt-var CHEMLAB_SALT --env.taskset.level 1 --env.taskset.briefing closed".split(),
+        *("--env.taskset.families", json.dumps(NAMES)),
     )
     [path] = tmp_path.rglob("traces.jsonl")
     episodes = [json.loads(line) for line in path.read_text().splitlines()]
     assert sorted(episode["task"]["data"]["id"] for episode in episodes) == sorted([*TASKS, *TASKS])
     for episode in episodes:
         task_id, [trace] = episode["task"]["data"]["id"], episode["traces"]
-        if task_id == UNREACHABLE:  # an error to resume, and no score
+        if task_id in (UNREACHABLE, FILTERED):  # an error to resume, and no score
             assert not episode["ok"]
             assert not any(trace.get("rewards", {}).values())
             continue
         grade = scripts[task_id][1]
         assert episode["ok"]
         assert trace["rewards"] == {"reward": {"score": grade.reward, "weight": 1}}
-        assert grade.reward == 0 if task_id == GIVES_UP else 0.3 < grade.reward < 1
-        assert trace["metrics"].items() >= {**grade.parts, "answered": task_id != GIVES_UP}.items()
+        answered = task_id not in (GIVES_UP, TOO_LONG)
+        assert 0.3 < grade.reward < 1 if answered else grade.reward == 0
+        del trace["metrics"]["refused_replies"]
+        parts = {name: grade.parts[name] for name in ("accuracy", *grade.family.scored)}
+        assert trace["metrics"] == {**parts, "answered": answered}
     assert not any(str(SEED) in request or SALT in request for request in model.requests)
     assert not any(SALT.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
@@ -145,7 +153,7 @@ def test_an_endless_set_goes_past_any_size():
 
 
 def test_a_missing_or_changed_salt_is_refused(monkeypatch):
-    taskset = environment(salt_var="CHEMLAB_SALT").taskset
+    taskset = environment(salt_var="CHEMLAB_SALT", families="mechanism", mode="multi-turn").taskset
     monkeypatch.delenv("CHEMLAB_SALT", raising=False)
     with pytest.raises(ChemLabError, match="salt_var"):
         next(iter(taskset))
@@ -175,3 +183,60 @@ def test_code_in_a_container_needs_a_salt(monkeypatch):
 def test_a_harness_that_runs_code_needs_a_container():
     with pytest.raises(ChemLabError, match="choose a container"):
         environment("bash")
+
+
+def typed(options):
+    """The taskset that `vf-eval` makes of these options. Nothing is run."""
+    from pydantic_config import cli
+    from verifiers.v1 import load_environment
+    from verifiers.v1.cli.resolve import narrow_config
+    from verifiers.v1.configs.cli.eval import EvalConfig
+
+    arguments = shlex.split(f"--env.taskset.id chemlab-v1 {options}")
+    return load_environment(cli(narrow_config(EvalConfig, arguments), args=arguments).env).taskset
+
+
+@pytest.mark.parametrize(
+    ("written", "names"),
+    [
+        ("kinetics", ["kinetics"]),
+        ("kinetics,mechanism", ["kinetics", "mechanism"]),
+        ("""'["kinetics", "mechanism"]'""", ["kinetics", "mechanism"]),
+        ("all", list(families())),
+    ],
+)
+def test_families_as_the_manual_writes_them(written, names):
+    taskset = typed(f"--env.taskset.families {written} --env.taskset.num_tasks {len(names)}")
+    assert [task.data.family for task in taskset] == names
+
+
+OPTIONS = {
+    "mode multi-turn": ({}, "text"),
+    "split challenge": ({"split": "challenge"},),
+    "seed 7": ({"seed": 7},),
+    "level 3": ({"level": 3},),
+    "briefing closed": ({"briefing": "closed"},),
+    "salt_var MY_SALT": ({"salt": SALT},),
+    "budget 9": ({"budget": 9},),
+    "noise 2": ({"noise": 2},),
+    "tolerance 4": ({"tolerance": 4},),
+    "replicate 1": ({}, "single-turn", 1),
+    "strict false": ({"strict": False},),
+}
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_each_option_of_the_manual_makes_its_task(option, monkeypatch):
+    monkeypatch.setenv("MY_SALT", SALT)
+    options, *how = OPTIONS[option]
+    task = next(iter(typed(f"--env.taskset.families mechanism --env.taskset.{option}")))
+    expected = FamilyTasks("mechanism", **options).open("mechanism-0", *how or ["single-turn"]).prompt()
+    assert task.data.prompt == task.open().prompt() == expected
+    assert expected != FamilyTasks("mechanism").open("mechanism-0", "single-turn").prompt()
+
+
+def test_the_manual_has_no_other_option(checkout):
+    table = (checkout / "docs" / "integrations.md").read_text().partition("| `--env.taskset.`")[2].partition("\n\n")[0]
+    listed = {name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)`", row.split("|")[1])}
+    assert listed == {"families", "num_tasks", "endless", *(option.split()[0] for option in OPTIONS)}
+    assert not typed("--env.taskset.endless true").bounded

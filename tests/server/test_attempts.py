@@ -4,6 +4,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from scripts import every_family, script
 
 from chemlab_gym import Lab, load_tasks
 from chemlab_gym.envs.slab import SlabTasks
@@ -146,3 +147,17 @@ def test_the_last_score_and_a_trial_by_its_id(client, shared):
     assert client.get(f"{base}/last_score")["trial_id"] == "1"
     assert client.get(f"{base}/trials/0")["trial_state"]["score"] == score > 0.5
     assert client("GET", f"{base}/trials/2").status_code == 404
+
+
+@every_family
+def test_every_family_earns_the_labs_reward_over_http(connect, family):
+    client, lab = connect(FamilyTasks(family, briefing="closed")), Lab(family, 0)
+    trial = client.private(f"{family.name}-0")
+    assert "Model:" not in client.get(f"{trial}/guide")["prompt"]
+    calls, answer = script(lab)
+    for name, setting in calls:
+        result = client.post(f"{trial}/tools/execute", tool_name=name, arguments=setting)["result"]
+        assert result["status"] == "success"
+    state, grade = client.post(f"{trial}/submit", answer=answer)["state"], lab.submit(**answer)
+    assert state["score"] == grade.reward
+    assert state["parts"] == {name: grade.parts[name] for name in ("accuracy", *family.scored)}

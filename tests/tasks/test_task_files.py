@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given, strategies as st
+from laboratories import FLAME, OVEN, PLATEAU
 
-from chemlab_gym import ChemLabError, EpisodeError, Lab
+from chemlab_gym import ChemLabError, EpisodeError, Lab, registry
 from chemlab_gym.cli import build_parser
 from chemlab_gym.cli.task_options import chosen_tasks
 from chemlab_gym.envs import slab
@@ -310,3 +311,48 @@ def test_an_option_that_would_be_ignored_is_refused(options, cause):
     arguments.loaded = []
     with pytest.raises(ChemLabError, match=cause):
         chosen_tasks(arguments)
+
+
+@pytest.fixture
+def small_families(monkeypatch):
+    for family in (OVEN, FLAME, PLATEAU):
+        monkeypatch.setitem(registry._families, family.name, family)
+
+
+@pytest.mark.usefixtures("small_families")
+@pytest.mark.parametrize(
+    ("family", "hidden"),
+    [
+        ("oven", {"k_per_h": 1, "loss": 0.5}),
+        ("flame", {"metals": [{"metal": "K", "amount": 0.5}, {"metal": "Sr", "amount": 0.7}]}),
+        ("plateau", {"shape": "to zero", "k_per_s": 0.1}),
+        ("plateau", {"shape": "to a plateau", "k_per_s": 0.1, "plateau": 0.1}),
+    ],
+)
+def test_a_structure_can_be_pinned_with_only_its_own_constants(loaded, family, hidden):
+    tasks = loaded({"a": entry({"family": family, "hidden": hidden})})
+    grade = tasks.open("a").lab.submit()
+    assert grade.truth == hidden
+    assert tasks.open("a", "single-turn").submit(grade.solution).reward == pytest.approx(1)
+
+
+@pytest.mark.usefixtures("small_families")
+def test_a_pinned_problem_has_its_level(loaded):
+    tasks = loaded({str(level): entry({"family": "plateau", "seed": 3, "level": level}) for level in (1, 3)})
+    assert [tasks.open(key, "single-turn").lab.budget for key in tasks.samples()] == [40, 12]
+    assert tasks.open("3").lab.submit().truth == Lab(PLATEAU, 3, level=3).submit().truth
+
+
+@pytest.mark.usefixtures("small_families")
+@pytest.mark.parametrize(
+    ("params", "cause"),
+    [
+        ({"family": "plateau", "hidden": {"shape": "to a plateau", "k_per_s": 0.1}}, "a value for plateau"),
+        ({"family": "plateau", "seed": 1, "level": 4}, "level must be"),
+        ({"family": "kinetics", "seed": 1, "level": 1}, "kinetics has no levels"),
+        ({"family": "kinetics", "seed": 1, "briefing": "shut"}, "unknown briefing"),
+    ],
+)
+def test_a_wrong_structure_level_or_briefing_is_named(loaded, params, cause):
+    with pytest.raises(ChemLabError, match=f"task 'a': .*{cause}"):
+        loaded({"a": entry(params)})
