@@ -32,7 +32,10 @@ with instrumented:
     from chemlab_gym.cli.typed import typed_values
     from chemlab_gym.envs.slab import cut_slab, get_bulk_structure, score_slab
     from chemlab_gym.evaluation import evaluate, replay
-    from chemlab_gym.fitting.tables import read_table
+    from chemlab_gym.fitting import KINDS
+    from chemlab_gym.fitting.reading.columns import readings_in
+    from chemlab_gym.fitting.reading.files import read_rows
+    from chemlab_gym.fitting.reading.tables import table_of
     from chemlab_gym.report import write_report
     from chemlab_gym.tasks import load_tasks
     from chemlab_gym.text import LabEpisode
@@ -88,7 +91,7 @@ TARGETS = {
     "cif": cif,
     "typed": typed,
     "docstring": docstring,
-    "table": from_a_file(lambda path: read_table(path).select(None, None)),
+    "table": from_a_file(lambda path: readings_in(table_of(read_rows(path)), KINDS["kinetics"])),
     "tasks": from_a_file(open_tasks),
     "results": from_a_file(replay),
     "report": from_a_file(report),

@@ -1,36 +1,38 @@
-"""From readings to a `Fit`, the same way for every kind."""
+"""From a `Problem` to a `Fit`, the same way for every curve."""
 
 import math
-from collections.abc import Collection
-from numbers import Real
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from chemlab_gym.errors import ChemLabError, shown, unknown
-from chemlab_gym.fitting.checks import is_exact, misfit, next_measurement, reaches_a_bound
-from chemlab_gym.fitting.model import Floats, Kind, Model, Parameter, Problem, Readings, Values
+from chemlab_gym.fitting.checks import Misfit, NextMeasurement, misfit, most_telling, outlier, reaches_a_bound
+from chemlab_gym.fitting.model import Floats, Model, Parameter, Problem, Readings, Values
 from chemlab_gym.fitting.result import Estimate, Fit
 from chemlab_gym.fitting.solver import Points, Solution, inverse_root, sensitivities, solve
 
 DETERMINED = 0.5  # the largest standard error, as a share of the parameter's scale
-SMALLEST, LARGEST = 1e-50, 1e50  # within these, no square or product leaves the range of a float
-_TOO_FEW = "too few points"
 
 
-def estimate(name: str, kind: Kind, readings: Readings, fix: Values, free: Collection[str], options: Any) -> Fit:
-    _check_input(name, kind, readings, fix, options)
-    problem = kind.pose(readings, fix, **options)
-    readings, notes = _usable(readings, problem)
-    fixed = _fixed(problem.model, fix, free)
-    _check_enough(readings, [name for name in problem.model.parameters if name not in fixed])
+def curve_fitter(pose: Callable[..., Problem]) -> Callable[..., Fit]:
+    """`pose` takes the readings, the values that the user fixed, the names freed, and the kind's options."""
 
-    order = np.argsort(readings.x, kind="stable")
-    x, y = readings.x[order], readings.y[order]
-    problem, points, solution = _solved(problem, Points(x, np.log(y) if problem.log_y else y, np.ones_like(x)), fixed)
-    model, residual_sd = problem.model, math.sqrt(solution.squares / solution.freedom)
-    root, unmeasured = inverse_root(sensitivities(problem, solution, x))
+    def fit(readings: Readings, fix: Values, free: Collection[str], **options: Any) -> Fit:
+        return _estimate(pose(readings, fix, free, **options), fix, free)
+
+    return fit
+
+
+def _estimate(problem: Problem, fix: Values, free: Collection[str]) -> Fit:
+    model, readings, fixed = problem.model, problem.readings, held_values(problem.model, fix, free)
+    check_enough(readings, [name for name in model.parameters if name not in fixed])
+    points = Points.of(readings._replace(y=np.log(readings.y)) if problem.log_y else readings)
+    solution = solve(model, points, fixed)
+    residual_sd, jacobian = math.sqrt(solution.squares / solution.freedom), sensitivities(model, solution, points)
+    root, unmeasured = inverse_root(jacobian)
     lengths = np.where(unmeasured, math.inf, residual_sd * np.linalg.norm(root, axis=1))
     errors = dict(zip(solution.free, lengths.tolist(), strict=True))
 
@@ -39,73 +41,82 @@ def estimate(name: str, kind: Kind, readings: Readings, fix: Values, free: Colle
     undetermined = [
         name
         for name, parameter in judged.items()
-        if _is_vague(parameter, estimates[name]) or reaches_a_bound(model, points, solution, name)
+        if name in problem.undetermined
+        or is_vague(parameter, estimates[name])
+        or reaches_a_bound(model, points, solution, name)
     ]
-    warnings = [_not_determined(name, estimates[name]) for name in undetermined]
+    warnings = [*problem.warnings, *(not_determined(name, estimates[name]) for name in undetermined)]
     for own, parameter in judged.items():
         if parameter.positive and estimates[own].value < 0 and own not in undetermined:
             warnings.append(_negative(own, parameter, estimates[own]))
-    if evidence := misfit(problem, points, solution, fix):
-        warnings.insert(0, f"the model does not fit, so the errors are too small: {evidence}; {problem.advice}")
+    if (wild := outlier(points.y, solution, jacobian @ root)) is not None:
+        warnings.append(far_off(readings, int(np.argsort(readings.x, kind="stable")[wild])))
+    if found := misfit(problem, points, solution, fix, errors):
+        shifts = {name: max(shift, problem.least_shifts.get(name, 0)) for name, shift in found.shifts.items()}
+        shifts = {name: e.stderr for name, e in _estimates(problem, solution, shifts, {}).items()}
+        found = found._replace(shifts=shifts, remedy=found.remedy or problem.advice)
+    focus = {name: judged[name] for name in problem.focus if name in judged} or judged
+    matters, said = weighed(found, {n: p for n, p in focus.items() if n not in undetermined} or focus, estimates)
 
     def predict(x: ArrayLike) -> Floats:
         curve = model.curve(np.ravel(np.asarray(x, float)), solution.values).reshape(np.shape(x))
         return np.exp(curve) if problem.log_y else curve
 
-    following = next_measurement(problem, solution, root, errors)
+    ahead = Points(problem.candidates, model.curve(problem.candidates, solution.values))
+    rows = root[[solution.free.index(name) for name in focus or solution.free]]
+    best, left = most_telling(sensitivities(model, solution, ahead) @ root, rows)
+    following = NextMeasurement(float(ahead.x[best]), {n: errors[n] * s for n, s in zip(focus, left, strict=False)})
     return Fit(
-        name,
-        model.equation,
-        estimates,
-        tuple(own for own in estimates if own in fixed),
-        evidence is None,
-        tuple(undetermined),
-        tuple(warnings),
-        (*notes, *problem.notes),
-        following._replace(expected_stderr={n: e for n, e in following.expected_stderr.items() if n in estimates}),
-        residual_sd,
-        problem.log_y,
-        readings,
-        predict,
+        equation=model.equation,
+        estimates=estimates,
+        fixed=tuple(own for own in estimates if own in fixed),
+        fits=not matters,
+        misfit=found,
+        undetermined=tuple(undetermined),
+        warnings=(*said * matters, *warnings),
+        notes=(*readings.notes, *said * (not matters)),
+        next_measurement=following,
+        residual_sd=residual_sd,
+        sum_of_squares=solution.squares,
+        log_y=problem.log_y,
+        readings=readings,
+        predict=predict,
+        details=problem.details,
+        draw=partial(_draw, readings, predict, following.x, problem.log_y),
     )
 
 
-def _check_input(name: str, kind: Kind, readings: Readings, fix: Values, options: Any) -> None:
-    for option in options.keys() - {option.name for option in kind.options}:
-        raise ChemLabError(f"{name} has no option {shown(option)}")
-    for own, value in fix.items():
-        if not (isinstance(value, Real) and (value == 0 or SMALLEST < abs(float(value)) < LARGEST)):
-            raise ChemLabError(f"{shown(own)} must be fixed at an ordinary number, not {shown(value)}")
-    x = readings.x
-    readings.refuse((x != 0) & (abs(x) < SMALLEST), x, readings.x_name, "that is too small to fit; write 0")
-    for values, header in ((readings.x, readings.x_name), (readings.y, readings.y_name)):
-        readings.refuse(~(abs(values) < LARGEST), values, header, f"it must be a number below {LARGEST:g}")
-        if len(values) < 2:
-            raise ChemLabError(f"{_TOO_FEW}: a fit needs several readings, not {len(values)}")
-        if np.ptp(values) == 0:
-            raise ChemLabError(f"{_TOO_FEW} that differ: {shown(header)} is {values[0]:g} in every reading")
-        if np.ptp(values) < SMALLEST:
-            raise ChemLabError(f"{shown(header)} changes by less than {SMALLEST:g}; give it in a smaller unit")
+def _draw(*arguments: Any) -> Any:
+    from chemlab_gym.fitting.picture import draw_curve  # Matplotlib is slow to import
+
+    return draw_curve(*arguments)
 
 
-def _usable(readings: Readings, problem: Problem) -> tuple[Readings, list[str]]:
-    notes, (low, high) = [], problem.domain
-    if skipped := readings.skipped_lines:
-        listed = ", ".join(map(str, skipped[:10])) + (f" and {len(skipped) - 10:,} more" if len(skipped) > 10 else "")
-        notes.append(f"Left out for an empty cell: line{'s' * (len(skipped) > 1)} {listed}.")
-    inside = (low <= readings.x) & (readings.x <= high)
-    if not inside.all():
-        notes.append(f"Left out, since the model holds only from {low:g} to {high:g}: {np.sum(~inside):,} readings.")
-        readings = readings._replace(x=readings.x[inside], y=readings.y[inside], lines=())
-    return readings, notes
+def weighed(
+    found: Misfit | None, focus: Mapping[str, Parameter], estimates: Mapping[str, Estimate]
+) -> tuple[bool, tuple[str, ...]]:
+    """Whether a misfit matters, and the warning or note that says how far it could move the estimates."""
+    if found is None:
+        return False, ()
+    limits = {name: max(p.tolerance[0] * abs(estimates[name].value), p.tolerance[1]) for name, p in focus.items()}
+    moved = {name: f"{name} by {found.shifts[name]:.2g}" for name in focus}
+    if not (doubtful := [name for name in focus if found.shifts[name] > limits[name]]):
+        return False, (f"A slight misfit: {found.evidence}. It could move {', '.join(moved.values())}.",)
+    spared = [f"{name} by only {found.shifts[name]:.2g}" for name in focus if name not in doubtful]
+    trust = f", but {', '.join(spared)}" if spared else ""
+    shifts = ", ".join(moved[name] for name in doubtful)
+    return True, (f"the model does not fit, which could move {shifts}{trust}: {found.evidence}; {found.remedy}",)
 
 
-def _fixed(model: Model, fix: Values, free: Collection[str]) -> dict[str, float]:
+def far_off(readings: Readings, index: int) -> str:
+    x, y = readings.x[index], readings.y[index]
+    return f"{readings.place(index)} ({x:g}, {y:g}) lies far from the curve of the others, and pulls the fit; check it"
+
+
+def held_values(model: Model, fix: Values, free: Collection[str]) -> dict[str, float]:
     for name in (*fix, *free):
         if name not in model.parameters:
             raise unknown("parameter", name, model.parameters)
-        if name in fix and name in free:
-            raise ChemLabError(f"{name} cannot be both fixed and free")
     for name, value in fix.items():
         parameter = model.parameters[name]
         if parameter.positive and (value < 0 or (value == 0 and parameter.bounds)):
@@ -117,29 +128,16 @@ def _fixed(model: Model, fix: Values, free: Collection[str]) -> dict[str, float]
     return held | {name: float(value) for name, value in fix.items()}
 
 
-def _check_enough(readings: Readings, free: list[str]) -> None:
+def check_enough(readings: Readings, free: list[str], distinct: int | None = None) -> None:
     if not free:
         raise ChemLabError("every parameter is fixed, so there is nothing to fit")
-    count, distinct = len(readings.x), len(np.unique(readings.x))
+    count, distinct = len(readings.x), distinct or len(np.unique(readings.x))
     if count <= len(free) or distinct < len(free):
         raise ChemLabError(
-            f"{_TOO_FEW}: to estimate {', '.join(free)} with errors takes {len(free) + 1} readings at {len(free)} "
+            f"too few points: to estimate {', '.join(free)} with errors takes {len(free) + 1} readings at {len(free)} "
             f"different values of {shown(readings.x_name)}, and there are {count} at {distinct}; "
             "measure more, or hold a parameter with --fix"
         )
-
-
-def _solved(problem: Problem, points: Points, fixed: Values) -> tuple[Problem, Points, Solution]:
-    solution = solve(problem.model, points, fixed)
-    for _ in range(2 if problem.scatter else 0):  # the weights follow from the curve
-        points = points._replace(weight=problem.weights(points.x, solution.values))
-        solution = solve(problem.model._replace(starts=[solution.values]), points, fixed)
-    while problem.fuller and solution.freedom > len(solution.free) and not is_exact(points, solution):
-        fuller = solve(problem.fuller.model, points, fixed)
-        if fuller.squares > solution.squares / 2:
-            break
-        problem, solution = problem.fuller, fuller
-    return problem, points, solution
 
 
 def _estimates(problem: Problem, solution: Solution, errors: Values, fix: Values) -> dict[str, Estimate]:
@@ -153,12 +151,12 @@ def _estimates(problem: Problem, solution: Solution, errors: Values, fix: Values
     return estimates
 
 
-def _is_vague(parameter: Parameter, estimate: Estimate) -> bool:
+def is_vague(parameter: Parameter, estimate: Estimate) -> bool:
     size = abs(estimate.value)
     return size < parameter.negligible or estimate.stderr > DETERMINED * (parameter.scale or size)
 
 
-def _not_determined(name: str, estimate: Estimate) -> str:
+def not_determined(name: str, estimate: Estimate) -> str:
     return f"{name} is not determined by these readings; do not rely on {estimate.value:.3g} +- {estimate.stderr:.3g}"
 
 

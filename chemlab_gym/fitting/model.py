@@ -1,6 +1,5 @@
 """How a kind of fit is declared. The solver, the checks, the plot and the command line all derive from this."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -12,6 +11,8 @@ from chemlab_gym.errors import ChemLabError, shown
 
 Floats = NDArray[np.float64]
 Values = Mapping[str, float]
+Trials = Mapping[str, Any]  # each value is a number, or a column with one for each of many trials
+_NONE: Any = np.empty(0, int)
 
 
 class Readings(NamedTuple):
@@ -21,16 +22,35 @@ class Readings(NamedTuple):
     y: Floats
     x_name: str = "x"
     y_name: str = "y"
-    lines: tuple[int, ...] = ()  # of the file, if there is one
+    lines: NDArray[np.int_] = _NONE  # of the file, or places in the arrays from 1
+    line_word: str = "line"
     skipped_lines: tuple[int, ...] = ()
+    remarks: Mapping[int, str] = MappingProxyType({})  # lines with words in place of numbers
+    unused: tuple[str, ...] = ()  # the other columns of numbers
+    clock: str = ""  # the first x, if it is written as a time
     decimal: str | None = None  # the user's word on the decimal mark, for any further file
+    series: NDArray[np.int_] = _NONE  # which of `sources` each reading is from
+    sources: tuple[tuple[int, tuple[str, ...]], ...] = ()  # the place of a column of x, and the names of one of y
+    groups: NDArray[np.str_] = _NONE  # the labels of each reading's row
+    notes: tuple[str, ...] = ()  # what was done to them
+
+    def place(self, index: int) -> str:
+        return f"{self.line_word} {self.lines[index]}"
 
     def refuse(self, wrong: NDArray[np.bool_], values: Floats, name: str, problem: str) -> None:
         """Name the first reading at fault, if any is."""
         if wrong.any():
             first = int(wrong.argmax())
-            where = f"line {self.lines[first]}" if self.lines else f"reading {first + 1}"
-            raise ChemLabError(f"{where}: {shown(name)} is {values[first]:g}; {problem}")
+            raise ChemLabError(f"{self.place(first)}: {shown(name)} is {values[first]:g}; {problem}")
+
+    def noting(self, *notes: str) -> "Readings":
+        return self._replace(notes=(*self.notes, *notes))
+
+    def only(self, kept: NDArray[np.bool_], reason: str = "") -> "Readings":
+        each = {name: own[kept] for name in ("x", "y", "lines", "series", "groups") if len(own := getattr(self, name))}
+        count = int(np.sum(~kept))
+        notes = [f"Left out, {reason}: {count:,} reading{'s' * (count > 1)}."] if count and reason else []
+        return self._replace(**each).noting(*notes)
 
 
 class Parameter(NamedTuple):
@@ -42,6 +62,7 @@ class Parameter(NamedTuple):
     negligible: float = 0.0  # nearer 0 than this, the curve no longer depends on it
     if_negative: str = ""  # the cause to name, where a clearly negative estimate is an error
     reported: bool = True
+    tolerance: tuple[float, float] = (0.05, 0.0)  # a misfit matters if it could move it by this share and this amount
 
 
 class Derived(NamedTuple):
@@ -55,32 +76,30 @@ class Model(NamedTuple):
 
     equation: str
     parameters: Mapping[str, Parameter]
-    curve: Callable[[Floats, Values], Floats]
-    starts: Sequence[Values] = ({},)  # guesses at the parameters that have bounds; the best is refined
+    curve: Callable[[Floats, Trials], Floats]
+    starts: Sequence[Values] = ({},)  # guesses at the parameters that have bounds; the best are refined
     held: Values = MappingProxyType({})  # parameters that are fixed unless the user frees them
+    # How far each (x, y) lies from the curve, in the unit of y, where that is not simply y - curve(x).
+    distance: Callable[[Floats, Floats, Trials], Floats] | None = None
+    wild: float = 0.0  # if given, a reading that misses by much more has little pull (Cauchy's loss)
+    remedy: str = ""  # of a rival: what to do if it fits better, with its estimates in braces
 
 
 class Problem(NamedTuple):
-    """A model, and all that is needed to judge its fit."""
+    """A model and its readings, and all that is needed to judge the fit."""
 
     model: Model
-    focus: tuple[str, ...]  # the parameters that the next measurement should sharpen
-    candidates: Floats  # where it could be taken
+    readings: Readings
+    focus: tuple[str, ...]  # the parameters that matter most
+    candidates: Floats  # where the next measurement could be taken
     advice: str  # what to try if the model does not fit
-    rivals: Sequence[Model] = ()  # each extends the model; if one fits far better, the model does not fit
-    fuller: "Problem | None" = None  # takes this one's place if it fits far better
+    rivals: Sequence[Model] = ()  # each extends the model; if one fits far better, that is a misfit
     derived: Mapping[str, Derived] = MappingProxyType({})
     log_y: bool = False  # the curve gives ln y
-    scatter: tuple[float, float] | None = None  # typical errors of x and of y, where that of x matters
-    domain: tuple[float, float] = (-math.inf, math.inf)  # readings outside it are left out
-    notes: tuple[str, ...] = ()  # what was assumed
-
-    def weights(self, x: Floats, values: Values) -> Floats:
-        """In proportion to 1 / the noise of a reading. An error in x counts for more where the curve is steep."""
-        if self.scatter is None:
-            return np.ones_like(x)
-        above, below = (self.model.curve(np.clip(x + s * self.scatter[0], *self.domain), values) for s in (1, -1))
-        return np.asarray(1 / np.hypot(1, (above - below) / (2 * self.scatter[1])))
+    warnings: tuple[str, ...] = ()
+    undetermined: tuple[str, ...] = ()  # whatever their errors say
+    least_shifts: Values = MappingProxyType({})  # how far any misfit could move these
+    details: Mapping[str, Any] = MappingProxyType({})  # for the JSON
 
 
 class Option(NamedTuple):
@@ -96,20 +115,11 @@ class Kind(NamedTuple):
     y: str
     x_words: str  # words that mark a header as x, and as y
     y_words: str
-    pose: Callable[..., Problem]  # (readings, the values that the user fixed, **options)
+    fit: Callable[..., Any]  # (readings, the values that the user fixed, the names freed, **options) -> Fit
     options: tuple[Option, ...] = ()
+    many_series: bool = False  # it takes every column and every group of rows
 
 
-def each(function: Callable[[float], float], x: Floats) -> Floats:
-    """A family's scalar function over an array."""
-    return np.fromiter(map(function, x.tolist()), float, len(x))
-
-
-def numbers(name: str, values: Any) -> Floats:
-    try:
-        array = np.array(values, float)
-    except (TypeError, ValueError):
-        raise ChemLabError(f"{shown(name)} must hold numbers") from None
-    if array.ndim != 1:
-        raise ChemLabError(f"{shown(name)} must be one row of numbers, but its shape is {array.shape}")
-    return array
+def rounded(values: Floats, figures: int = 2) -> Floats:
+    """Settings that a person would choose."""
+    return np.unique([float(f"{value:.{figures}g}") for value in values.tolist()])

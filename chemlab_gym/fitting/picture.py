@@ -4,13 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from chemlab_gym.errors import printable
 from chemlab_gym.fitting.model import Floats, Readings
-from chemlab_gym.plots.style import BLUE, INK, POINTS, VERMILION, dress, legend, new_figure
+from chemlab_gym.plots.style import BLUE, INK, MARKERS, POINTS, SERIES, VERMILION, dress, legend, new_figure
 
 
-def draw(title: str, readings: Readings, predict: Callable[[Floats], Floats], following: float, log_y: bool) -> Figure:
+def draw_curve(
+    readings: Readings, predict: Callable[[Floats], Floats], following: float, log_y: bool, title: str
+) -> Figure:
     x, y = readings.x, readings.y
     figure = new_figure(6.4, 5)
     above, below = figure.subplots(2, sharex=True, height_ratios=(3, 1))
@@ -27,4 +30,37 @@ def draw(title: str, readings: Readings, predict: Callable[[Floats], Floats], fo
     below.axhline(0, color=INK, linewidth=0.8)
     below.plot(x, np.log(y / predict(x)) if log_y else y - predict(x), **dots)
     dress(below, printable(readings.x_name), "residual of ln y" if log_y else "residual")
+    return figure
+
+
+def draw_courses(
+    readings: Readings,
+    names: list[str],
+    runs: NDArray[np.int_],
+    species: NDArray[np.int_],
+    grid: Floats,
+    courses: Floats,
+    residuals: Floats,
+    title: str,
+) -> Figure:
+    """A colour for each species and a marker for each run. `courses` has the shape (runs, grid, species)."""
+    figure = new_figure(6.4, 5)
+    above, below = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    below.axhline(0, color=INK, linewidth=0.8)
+    labelled = set()
+    for run, own in sorted(set(zip(runs.tolist(), species.tolist(), strict=True))):
+        mine, colour = (runs == run) & (species == own), SERIES[own % len(SERIES)]
+        dots = POINTS | {"marker": MARKERS[run % len(MARKERS)], "color": colour}
+        above.plot(
+            grid,
+            courses[run, :, own],
+            color=colour,
+            linewidth=1.2,
+            label="" if own in labelled else printable(names[own]),
+        )
+        above.plot(readings.x[mine], readings.y[mine], **dots)
+        below.plot(readings.x[mine], residuals[mine], **dots)
+        labelled.add(own)
+    legend(dress(above, "", "concentration", title))
+    dress(below, printable(readings.x_name), "residual")
     return figure

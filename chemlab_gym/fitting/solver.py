@@ -1,18 +1,20 @@
 """Least squares with no starting guess, by variable projection.
 
-Parameters in which the curve is linear are solved for exactly at every step. That leaves SciPy one or a few, whose
-starting values come from a coarse search.
+Parameters in which the curve is linear are solved for exactly at every step. That leaves one or a few, whose starting
+values come from a coarse search.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from chemlab_gym.fitting.model import Floats, Model, Problem, Values
+from chemlab_gym.fitting.descent import descend
+from chemlab_gym.fitting.model import Floats, Model, Readings, Trials, Values
 
 _SEARCH_POINTS = 100  # the coarse search looks at no more readings than this
-_STEP = 1e-4  # of central differences: long enough to step over the last digits of an iterative model
-_SINGULAR = 1e-7  # a direction with less sensitivity than this, against the best one, is not measured at all
+_REFINED = 3  # so many of the starts
+_STEP = 1e-5  # of central differences
 
 
 class Points(NamedTuple):
@@ -20,21 +22,26 @@ class Points(NamedTuple):
 
     x: Floats
     y: Floats
-    weight: Floats
+
+    @classmethod
+    def of(cls, readings: Readings) -> "Points":
+        order = np.argsort(readings.x, kind="stable")
+        return cls(readings.x[order], readings.y[order])
 
     def thinned(self, count: int) -> "Points":
-        """Half spread evenly, and half crowded at the start, where a curve changes fastest."""
-        size = len(self.x)
-        if size <= count:
+        """Some spread evenly, some crowded at the start, and some where y changes fastest."""
+        if (size := len(self.x)) <= count:
             return self
-        rows = np.union1d(np.linspace(1, size, count // 2).astype(int), np.geomspace(1, size, count // 2).astype(int))
-        return Points(*(column[rows - 1] for column in self))
+        travel, share = np.cumsum(np.abs(np.diff(self.y, prepend=self.y[0]))), count // 3
+        steep = np.searchsorted(travel, np.linspace(0, travel[-1], share))
+        rows = np.concatenate([np.linspace(0, size - 1, share), np.geomspace(1, size, share) - 1, steep])
+        return Points(*(column[np.unique(rows.astype(int))] for column in self))
 
 
 class Solution(NamedTuple):
     values: dict[str, float]
     free: list[str]
-    residuals: Floats  # weighted
+    residuals: Floats
 
     @property
     def squares(self) -> float:
@@ -45,83 +52,88 @@ class Solution(NamedTuple):
         return len(self.residuals) - len(self.free)
 
 
-def solve(model: Model, points: Points, fixed: Values) -> Solution:
-    from scipy.optimize import least_squares  # slow to import, and `chemlab --help` reads this package
+def misses(model: Model, points: Points, values: Trials) -> Floats:
+    return model.distance(*points, values) if model.distance else points.y - model.curve(points.x, values)
 
+
+def solve(model: Model, points: Points, fixed: Values, tolerance: float = 1e-13) -> Solution:
     free = [name for name in model.parameters if name not in fixed]
     bounds = {name: limits for name in free if (limits := model.parameters[name].bounds)}
     linear = [name for name in free if name not in bounds]
 
-    def projected(numbers: Floats, points: Points) -> Solution:
-        values = {**fixed, **dict(zip(bounds, numbers.tolist(), strict=True)), **dict.fromkeys(linear, 0.0)}
-        residuals = (points.y - model.curve(points.x, values)) * points.weight
-        if linear:
-            basis = np.array([_term(model, points.x, values, name) for name in linear]) * points.weight
-            lengths = _lengths(basis.T)
-            amounts = np.linalg.lstsq(basis.T / lengths, residuals, rcond=None)[0] / lengths
-            values, residuals = values | dict(zip(linear, amounts.tolist(), strict=True)), residuals - amounts @ basis
-        return Solution(values, free, residuals)
+    def projected(numbers: Floats, points: Points) -> tuple[Floats, Floats]:
+        """The residuals and the linear parameters of each trial."""
+        values = {**fixed, **dict(zip(bounds, numbers.T[..., None], strict=True)), **dict.fromkeys(linear, 0.0)}
+        residuals = np.broadcast_to(misses(model, points, values), (len(numbers), len(points.x)))
+        if not linear:
+            return residuals, numbers[:, :0]
+        basis = np.stack([np.broadcast_to(_term(model, points.x, values, n), residuals.shape) for n in linear], -1)
+        lengths = _lengths(basis)
+        amounts = np.linalg.pinv(basis / lengths[:, None], 1e-13) @ residuals[..., None] / lengths[..., None]
+        return residuals - (basis @ amounts)[..., 0], amounts[..., 0]
 
-    if not bounds:
-        return projected(np.empty(0), points)
-    low, high = np.array(list(bounds.values())).T
-    few = points.thinned(_SEARCH_POINTS)
-    starts = np.unique(np.clip([[start[name] for name in bounds] for start in model.starts], low, high), axis=0)
-    start = min(starts, key=lambda numbers: projected(numbers, few).squares)
-    # In units of the start and of the readings, so that SciPy's tolerances mean the same for any file.
-    unit = np.array([_size(model, name, number) for name, number in zip(bounds, start, strict=True)])
-    spread = np.ptp(points.y)
+    def losses(numbers: Floats, points: Points) -> Floats:
+        residuals, wild = projected(numbers, points)[0], model.wild
+        return np.sign(residuals) * np.sqrt(np.log1p((residuals / wild) ** 2)) if wild else residuals / spread
 
-    def scaled_residuals(position: Floats, points: Points) -> Floats:
-        return projected(position * unit, points).residuals / spread
+    best, spread = np.empty((1, 0)), np.ptp(points.y) or 1.0
+    if bounds:
+        low, high = np.array(list(bounds.values())).T
+        few = points.thinned(_SEARCH_POINTS)
+        best = np.unique(np.clip([[start[name] for name in bounds] for start in model.starts], low, high), axis=0)
+        best = best[np.argsort(np.sum(losses(best, few) ** 2, axis=1))[:_REFINED]]
+        # As logarithms or in units of the start, so that a step means the same for any file.
+        unit, logs = np.array([_size(model, *pair) for pair in zip(bounds, best[0], strict=True)]), low > 0
 
-    position = start / unit
-    for sample in [few] if few is points else [few, points]:
-        position = least_squares(
-            scaled_residuals,
-            position,
-            "3-point",
-            (low / unit, high / unit),
-            ftol=1e-12,
-            xtol=1e-9,
-            gtol=1e-14,
-            diff_step=[_STEP] * len(position),
-            max_nfev=60,
-            args=(sample,),
-        ).x
-    return projected(position * unit, points)
+        def placed(numbers: Floats) -> Floats:
+            return np.where(logs, np.log(np.where(logs, numbers, 1)), numbers / unit)
+
+        def numbers(position: Floats) -> Floats:
+            return np.asarray(np.where(logs, np.exp(position * logs), position * unit))
+
+        def losses_at(points: Points, position: Floats) -> Floats:
+            return losses(numbers(position), points)
+
+        for sample in [few] if few is points else [few, points]:
+            ends, squares = descend(partial(losses_at, sample), placed(best), (placed(low), placed(high)), tolerance)
+            best = np.clip(numbers(ends[[squares.argmin()]]), low, high)
+    residuals, amounts = projected(best, points)
+    found = zip([*bounds, *linear], [*best[0].tolist(), *amounts[0].tolist()], strict=True)
+    return Solution({**fixed, **dict(found)}, free, residuals[0])
 
 
-def sensitivities(problem: Problem, solution: Solution, x: Floats) -> Floats:
-    """The weighted Jacobian (readings, free parameters)."""
-    model, values, columns = problem.model, solution.values, []
+def sensitivities(model: Model, solution: Solution, points: Points) -> Floats:
+    """The Jacobian (readings, free parameters)."""
+    values, columns = solution.values, []
     for name in solution.free:
         if model.parameters[name].bounds:
             step = _STEP * _size(model, name, values[name])
-            above, below = values | {name: values[name] + step / 2}, values | {name: values[name] - step / 2}
-            columns.append((model.curve(x, above) - model.curve(x, below)) / step)
+            below, above = misses(model, points, values | {name: values[name] + np.array([[-step], [step]])})
+            columns.append((below - above) / (2 * step))
         else:
-            columns.append(_term(model, x, values, name))
-    jacobian: Floats = (np.array(columns) * problem.weights(x, values)).T
-    return jacobian
+            columns.append(_term(model, points.x, values, name))
+    return np.array(columns).T
 
 
-def inverse_root(jacobian: Floats) -> tuple[Floats, Floats]:
-    """R with R R' = (J'J)^-1, and which parameters the readings say nothing about. For those, R is merely huge."""
+def inverse_root(jacobian: Floats, singular: float = 1e-7) -> tuple[Floats, Floats]:
+    """R with R R' = (J'J)^-1, and which parameters the readings say nothing about. For those, R is merely huge.
+
+    A direction with less sensitivity than `singular`, against the best one, is not measured at all.
+    """
     lengths = _lengths(jacobian)
     _, strengths, directions = np.linalg.svd(jacobian / lengths, full_matrices=False)
-    unmeasured = np.abs(directions[strengths < _SINGULAR]).max(axis=0, initial=0) > 1e-3
-    return directions.T / np.maximum(strengths, _SINGULAR) / lengths[:, None], unmeasured
+    unmeasured = np.abs(directions[strengths < singular]).max(axis=0, initial=0) > max(1e-3, 100 * singular)
+    return directions.T / np.maximum(strengths, singular) / lengths[:, None], unmeasured
 
 
-def _term(model: Model, x: Floats, values: Values, name: str) -> Floats:
+def _term(model: Model, x: Floats, values: Trials, name: str) -> Floats:
     """What one unit of a linear parameter adds to the curve."""
     linear = {own: float(own == name) for own, parameter in model.parameters.items() if not parameter.bounds}
     return model.curve(x, {**values, **linear})
 
 
 def _lengths(columns: Floats) -> Floats:
-    lengths = np.linalg.norm(columns, axis=0)
+    lengths = np.linalg.norm(columns, axis=-2)
     return np.where(lengths > 0, lengths, 1.0)
 
 

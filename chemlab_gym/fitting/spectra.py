@@ -1,25 +1,39 @@
 """The concentrations in a mixture, from its spectrum and those of its components."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from numbers import Real
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from chemlab_gym.envs.uvvis import beer_lambert
 from chemlab_gym.errors import ChemLabError, shown, unknown
-from chemlab_gym.fitting.model import Floats, Kind, Model, Option, Parameter, Problem, Readings, Values, numbers
-from chemlab_gym.fitting.names import role_of
-from chemlab_gym.fitting.tables import read_table
+from chemlab_gym.fitting.arrays import numbers
+from chemlab_gym.fitting.estimation import curve_fitter
+from chemlab_gym.fitting.model import Floats, Kind, Model, Option, Parameter, Problem, Readings, Trials, Values
+from chemlab_gym.fitting.preparing import SIGNAL, as_absorbance
+from chemlab_gym.fitting.reading.columns import pairs_in, readings_in
+from chemlab_gym.fitting.reading.files import read_rows
+from chemlab_gym.fitting.reading.names import find_header, listed, role_of
+from chemlab_gym.fitting.reading.tables import table_of
 
 MAX_DYES = 50
+_TRACE = 0.02  # a misfit does not matter to a dye if it moves less than this share of the peak absorbance
 Spectra = dict[str, tuple[Floats, Floats]]  # name -> wavelengths, absorptivities
 
 
 def pose_uvvis(
-    readings: Readings, fixed: Values, spectra: Any = None, dye: Sequence[str] = (), path_cm: float = 1.0
+    readings: Readings,
+    fix: Values,
+    free: Collection[str],
+    spectra: Any = None,
+    dye: Sequence[str] = (),
+    path_cm: float = 1.0,
+    signal: str | None = None,
 ) -> Problem:
     if spectra is None:
         raise ChemLabError(
@@ -29,16 +43,18 @@ def pose_uvvis(
     if not (isinstance(path_cm, Real) and 0 < path_cm < math.inf):
         raise ChemLabError(f"the path length must be a positive number, not {shown(path_cm)}")
     chosen = [dye] if isinstance(dye, str) else list(dye)
-    is_file = isinstance(spectra, str | PathLike)
-    dyes = _in_order(_from_file(spectra, chosen, readings.decimal) if is_file else _from_columns(spectra, chosen))
+    paths = [spectra] if isinstance(spectra, str | PathLike) else spectra
+    in_files = isinstance(paths, list | tuple) and all(isinstance(path, str | PathLike) for path in paths)
+    dyes = _in_order(_from_files(paths, chosen, readings) if in_files else _from_columns(spectra, chosen))
     low, high = max(nm[0] for nm, _ in dyes.values()), min(nm[-1] for nm, _ in dyes.values())
-    if not ((low <= readings.x) & (readings.x <= high)).any():
+    if not (inside := (low <= readings.x) & (readings.x <= high)).any():
         raise ChemLabError(
             f"no wavelength of the mixture ({readings.x.min():g} to {readings.x.max():g}) is in every calibration "
             "spectrum; check their units, or choose fewer with --dye"
         )
+    readings = as_absorbance(readings.only(inside, f"since the model holds only from {low:g} to {high:g}"), signal)
 
-    def absorbance(wavelengths: Floats, p: Values) -> Floats:
+    def absorbance(wavelengths: Floats, p: Trials) -> Floats:
         total = np.full(len(wavelengths), p["baseline"])
         for name, spectrum in dyes.items():
             if p[name]:
@@ -46,34 +62,53 @@ def pose_uvvis(
                 total += beer_lambert(absorptivity, p[name], 0.0, 0.0, path_cm)
         return total
 
-    parameters = {name: Parameter("mol/L, for spectra in L/(mol cm)", positive=True) for name in dyes}
+    parameters = {}
+    for name, spectrum in dyes.items():
+        peak = abs(np.interp(readings.x, *spectrum)).max() * path_cm
+        meaning = "mol/L, for spectra in L/(mol cm)" if abs(spectrum[1]).max() > 10 else "times the standard"
+        trace = _TRACE * abs(readings.y).max() / (peak or 1)
+        parameters[name] = Parameter(meaning, positive=True, tolerance=(0.05, trace))
     parameters["baseline"] = Parameter("absorbance of the blank", scale=float(np.ptp(readings.y)))
     equation = f"y = baseline + the sum of absorptivity * concentration * {path_cm:g} cm"
     model, nodes = Model(equation, parameters, absorbance, held={"baseline": 0.0}), next(iter(dyes.values()))[0]
     return Problem(
         model,
+        readings,
         tuple(dyes),
         np.unique(nodes.clip(low, high)),
         "something else absorbs, or the spectra shift in the mixture: try --free baseline, or add a dye",
-        [model._replace(equation="a raised baseline", held={})],
-        domain=(low, high),
+        [model._replace(equation="a raised baseline", held={}, remedy="add --free baseline")],
     )
 
 
-def _from_file(path: str | PathLike[str], chosen: list[str], decimal: str | None) -> Spectra:
+def _from_files(paths: Sequence[Any], chosen: list[str], mixture: Readings) -> Spectra:
+    found = []  # the names of each spectrum, its file, and where it is
     try:
-        table = read_table(path, decimal=decimal)
-        marked = [column for column in table.numeric if role_of(table.headers[column - 1], UVVIS.x_words, "") == "x"]
-        wavelength = (marked or table.numeric or [1])[0]
-        columns: list[Any] = chosen or [column for column in table.numeric if column != wavelength]
-        _check_count(len(columns))
-        # One at a time, since each spectrum has its own gaps.
-        pairs = [table.select(wavelength, column, pool=True).columns for column in columns]
+        for path in paths:
+            table = table_of(read_rows(path), mixture.decimal)
+            marked = [i for i in table.numeric if role_of(table.names[i][-1], UVVIS.x_words, "") == "x"]
+            pairs = pairs_in(table, UVVIS, [marked[0] + 1] if len(marked) == 1 else [], [], every=True)
+            found += [((*table.names[y], *[Path(path).stem] * (len(pairs) == 1)), table, x, y) for x, y in pairs]
+        names, picked = [own[0] for own in found], []
+        for name in chosen:
+            by_position = [i for i, own in enumerate(found) if str(own[3] + 1) == str(name)]
+            if len(matches := find_header(str(name), names) or by_position) != 1:
+                problem = "there are several columns" if matches else "there is no column"
+                raise ChemLabError(f"{problem} {shown(name)}; choose from {listed([own[0] for own in names])}")
+            picked += matches
+        _check_count(len(picked or found))
+        counts, dyes = Counter(own[0] for own in names), {}
+        for own, table, x, y in [found[i] for i in picked] or found:
+            spectrum = readings_in(table, UVVIS, [x + 1], [y + 1], pool=True)  # each has its own gaps
+            if own[0] == mixture.y_name and np.isin(mixture.y, spectrum.y).all() and not picked:
+                continue  # the mixture, in one file with its standards
+            is_vague = counts[own[0]] > 1 or (len(paths) > 1 and role_of(own[0], "", "abs absorbance transmittance"))
+            if (name := own[-1] if is_vague and len(table.numeric) == 2 else own[0]) in dyes:  # each file may say "Abs"
+                raise ChemLabError(f"two are named {shown(name)}; name each once")
+            dyes[name] = spectrum.x, as_absorbance(spectrum).y
+        _check_count(len(dyes))
     except ChemLabError as error:
         raise ChemLabError(f"in the calibration spectra: {error}") from None
-    dyes = {dye.header: (nm.values, dye.values) for nm, dye in pairs}
-    if len(dyes) < len(pairs):
-        raise ChemLabError("two calibration spectra have one name; name each once")
     return dyes
 
 
@@ -116,11 +151,18 @@ UVVIS = Kind(
     "wavelength",
     "absorbance",
     "x wavelength wavelengths lambda \u03bb wl",
-    "y a abs absorbance od",
-    pose_uvvis,
+    "y a abs absorbance od transmittance",
+    curve_fitter(pose_uvvis),
     (
-        Option("spectra", "calibration: wavelengths, and a column of absorptivities for each dye", "FILE"),
-        Option("dye", "a column of that file that is in the mixture; repeatable (default: all)", "COL", str, True),
+        Option(
+            "spectra",
+            "calibration: wavelengths, and a column of absorptivities for each dye; repeatable",
+            "FILE",
+            str,
+            True,
+        ),
+        Option("dye", "a column of those that is in the mixture; repeatable (default: all)", "COL", str, True),
         Option("path_cm", "the cuvette's path length (default: 1)", "CM", float),
+        SIGNAL,
     ),
 )

@@ -1,109 +1,152 @@
-"""The fit of a titration of a weak acid with a strong base."""
+"""The fit of a titration: which readings are wild, and what to report."""
 
-import math
+from collections.abc import Collection
 
 import numpy as np
 
-from chemlab_gym.chemistry.equilibria import STANDARD_TEMPERATURE_K, debye_huckel_a
-from chemlab_gym.envs.titration import titration_ph
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.fitting.curves import rounded
-from chemlab_gym.fitting.model import Derived, Floats, Kind, Model, Option, Parameter, Problem, Readings, Values, each
+from chemlab_gym.fitting.acids import WILD, Flask, model_of
+from chemlab_gym.fitting.estimation import check_enough, curve_fitter, held_values
+from chemlab_gym.fitting.model import Derived, Floats, Kind, Model, Option, Problem, Readings, Values, rounded
+from chemlab_gym.fitting.preparing import ORIGIN, position
+from chemlab_gym.fitting.protons import Trial, as_strong, simplest, with_late_start
+from chemlab_gym.fitting.solver import Points, misses
 
-_SLOPE = debye_huckel_a(STANDARD_TEMPERATURE_K)
-# Typical errors, which set only how much less a reading on a steep stretch counts.
-_METER_SD, _BURETTE_SHARE = 0.02, 0.001
+_BURETTE_SHARE = 0.001  # its typical error, as a share of the volume that was added in all
 
 
-def pose_titration(readings: Readings, fixed: Values, protons: int | None = None) -> Problem:
-    readings.refuse(readings.x < 0, readings.x, readings.x_name, "a volume cannot be negative")
+def pose_titration(
+    readings: Readings,
+    fix: Values,
+    free: Collection[str],
+    protons: int | None = None,
+    charge: int = 0,
+    origin: object = None,
+) -> Problem:
+    start = fix.get("origin", 0.0) if origin is None else position("--origin", origin, readings)
+    readings.refuse(readings.x < start, readings.x, readings.x_name, f"a volume cannot be below {start:g}")
     readings.refuse(abs(readings.y - 7) > 8, readings.y, readings.y_name, "that is not a pH")
     if protons not in (None, 1, 2, 3):
         raise ChemLabError(f"the number of protons must be 1, 2 or 3, not {shown(protons)}")
-    volume, repeats = np.unique(readings.x, return_inverse=True)
-    ph = np.bincount(repeats, readings.y) / np.bincount(repeats)
-    if ph[-1] <= ph[0]:
-        raise ChemLabError("the pH falls as the volume grows, but this fit is for an acid titrated with a strong base")
-    jumps = _jumps(volume, ph)
-    count = int(protons or _protons_seen(jumps))
-    # Where the user gives the protons, the last jump may be any of their end points.
-    ends = [jumps[-1] / step for step in range(1 if protons else count, count + 1)] if jumps else []
-    return _problem(volume, ph, fixed, ends, count, guessed=protons is None)
+    if charge not in range(-3, 4):
+        raise ChemLabError(f"the charge must be a whole number from -3 to 3, not {shown(charge)}")
+    points = Points.of(readings)
+    half, total = len(points.x) // 2, float(np.quantile(points.x[points.x > start], 0.9)) - start
+    flask = Flask(1, bool(np.median(points.y[half:]) > np.median(points.y[:half])), int(charge), _BURETTE_SHARE * total)
+    named = [int(name[-1]) for name in (*fix, *free) if name in ("pka_2", "pka_3")]
+    counts = [int(protons)] if protons else list(range(max(named, default=1), 4))
 
-
-def _problem(volume: Floats, ph: Floats, fixed: Values, ends: list[float], protons: int, guessed: bool) -> Problem:
-    total, steps = float(volume[-1]), range(1, protons + 1)
-    pkas = [f"pka_{step}" for step in steps]
-
-    def curve(x: Floats, p: Values) -> Floats:
-        base, sample = p["base_M"], p["sample_volume"]
-        acid, constants = base * p["end_point_1"] / sample, (*(p[name] for name in pkas), math.inf, math.inf)
-        first, second, third = constants[:3]
-        return each(lambda v: titration_ph(v, base, sample, acid, first, second, third, _SLOPE), x) + p["ph_offset"]
-
-    def start(end_point: float, base: float) -> Values:
-        halfway = np.interp([(step - 0.5) * end_point for step in steps], volume, ph, right=ph[-1] + 1)
-        guesses = {"end_point_1": end_point, "base_M": base, "sample_volume": total, "ph_offset": 0.0}
-        return guesses | dict(zip(pkas, halfway.tolist(), strict=True))
-
-    parameters = {
-        "end_point_1": Parameter("first end point, in the unit of x", (total / 100, total * 100), positive=True),
-        **{name: Parameter("at 25 C and zero ionic strength", (-2, 16), scale=1) for name in pkas},
-        # Fitted, these only absorb the dilution: the curve hardly tells them apart.
-        "base_M": Parameter("strength of the base, mol/L", (1e-4, 2), positive=True, reported=False),
-        "sample_volume": Parameter("in the unit of x", (total / 100, total * 100), positive=True, reported=False),
-        "ph_offset": Parameter("error of the meter", (-2, 2), scale=1),
-    }
-    starts = [
-        start(end, base) for end in ends or np.geomspace(total / 3, 3 * total, 7).tolist() for base in (0.01, 0.1)
-    ]
-    equation = f"the charge balance of an acid with {protons} proton{'s' * (protons > 1)}, titrated with a base"
-    model = Model(equation, parameters, curve, starts, {"ph_offset": 0.0})
-
-    derived = {f"end_point_{step}": Derived(f"end point {step}", "end_point_1", step) for step in steps[1:]}
-    notes = ["The number of protons is read from the curve; if you know it, add --protons."] if guessed else []
-    if {"base_M", "sample_volume"} <= fixed.keys():
-        derived["acid_M"] = Derived("the acid, mol/L", "end_point_1", fixed["base_M"] / fixed["sample_volume"])
+    few, trials = points.thinned(150), list[list[Trial]]()
+    for own in (flask._replace(protons=count) for count in counts):
+        models = [model_of(own, few, start, total, step + 1) for step in range(own.protons)]
+        held = held_values(models[0], fix, free)
+        unknowns = [name for name in models[0].parameters if name not in held]
+        if not trials:
+            check_enough(readings, unknowns)
+        if not trials or len(np.unique(few.x)) >= len(unknowns) + 4:
+            trials.append([Trial.of(own, model, few, held) for model in models])
+    if origin is None and "origin" not in {*fix, *free}:  # first too, since an offset can pass for another proton
+        trial = with_late_start(simplest([[with_late_start(own) for own in trials[0]], *trials[1:]]))
     else:
-        notes.append("For the acid's concentration and better pKa values, add --fix base_M=... --fix sample_volume=...")
+        trial = simplest(trials)
+    readings, warnings = _without_wild(readings, trial)
+    if "origin" not in trial.model.held:
+        warnings.append("the burette seems not to have begun at 0, so that reading is fitted; give it with --origin")
+    return _problem(as_strong(trial), readings, fix, protons is None, warnings)
+
+
+def _without_wild(readings: Readings, trial: Trial) -> tuple[Readings, list[str]]:
+    """A wild reading is far from the curve where its neighbours are not."""
+    order = np.argsort(readings.x, kind="stable")
+    off: Floats = np.empty(len(order))
+    off[order] = ranked = abs(misses(trial.model, Points.of(readings), trial.solution.values))
+    padded, beside = np.pad(ranked, 1, "reflect"), np.empty(len(order))
+    beside[order] = np.maximum(padded[:-2], padded[2:])
+    wild = (off > max(2 * WILD, 8 * float(np.median(off)))) & (off > 3 * beside)
+    wild &= wild.sum() <= 1 + len(off) // 10 and trial.solution.freedom > 3
+    # In a file that is otherwise in order, one volume may be out of it.
+    x, steps = readings.x, np.sign(np.median(np.diff(readings.x))) * np.diff(readings.x)
+    strays = set()
+    if len(back := np.flatnonzero(steps < 0)) <= 2:
+        for i in back[(back > 0) & (back < len(steps) - 1)].tolist():
+            mended = [j for j in (i, i + 1) if steps[j - 1] + steps[j] >= 0]
+            strays |= {max(mended, key=lambda j: off[j])} if mended else set()
+    warnings = []
+    for i in sorted({*np.flatnonzero(wild).tolist(), *strays})[:10]:
+        faults = ["is out of order"] * (i in strays) + ["lies far from the curve, so it is left out"] * bool(wild[i])
+        warnings.append(f"{readings.place(i)} ({x[i]:g}, pH {readings.y[i]:g}) {' and '.join(faults)}; check it")
+    skipped = sorted({*readings.skipped_lines, *readings.lines[wild].tolist()})
+    return readings.only(~wild, "as wild")._replace(skipped_lines=tuple(skipped)), warnings
+
+
+def _problem(trial: Trial, readings: Readings, fix: Values, guessed: bool, warnings: list[str]) -> Problem:
+    (flask, model, solution, _), values = trial, trial.solution.values
+    model, start, end = model._replace(starts=[values]), values["origin"], values["end_point_1"]
+    sample, last = "acid" if flask.is_acid else "base", float(readings.x.max()) - start
+    steps = [step for step in range(2, flask.protons + 1) if step * end <= last or not guessed]
+    derived = {f"end_point_{step}": Derived(f"end point {step}", "end_point_1", step) for step in steps}
+    notes = ["The number of protons is read from the curve; if you know it, add --protons."] * guessed
+    if strong := model.held.keys() & set(flask.pkas):
+        subject = f"It behaves as a strong {sample}" if flask.protons == 1 else "Its first step looks complete"
+        notes.append(f"{subject}, so these readings give no {min(strong)}.")
+    if weak := [name for name in flask.pkas if name not in strong]:
+        halfway = flask.curve(start + end * (np.arange(flask.protons) + 0.5), values)
+        notes.append(f"The pH half-way through each step is {', '.join(f'{ph:.2f}' for ph in halfway)}.")
+    if {flask.titrant, "sample_volume"} <= fix.keys():
+        derived[f"{sample}_M"] = Derived(
+            f"the {sample}, mol/L", "end_point_1", fix[flask.titrant] / fix["sample_volume"]
+        )
+    else:
+        advice = f"--fix {flask.titrant}=... --fix sample_volume=..."
+        notes.append(f"For the {sample}'s concentration and better pKa values, add {advice}")
+    if start:
+        notes.append(f"End points are volumes added since the burette read {start:.4g}.")
+    elif (first := readings.x.min()) > 0:
+        notes.append(
+            f"The first volume is {first:g}. If the burette did not begin at 0, give its reading with --origin."
+        )
+    if guessed and trial.merges:
+        warnings.append("the steps merge, so check the number of protons, on which the concentration depends")
+    if end > last:
+        warnings.append("the readings stop before the end point, which is only extrapolated; titrate further")
+
+    def freeing(name: str, equation: str, remedy: str) -> Model:
+        held = {own: value for own, value in model.held.items() if own != name}
+        return model._replace(equation=equation, held=held, remedy=remedy)
+
+    rivals = [freeing("ph_offset", "a meter that is off", "add --free ph_offset, which comes to {ph_offset:.2f}")]
+    if flask.titrant not in fix:  # its strength and an offset could trade places
+        rivals = []
+    if readings.x.min() > start:
+        remedy = "if it began at {origin:.3g}, the first end point is {end_point_1:.4g}: give its reading with --origin"
+        rivals.append(freeing("origin", "a burette that did not begin at 0", remedy))
+    volumes = np.unique(readings.x)
+    after = np.clip(np.searchsorted(volumes, start + end), 1, len(volumes) - 1)
     return Problem(
         model,
-        ("end_point_1", *pkas),
-        rounded(np.linspace(0, 1.2 * total, 200), 3),
-        "trust the end points before the pKa values, and try another --protons, or --free ph_offset",
-        [model._replace(equation="a meter that is off", held={})],
-        # A last step with a high pKa gives no jump, but flattens the end of the curve.
-        _problem(volume, ph, fixed, ends, protons + 1, guessed) if guessed and ends and protons < 3 else None,
+        readings.noting(*notes),
+        ("end_point_1", *weak),
+        round(start, 2) + rounded(np.linspace(0, 1.2 * last, 200), 3),
+        "look for a slow electrode, carbonate in the base or a second acid, or try another --protons",
+        rivals,
         derived,
-        scatter=(_BURETTE_SHARE * total, _METER_SD),
-        domain=(0, math.inf),
-        notes=tuple(notes),
+        warnings=tuple(warnings),
+        # A slow electrode makes the jump come a reading late, and leaves little else to see.
+        least_shifts={"end_point_1": float(volumes[after] - volumes[after - 1]) / flask.protons},
+        undetermined=("end_point_1",) * (end > 1.2 * last) if "end_point_1" in solution.free else (),
+        details={"protons": flask.protons, "sample": sample, "strong": bool(strong), "origin": start},
     )
 
 
-def _jumps(volume: Floats, ph: Floats) -> list[float]:
-    """The volumes at which the buffer capacity dips to less than half of that on both sides."""
-    from scipy.signal import find_peaks
-
-    rising, levels = np.maximum.accumulate(ph), np.arange(ph[0], ph.max(), 0.05)
-    capacity = np.interp(levels + 0.3, rising, volume) - np.interp(levels - 0.3, rising, volume)
-    inside = slice(6, -6)  # where the window is whole
-    dips = find_peaks(-np.log(capacity[inside] + 1e-6 * volume[-1]), prominence=math.log(2))[0]
-    found = np.interp(levels[inside][dips], rising, volume).tolist()
-    # One jump can give two dips, and the first drops of base give a false one.
-    return [v for v, before in zip(found, [0, *found], strict=False) if v - before > 0.15 * found[-1]]
-
-
-def _protons_seen(jumps: list[float]) -> int:
-    """End points are evenly spaced, so two jumps tell how many steps came before them."""
-    return min(round(jumps[-1] / (jumps[-1] - jumps[-2])), 3) if len(jumps) > 1 else 1
-
-
 TITRATION = Kind(
-    "the volume of base",
+    "the volume of titrant",
     "pH",
-    "x v vol volume ml naoh koh base titrant burette",
+    "x v vol volume ml naoh koh hcl base acid titrant burette",
     "y ph",
-    pose_titration,
-    (Option("protons", "of the acid, 1 to 3 (default: read from the curve)", "N", int),),
+    curve_fitter(pose_titration),
+    (
+        Option("protons", "that the sample gives or takes, 1 to 3 (default: read from the curve)", "N", int),
+        Option("charge", "of the sample as dissolved, such as -2 for carbonate (default: 0)", "Z", int),
+        ORIGIN,
+    ),
 )

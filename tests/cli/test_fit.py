@@ -1,3 +1,4 @@
+import io
 import json
 import math
 import shlex
@@ -54,7 +55,9 @@ def test_swapped_columns_are_put_right_or_refused_with_advice_that_works(run):
 
 
 def test_a_column_between_x_and_y_is_not_fitted_by_default(run):
-    assert "--y absorbance" in run("kinetics", "time,bath,absorbance", [(t, 25 + t / 9, a) for t, a in DECAY])
+    rows = [(t, 25 + t / 9, a, a) for t, a in DECAY]
+    assert "y is 'absorbance'" in run("kinetics", "time,bath,absorbance,other", rows)
+    assert "--y A1" in run("kinetics", "time,bath,A1,A2", rows)
 
 
 def test_series_at_several_inhibitor_strengths_are_not_pooled_silently(run):
@@ -105,3 +108,32 @@ def test_the_plot_is_saved_and_never_over_the_data(run, tmp_path):
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(SystemExit):
         run("kinetics", "time,A", DECAY, "--plot data.csv")
+
+
+def test_repeated_options_all_count(run, tmp_path):
+    rows = [(s, 4 * s / (2 + s), 6 * s / (2 + s)) for s in (1, 2, 4, 8)]
+    assert value(run("enzyme", "s,v1,v2", rows, "--y v1 --y v2 --pool --json"), "vmax") == pytest.approx(5)
+    (tmp_path / "a.csv").write_text("nm,red\n400,3\n500,2\n600,0\n")
+    (tmp_path / "b.csv").write_text("nm,blue\n400,0\n500,1\n600,4\n")
+    printed = run("uvvis", "nm,A", [(400, 6), (500, 7), (600, 12)], "--spectra a.csv --spectra b.csv --json")
+    assert (value(printed, "red"), value(printed, "blue")) == pytest.approx((2, 3))
+
+
+def test_a_range_and_an_origin(run):
+    rows = [(0, 0), *((t + 5, a) for t, a in DECAY), (30, 9)]
+    printed = run("kinetics", "t,A", rows, "--origin 5 --x-max 20 --json")
+    assert (value(printed, "rate_constant"), value(printed, "initial")) == pytest.approx((0.3, 1.1), abs=1e-3)
+
+
+def test_rival_networks(run):
+    rows = [(t, math.exp(-0.3 * t)) for t in range(8)]
+    printed = run("network", "t,dye", rows, "--reactions '2 A -> B' --reactions 'A -> B' --species A=dye")
+    assert printed.startswith("network: A -> B\n")
+    assert "k1   0.3 +- " in printed
+
+
+def test_a_terminal_that_knows_only_ascii(tmp_path, monkeypatch):
+    (path := tmp_path / "rates.csv").write_text("T (\xb0C),k\n" + "".join(f"{t},{k}\n" for t, k in RATES), "utf-8")
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["fit", "arrhenius", str(path)]) == 0
+    assert b"T (\\xb0C)" in terminal.buffer.getvalue()

@@ -43,7 +43,7 @@ def test_focus(dataset, k, fits):
     path, where = DATA / "kinetics_focus2006.csv", {"dataset": dataset, "species": "parent"}
     result = fit_file("kinetics", path, where=where, fix={"baseline": 0})
     assert float(f"{result.estimates['rate_constant'].value:.3g}") == k
-    assert result.fits == fit_file("kinetics", path, where=where).fits == fits
+    assert result.fits == fit_file("kinetics", path, where=where, order=1).fits == fits
 
 
 @measured
@@ -68,7 +68,7 @@ def test_arrhenius_tables(dataset, energy, error):
 def test_phosphoric_acid(fix):
     result = fit_file("titration", DATA / "titration_phosphoric_acid.csv", fix=fix)
     assert [pair(result, f"end_point_{step}")[0] for step in (1, 2)] == pytest.approx([11.03, 22.06], abs=0.2)
-    assert not result.fits  # the meter was off
+    assert ("a meter that is off" if fix else "stretches") in result.misfit.evidence
     assert ("acid_M" in result.estimates) == bool(fix)
 
 
@@ -155,7 +155,7 @@ def test_uvvis_takes_path_blank_and_spectra_in_any_order():
 @pytest.mark.parametrize(
     ("kind", "x", "y", "options", "evidence"),
     [
-        ("kinetics", TIME, 1 / (1 + TIME) + noise(11, 0.002), {}, "two exponentials"),
+        ("kinetics", TIME, 1 / (1 + TIME) + noise(11, 0.002), {"order": 1}, "two exponentials"),
         ("kinetics", np.arange(900), np.exp(-np.arange(900) / 99) + np.sin(np.arange(900) / 20) / 50, {}, "stretches"),
         ("enzyme", TIME, TIME**2 / (9 + TIME**2) + noise(11), {}, "Hill"),
         ("enzyme", TIME, TIME / (1 + TIME + TIME**2 / 8) + noise(11), {}, "inhibition by the substrate"),
@@ -227,7 +227,9 @@ def test_errors_are_calibrated_and_false_alarms_rare(kind):
         ("kinetics", TIME, TIME, {"fix": {"baseline": math.nan}}, "ordinary number"),
         ("kinetics", TIME, TIME, {"protons": 2}, "kinetics has no option 'protons'"),
         ("kinetics", TIME - 1, TIME, {}, "reading 1: 'x' is -1"),
-        ("kinetics", TIME + 1.7e9, TIME, {}, "subtract the time"),
+        ("kinetics", TIME, TIME, {"x_min": 20}, "too few points"),
+        ("kinetics", TIME, TIME, {"order": 3}, "must be 0, 1 or 2"),
+        ("kinetics", TIME, TIME, {"origin": "noon"}, "--origin must be written"),
         ("kinetics", TIME, [*TIME[1:], math.nan], {}, "reading 11: 'y' is nan"),
         ("kinetics", TIME, TIME[1:], {}, "x has 11 values, but y has 10"),
         ("kinetics", ["a", "b"], [1, 2], {}, "must hold numbers"),
@@ -237,7 +239,6 @@ def test_errors_are_calibrated_and_false_alarms_rare(kind):
         ("arrhenius", [300, 310, 320], [1, 2, 3], {}, "temperature unit of 'x' is unclear"),
         ("arrhenius", [-5, 10, 20], [1, 2, 3], {"temperature_unit": "K"}, "absolute zero"),
         ("arrhenius", [5, 10, 20], [1, 2, 3], {"temperature_unit": "F"}, "must be K or C"),
-        ("titration", TIME, 12 - TIME, {}, "pH falls"),
         ("titration", TIME, 30 * TIME, {}, "not a pH"),
         ("uvvis", NM, MIXTURE, {}, "--spectra"),
         ("uvvis", NM / 1e3, MIXTURE, {"spectra": BANDS}, "check their units"),

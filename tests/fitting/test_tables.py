@@ -7,8 +7,13 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.fitting.tables import MAX_FILE_BYTES, parse_table, read_table
+from chemlab_gym.fitting.model import Kind
+from chemlab_gym.fitting.reading.columns import readings_in
+from chemlab_gym.fitting.reading.files import MAX_FILE_BYTES, read_rows
+from chemlab_gym.fitting.reading.rows import split_rows
+from chemlab_gym.fitting.reading.tables import table_of
 
+ANY = Kind("time", "anything", "", "", None)
 DATA = Path(__file__).parents[3] / "shared" / "data"
 BODY = "0,1.5\n2.5,-0.25\n10,3e-3\n"
 CLEAN = "time (min),A\n" + BODY
@@ -17,12 +22,20 @@ GROUPED = "set,t,y\nA,0,9\nA,1,5\nb,0,8\nb,1,2\n"
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 
 
-def values(selection):
-    return [column.values.tolist() for column in selection.columns]
+def parse_table(text, decimal=None):
+    return table_of(split_rows(text), decimal)
 
 
-def headers(selection):
-    return [column.header for column in selection.columns]
+def select(table, x=None, y=None, pool=False):
+    return readings_in(table, ANY, [] if x is None else [x], [] if y is None else [y], pool)
+
+
+def values(readings):
+    return [readings.x.tolist(), readings.y.tolist()]
+
+
+def headers(readings):
+    return [readings.x_name, readings.y_name]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +66,7 @@ def headers(selection):
     ],
 )
 def test_files_as_people_save_them(text):
-    selection = parse_table(text).select()
+    selection = select(parse_table(text))
     assert values(selection) == VALUES
     assert headers(selection) == ["time (min)", "A"]
     assert selection.skipped_lines == ()
@@ -61,54 +74,53 @@ def test_files_as_people_save_them(text):
 
 @pytest.mark.parametrize("title", ["", "Decay of the dye\n", "Run 3\n\n"])
 def test_no_header(title):
-    selection = parse_table(title + BODY).select()
+    selection = select(parse_table(title + BODY))
     assert (values(selection), headers(selection)) == (VALUES, ["column 1", "column 2"])
 
 
 @pytest.mark.parametrize("header", ["nm,1,2", "nm,5 uM,10 uM"])
 def test_numbers_in_a_header_are_not_data(header):
     table = parse_table(f"{header}\n400,0.1,0.2\n410,0.3,0.4")
-    assert table.headers == tuple(header.split(","))
-    assert values(table.select(*table.numeric)) == [[400, 410], [0.1, 0.3], [0.2, 0.4]]
+    assert [names[0] for names in table.names] == header.split(",")
+    assert [table.numbers(i).tolist() for i in table.numeric] == [[400, 410], [0.1, 0.3], [0.2, 0.4]]
 
 
-@pytest.mark.parametrize("gap", ["", "NaN", "n/a", "#N/A", "-"])
+@pytest.mark.parametrize("gap", ["", "NaN", "n/a", "#N/A", "-", "OVER", "#DIV/0!", "lid opened"])
 def test_rows_with_a_missing_cell_are_left_out_and_reported(gap):
-    selection = parse_table(f"t,y,other\n{gap},9,1\n1,8,{gap}\n2,{gap},1\n3,6,1\n4,5,1").select()
+    selection = select(parse_table(f"t,y,other\n{gap},9,1\n1,8,{gap}\n2,{gap},1\n3,6,1\n4,5,1"))
     assert values(selection) == [[1, 3, 4], [8, 6, 5]]
-    assert (selection.lines, selection.skipped_lines) == ((3, 5, 6), (2, 4))
+    assert (selection.lines.tolist(), selection.skipped_lines) == ([3, 5, 6], (2, 4))
 
 
 def test_choosing_columns():
     table = parse_table("T,t,Rate_Constant (1/s)\n300,1,7\n310,2,8")
-    assert headers(table.select("t", "T")) == ["t", "T"]
+    assert headers(select(table, "t", "T")) == ["t", "T"]
     for name in ("rate constant", "RATE_CONSTANT (1/S)", 3, "3"):
-        assert values(table.select(None, name)) == [[300, 310], [7, 8]]
+        assert values(select(table, None, name)) == [[300, 310], [7, 8]]
     for columns, cause in [(("k",), "no column 'k'.*'T'"), ((0,), "from 1 to 3"), ((1, "T"), "twice")]:
         with pytest.raises(ChemLabError, match=cause):
-            table.select(*columns)
+            select(table, *columns)
     with pytest.raises(ChemLabError, match="no column"):
-        table.select("rate constant (1/min)")
+        select(table, "rate constant (1/min)")
     with pytest.raises(ChemLabError, match="columns 2 and 3"):
-        parse_table("t,A,A\n1,2,3").select("t", "a")
+        select(parse_table("t,A,A\n1,2,3"), "t", "a")
 
 
 @pytest.mark.parametrize("text", [GROUPED, "set,t,y\nA,0,9\n,1,5\nb,0,8\n,1,2"])
 def test_groups_are_never_pooled_silently(text):
     table = parse_table(text)
-    assert table.groups() == {"set": ["A", "b"]}
     with pytest.raises(ChemLabError, match=r"'set' holds 2 groups \('A', 'b'\)"):
-        table.select()
-    assert values(table.where("SET", "B").select()) == [[0, 1], [8, 2]]
-    assert values(table.select(pool=True)) == [[0, 1, 0, 1], [9, 5, 8, 2]]
+        select(table)
+    assert values(select(table.where("SET", "B"))) == [[0, 1], [8, 2]]
+    assert values(select(table, pool=True)) == [[0, 1, 0, 1], [9, 5, 8, 2]]
     with pytest.raises(ChemLabError, match="has no 'C'"):
         table.where("set", "C")
 
 
 def test_a_label_in_another_spelling_loses_no_row():
     table = parse_table("set,t,y\nparent,0,9\nParent,1,5\nparent.,2,3\nA,0,8\na,1,2")
-    assert table.groups() == {"set": ["parent", "A", "a"]}
-    assert table.where("set", "parent").select().lines == (2, 3, 4)
+    assert table.labels(0) == ["parent", "parent", "parent", "A", "a"]
+    assert select(table.where("set", "parent")).lines.tolist() == [2, 3, 4]
     with pytest.raises(ChemLabError, match="'A', 'a'; spell them alike"):
         table.where("set", "A")
 
@@ -116,13 +128,14 @@ def test_a_label_in_another_spelling_loses_no_row():
 def test_labels_that_start_with_a_number_are_groups():
     table = parse_table("t,y,bath\n0,9,25 C\n1,5,25 C\n0,9,40 C\n1,2,40 C")
     with pytest.raises(ChemLabError, match="'bath' holds 2 groups"):
-        table.select()
+        select(table)
 
 
 def test_numbered_runs_are_groups():
     table = parse_table("run,t,y\n1,0,9\n1,1,5\n2,0,8\n2,1,2")
-    assert table.groups() == {"run": ["1", "2"]}
-    assert values(table.where("run", "2").select()) == [[0, 1], [8, 2]]
+    with pytest.raises(ChemLabError, match="'run' holds 2 groups"):
+        select(table)
+    assert values(select(table.where("run", "2"))) == [[0, 1], [8, 2]]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +151,7 @@ def test_numbered_runs_are_groups():
     ],
 )
 def test_decimal_marks(text, decimal, expected):
-    assert values(parse_table(text, decimal=decimal).select())[1] == expected
+    assert values(select(parse_table(text, decimal=decimal)))[1] == expected
 
 
 @pytest.mark.parametrize(
@@ -156,40 +169,39 @@ def test_decimal_marks(text, decimal, expected):
         ("1,900\n2,950\n3,1,200", "line 3.*3 cells"),
         ("t y z\n1 2 3\n2   4\n3 4 5", "line 3.*2 cells"),
         ("t,y\nca. 1,9\n2,8\n3,7", "line 2, column 't': 'ca. 1' is not a number"),
-        ("t,y\nblank,9\n2,8\n3,7", "line 2.*'blank'"),
         ("t,y\n~1,~9\n2,8\n3,7", "line 2.*'~1'"),
         ("1O,9\n2,8\n3,7", "line 1.*'1O'"),
-        ("t,y\n#DIV/0!,9\n2,8\n3,7", "line 2.*#DIV/0!"),
-        ("t,y\n1,inf\n2,8\n3,7", "line 2.*'inf'"),
         ("t,y\n1,1e999\n2,8", "line 2.*too large"),
         ("t,y,z\n1 min,9,5\n2 min,8,5", "line 2.*unit goes in the header"),
-        ("t,y\n1 min,9 mM\n2 min,8 mM", "line 2.*unit goes in the header"),
-        ("t,y,z\n0:30,9,5\n1:00,8,5", "line 2.*'0:30'"),
+        ("t,y\n1 min,9 mM\n2 min,8 mM", "unit goes in the header"),
+        ("t,y\n10:30,9\n10:30:20,8", "line 3.*not a time like '10:30'"),
+        ("t,y\n12:59:00,9\n1:00:00,8\n1:01:00,7", "times go back"),
+        ("t,y\n3/4/2021 23:00,9\n4/4/2021 1:00,8", "line 3.*date.*unclear"),
         ("id,t,y\na,1,9\nb,2,8\nTotal,3,17", "line 4: 'Total' is a summary"),
-        ("t,y\n1,9\n2,8\n\nRun B\nt,y\n1,7\n2,6", "line 5.*'Run B'"),
+        ("t,y\n1,9\n2,8\n\nRun B\nt,y\n1,7\n2,6", "line 7 begins a second table"),
         ('t,y,note\n1,9,"oops\n2,8,\n3,7,', "line 2.*quote"),
-        ("\n" * 200_001, "limit is 200,000"),
-        ("1," * 3000 + "\n" + "1,2\n" * 1000, "cells, which is the limit"),
+        ("\n" * 200_001, "limit of 200,000 lines"),
+        ("1," * 3000 + "\n" + "1,2\n" * 1000, "2,000,000 cells"),
     ],
     ids=lambda value: value[:20],
 )
 def test_unclear_files_get_the_line_the_value_and_the_fix(text, cause):
     with pytest.raises(ChemLabError, match=cause):
-        parse_table(text).select()
+        select(parse_table(text))
 
 
 def test_reading_from_disk(tmp_path):
     path = tmp_path / "data.csv"
     with pytest.raises(ChemLabError, match="cannot read"):
-        read_table(path)
+        read_rows(path)
     path.write_text("T (\xb0C),k\n" + BODY, encoding="utf-8-sig")
-    assert read_table(path).headers == ("T (\xb0C)", "k")
-    path.write_text(CLEAN, encoding="utf-16")
+    assert read_rows(path).rows[0].cells == ["T (\xb0C)", "k"]
+    path.write_bytes(b"\x89PNG\x81\x8d\x00")
     with pytest.raises(ChemLabError, match="save it as 'CSV UTF-8'"):
-        read_table(path)
+        read_rows(path)
     path.write_bytes(b"1" * (MAX_FILE_BYTES + 1))
     with pytest.raises(ChemLabError, match="limit of 10 MB"):
-        read_table(path)
+        read_rows(path)
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="the reference data in ../shared/data is absent")
@@ -199,12 +211,10 @@ def test_reading_from_disk(tmp_path):
 )
 def test_reference_files_agree_with_numpy(name):
     path = DATA / f"{name}.csv"
-    table = read_table(path)
+    table = table_of(read_rows(path))
     expected = np.genfromtxt(path, delimiter=",", skip_header=1).T
     expected = expected[~np.isnan(expected).all(axis=1)]
-    complete = ~np.isnan(expected).any(axis=0)
-    assert values(table.select(*table.numeric, pool=True)) == expected[:, complete].tolist()
-    assert ("dataset" in table.groups()) == (name in ("kinetics_focus2006", "arrhenius_tables"))
+    np.testing.assert_array_equal([table.numbers(index) for index in table.numeric], expected)
 
 
 finite = st.floats(allow_nan=False, allow_infinity=False)
@@ -223,19 +233,19 @@ def test_what_the_csv_module_writes_is_read_exactly_or_called_ambiguous(rows, se
     cells = [[repr(number).replace(".", mark) for number in row] for row in rows]
     csv.writer(file, delimiter=separator, quoting=quoting).writerows(head + cells)
     expected = np.array(rows).T.tolist()
-    assert values(parse_table(file.getvalue(), decimal=mark).select()) == expected
+    assert values(select(parse_table(file.getvalue(), decimal=mark))) == expected
     try:
-        outcome = values(parse_table(file.getvalue()).select())
+        outcome = values(select(parse_table(file.getvalue())))
     except ChemLabError as error:
         outcome = str(error)
     assert outcome == expected or "could be" in outcome
 
 
 @seeded
-@given(st.lists(st.sampled_from([*'12,,;\t \n\n\r".-#(a\0', "1,2\n", "min", "NaN"]), max_size=25).map("".join))
+@given(st.lists(st.sampled_from([*'12,,;\t \n\n\r".-#(a\0', "1,2\n", "min", "NaN", "1:05"]), max_size=25).map("".join))
 def test_any_text_gives_finite_numbers_or_a_message(text):
     try:
-        selection = parse_table(text).select()
+        selection = select(parse_table(text))
     except ChemLabError:
         return
     assert np.isfinite(values(selection)).all()

@@ -7,10 +7,12 @@ Examples:
   chemlab fit arrhenius rates.csv --where compound=A --json
   chemlab fit titration curve.csv --fix base_M=0.1 --fix sample_volume=25
   chemlab fit uvvis mixture.csv --spectra dyes.csv --dye methyl_orange --dye crystal_violet
+  chemlab fit network courses.csv --reactions "A -> B; B -> C" --reactions "A -> B; A -> C"
 """
 
 import argparse
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -24,22 +26,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     kinds = "; ".join(f"{name} ({kind.y} against {kind.x})" for name, kind in KINDS.items())
     add("kind", choices=KINDS, metavar="KIND", help=kinds)
-    add("file", metavar="FILE", help="a table of readings, as CSV or other delimited text")
-    add("--x", metavar="COL", help="a column's header, or its position from 1")
-    add("--y", metavar="COL", help="likewise")
+    add("file", metavar="FILE", help="a table of readings, as CSV, other delimited text or a workbook")
     repeated: dict[str, Any] = {"action": "append", "default": []}
+    add("--x", metavar="COL", help="a column's header, or its position from 1", **repeated)
+    add("--y", metavar="COL", help="likewise; repeat it for replicates, with --pool", **repeated)
+    add("--x-min", metavar="X", help="leave out readings below this x")
+    add("--x-max", metavar="X", help="and above this one")
+    add("--sheet", metavar="NAME", help="of a workbook that has several")
     add("--where", type=_pair, metavar="COL=LABEL", help="fit only these rows; repeatable", **repeated)
-    add("--pool", action="store_true", help="fit the rows of several groups as one series")
+    add("--pool", action="store_true", help="fit several columns or groups of rows as one series")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, where the file leaves it unclear")
     add("--fix", type=_setting, metavar="NAME=VALUE", help="hold a parameter; repeatable", **repeated)
     add("--free", metavar="NAME", help="fit a parameter that is held by default; repeatable", **repeated)
     add("--plot", type=_picture, metavar="PNG", help="save the curve and its residuals (also SVG or PDF)")
     add("--json", action="store_true", help="print one JSON object")
-    for name, kind in KINDS.items():
-        group = parser.add_argument_group(name)
-        for option in kind.options:
-            flag, action = "--" + option.name.replace("_", "-"), "append" if option.repeatable else "store"
-            group.add_argument(flag, action=action, type=option.parse, metavar=option.metavar, help=option.help)
+    group = parser.add_argument_group("options of some kinds")
+    for option in dict.fromkeys(option for kind in KINDS.values() for option in kind.options):
+        flag, action = "--" + option.name.replace("_", "-"), "append" if option.repeatable else "store"
+        text = f"{', '.join(name for name, kind in KINDS.items() if option in kind.options)}: {option.help}"
+        group.add_argument(flag, action=action, type=option.parse, metavar=option.metavar, help=text)
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -76,10 +81,15 @@ def run(arguments: argparse.Namespace) -> None:
         where=dict(arguments.where),
         pool=arguments.pool,
         decimal=arguments.decimal,
+        sheet=arguments.sheet,
+        x_min=arguments.x_min,
+        x_max=arguments.x_max,
         fix=dict(arguments.fix),
         free=arguments.free,
         **{name: value for name, value in typed.items() if value is not None},
     )
-    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if arguments.json else result)
+    text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if arguments.json else str(result)
+    encoding = sys.stdout.encoding or "utf-8"  # a header may hold a sign that the terminal lacks
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
     if arguments.plot:
         result.plot().savefig(arguments.plot)

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.fitting.cells import is_meant_as_number, is_number
+from chemlab_gym.fitting.reading.cells import is_meant_as_number, is_number
 
 MAX_LINES = 200_000
 MAX_CELLS = 2_000_000
@@ -36,38 +36,33 @@ class Rows(NamedTuple):
 def split_rows(text: str) -> Rows:
     """The rows that hold anything, and apart from them the comment lines, split in the same way."""
     lines = io.StringIO(text, newline=None).readlines()
-    if len(lines) > MAX_LINES:
-        raise ChemLabError(f"the file has {len(lines):,} lines; the limit is {MAX_LINES:,}")
+    check_size(len(lines), 1)
     comments = {number: line.strip() for number, line in enumerate(lines, 1) if _COMMENT.match(line)}
     kept = ["\n" if n in comments or _RULE.fullmatch(line) else line for n, line in enumerate(lines, 1)]
-    separator = _separator([line for line in kept if line != "\n"])
+    sample = [line[:1000] for line in kept if line != "\n"]
+    sample = sample[:: len(sample) // _SAMPLE_LINES + 1]
+    counts = {mark: sum(_could_be_data(_split(line, mark)) for line in sample) for mark in _SEPARATORS}
+    separator = next((mark for mark, count in counts.items() if count > max(counts.values()) / 2), ",")
     rows = _records(kept, separator)
-    if len(rows) * max((len(row.cells) for row in rows), default=0) > MAX_CELLS:
-        raise ChemLabError(f"the table has more than {MAX_CELLS:,} cells, which is the limit")
+    check_size(len(rows), max((len(row.cells) for row in rows), default=0))
     remarks = [Row(n, _split(line[1:], separator)) for n, line in comments.items() if line.startswith("#")]
     return Rows(separator, rows, remarks)
 
 
-def _separator(lines: list[str]) -> str:
-    sample = [line[:1000] for line in lines[:: len(lines) // _SAMPLE_LINES + 1]]
-    counts = {}
-    for separator in _SEPARATORS:
-        split = (_split(line, separator) for line in sample)
-        counts[separator] = sum(_could_be_data(cells) for cells in split)
-    most = max(counts.values())
-    return next((separator for separator, count in counts.items() if count > most / 2), ",")
+def check_size(lines: int, columns: int) -> None:
+    if lines > MAX_LINES or lines * columns > MAX_CELLS:
+        raise ChemLabError(f"the table reaches past the limit of {MAX_LINES:,} lines or {MAX_CELLS:,} cells")
 
 
 def _could_be_data(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
-    if len(filled) < 2 or filled[0].endswith((",", ";")):
-        return False
-    return any(map(is_number, filled)) or all(map(is_meant_as_number, filled))
+    numeric = any(map(is_number, filled)) or all(map(is_meant_as_number, filled))
+    return numeric and len(filled) > 1 and not filled[0].endswith((",", ";"))
 
 
 def _split(line: str, separator: str) -> list[str]:
     line = line[: csv.field_size_limit()].strip("\n")
-    return _tidy(next(csv.reader([line], delimiter=separator, skipinitialspace=True)), separator)
+    return tidy(next(csv.reader([line], delimiter=separator, skipinitialspace=True)), separator)
 
 
 def _records(lines: list[str], separator: str) -> list[Row]:
@@ -75,9 +70,10 @@ def _records(lines: list[str], separator: str) -> list[Row]:
     rows, line = [], 1
     try:
         for record in reader:
-            if reader.line_num > line and any(_holds_rows(cell, separator) for cell in record):
+            below = (own for cell in record for own in cell.split("\n")[1:]) if reader.line_num > line else ()
+            if any(sum(map(is_number, _split(own, separator))) > 1 for own in below):
                 raise csv.Error("it takes in the rows below")
-            if cells := _tidy(record, separator):
+            if cells := tidy(record, separator):
                 rows.append(Row(line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
@@ -85,11 +81,7 @@ def _records(lines: list[str], separator: str) -> list[Row]:
     return rows
 
 
-def _holds_rows(cell: str, separator: str) -> bool:
-    return any(sum(map(is_number, _split(line, separator))) > 1 for line in cell.split("\n")[1:])
-
-
-def _tidy(record: list[str], separator: str) -> list[str]:
+def tidy(record: list[str], separator: str) -> list[str]:
     cells: list[str] = []
     for cell in record:
         cell = cell.strip().strip("\0")

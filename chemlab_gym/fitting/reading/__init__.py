@@ -1,0 +1,1 @@
+"""Reads files of measured data, as people and instruments save them."""
