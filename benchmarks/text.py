@@ -8,6 +8,7 @@ import gymnasium as gym
 import chemlab_gym
 from benchmarks.timing import Job, Row, compare
 from chemlab_gym.agents.schedules import even_schedule
+from chemlab_gym.lab import slot_of
 from chemlab_gym.text import FamilyTasks
 from chemlab_gym.text.task_sets import CORE_FAMILIES
 from chemlab_gym.wrappers import SingleTurnWrapper, TextWrapper
@@ -16,14 +17,17 @@ THOUGHT = "<think>The last reading was near the baseline, so an earlier one shou
 
 
 def an_answer(family: chemlab_gym.Family) -> dict:
-    return {name: float(f"{value:.4g}") for name, value in chemlab_gym.Lab(family, 0).submit().solution.items()}
+    solution = chemlab_gym.Lab(family, 0).submit().solution
+    return {name: float(f"{value:.4g}") if isinstance(value, float) else value for name, value in solution.items()}
 
 
 def turns(family: chemlab_gym.Family, prose: str = "") -> Job:
     """Whole episodes, so each turn bears its share of the prompt and the grading."""
     env = TextWrapper(gym.make(family.id))
-    settings = [family.settings.to_values(row) for row in even_schedule(family, family.budget).round(2).tolist()]
-    actions = [*({"measure": setting} for setting in settings), {"submit": an_answer(family)}]
+    lab = chemlab_gym.Lab(family, 0)
+    slot_of(lab).measure(even_schedule(family, family.apparatus.turns(family.budget)).round(2))
+    settings = map(family.apparatus.without_result, lab.readings)
+    actions = [*({one.pop("operation", "measure"): one} for one in settings), {"submit": an_answer(family)}]
     replies = [prose + json.dumps(action) for action in actions]
 
     def run() -> None:
@@ -65,3 +69,4 @@ def rows() -> Iterator[Row]:
         yield compare(f"{family.name}: text turn, with reasoning", turns(family, THOUGHT), target=1 / 8)
         yield compare(f"{family.name}: single-turn task, wrapper", single_turn(family), target=whole_task)
         yield compare(f"{family.name}: single-turn task, task set", from_a_set(family), target=whole_task)
+    yield compare("mechanism: text turn", turns(chemlab_gym.get_family("mechanism")))

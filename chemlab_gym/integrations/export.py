@@ -2,15 +2,16 @@
 
 import copy
 import json
+import math
 from collections.abc import Iterator
 from typing import Any
 
-from chemlab_gym.bayes import Posterior
+from chemlab_gym.bayes import Belief
 from chemlab_gym.declaration.apparatus import OPERATION
 from chemlab_gym.declaration.fields import Limits, Values
 from chemlab_gym.errors import ChemLabError, EpisodeError
 from chemlab_gym.evaluation.settings import salt_hash
-from chemlab_gym.lab import Lab
+from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.scoring import clip
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
@@ -37,9 +38,10 @@ def transcripts(tasks: TaskSet, mode: str = "text") -> Iterator[Record]:
     for task_id in tasks:
         episode = tasks.open(task_id, mode)
         messages = [_message("user", episode.prompt())]
+        belief = Belief(episode.lab.family, 1)  # kept, since each reading only adds to it
         while episode.score is None:
             may_measure = episode.turns + 1 < episode.max_turns
-            messages += _exchange(episode, *_reference_move(episode.lab, episode.stated, may_measure))
+            messages += _exchange(episode, *_reference_move(episode.lab, belief, episode.stated, may_measure))
         outcome = {"reward": episode.score.reward, **episode.score.parts, "messages": messages[:-1]}
         yield _about(tasks, task_id, episode) | origin | outcome
 
@@ -59,19 +61,20 @@ def _origin(tasks: TaskSet) -> Record:
     return {"seed": tasks.seed, **options, "salt_hash": salt_hash(tasks.options.salt)}
 
 
-def _reference_move(lab: Lab, stated: Values, may_measure: bool) -> tuple[str, Values]:
+def _reference_move(lab: Lab, belief: Belief, stated: Values, may_measure: bool) -> tuple[str, Values]:
     family = lab.family
     if stated.keys() == family.hidden.declared.keys():  # the prompt left nothing to infer
         told = Lab(family, 0, hidden=stated, given=lab.given, budget=lab.budget)
         told.measure_all(list(map(family.apparatus.without_result, lab.readings)))
         return SUBMIT, _rounded(told.submit().solution, family.answer_limits)
-    posterior = Posterior.of(lab)
-    if lab.remaining and may_measure and (best := posterior.next_reading()):
+    belief.update(slot_of(lab).batch.evidence())
+    if lab.remaining and may_measure and not math.isnan((row := belief.next_settings()[0].tolist())[0]):
+        best = family.apparatus.setting_in(row)
         # Rounding up may cost more than is left.
         for setting in (_rounded(best, lab.limits), best):
             if _is_allowed(lab, setting):
                 return setting.pop(OPERATION, next(iter(family.apparatus.operations))), setting
-    return SUBMIT, _rounded(posterior.answer(), family.answer_limits)
+    return SUBMIT, _rounded(family.answers.to_values(belief.answers()[0][0].tolist()), family.answer_limits)
 
 
 def _is_allowed(lab: Lab, setting: Values) -> bool:

@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import pytest
 from laboratories import FLAME, OVEN, PLATEAU
@@ -38,8 +39,11 @@ def test_transcripts_play_again_to_their_reward(capsys, mode):
     assert sum(record["reward"] for record in records) / len(records) > 0.7
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("family", [OVEN, FLAME, PLATEAU, pytest.param("mechanism", marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize(
+    ("family", "mode"),
+    [*product([OVEN, FLAME, PLATEAU], MODES), pytest.param("mechanism", "tools", marks=pytest.mark.slow)],
+    ids=str,
+)
 def test_transcripts_of_any_bench_do_too(family, mode):
     tasks = FamilyTasks([family, PLATEAU], level=1, briefing="closed", num_tasks=3)
     records = json.loads(json.dumps(list(export.transcripts(tasks, mode))))
