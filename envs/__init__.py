@@ -17,6 +17,7 @@ from chemlab_gym.envs.titration import TitrationEnv as TitrationEnv
 from chemlab_gym.envs.enzyme import EnzymeEnv as EnzymeEnv
 from chemlab_gym.envs.rate_law import RateLawEnv as RateLawEnv
 from chemlab_gym.envs.mechanism import MechanismEnv as MechanismEnv
+from chemlab_gym.envs.process import ProcessEnv as ProcessEnv
 # isort: on
 
 register_built_ins([value for value in globals().values() if isinstance(value, type)])

@@ -34,7 +34,7 @@ BY_P, BY_S, BY_CATALYST, BY_POISON, BOUND_BY_P, BOUND_BY_S, BOUND_BY_POISON = ra
 TYPICAL_M, TYPICAL_CATALYST_M = 0.3, 0.003
 PLANT_M, PLANT_HOURS, PLANT_CONVERSION = 2.0, 8.0, 0.9
 LOADING_WIDTH = 0.1
-PROBE_TIMES, SAMPLE_TIMES = (0.05, 0.15, 0.4, 1.0), (0.08, 0.2, 0.45, 1.0)
+PROBE_TIMES, SAMPLE_TIMES = (0.02, 0.1, 0.35, 1.0), (0.08, 0.2, 0.45, 1.0)
 RTOL = 1e-3  # the solver then errs by far less than the finest instrument
 
 STEPS = Network(
@@ -60,7 +60,7 @@ class Run(NamedTuple):
     substrate_M: Annotated[float, Log(0.05, 1, "S at the start", "mol/L")]
     catalyst_mM: Annotated[float, Log(0.5, 15, "catalyst, as it comes from the bottle", "mmol/L")]
     product_M: Annotated[float, Linear(0, 0.6, "P added at the start", "mol/L")]
-    duration_h: Annotated[float, Log(0.02, 100, "length of the run", "h")]
+    duration_h: Annotated[float, Log(0.01, 200, "length of the run", "h")]
 
 
 def records(catalysts: int, activations: int, deactivations: int) -> dict[str, Any]:
@@ -75,7 +75,7 @@ def records(catalysts: int, activations: int, deactivations: int) -> dict[str, A
         activation: Annotated[float, waking]
         deactivation: Annotated[float, dying]
         product_inhibition: Annotated[float, binding]
-        turnover_per_h: Annotated[float, Log(20, 2000, "turnover frequency kcat", "1/h")]
+        turnover_per_h: Annotated[float, Log(5, 5000, "turnover frequency kcat", "1/h")]
         km_M: Annotated[float, LogNormal(0.3, 0.5, "Michaelis constant Km", "mol/L")]
         dimer_mM: Annotated[float, LogNormal(1, 0.5, "Kd of the dimer", "mmol/L", when=("catalyst", CATALYSTS[DIMER]))]
         waking_rate: Annotated[float, LogNormal(3, 0.4, "a", when=("activation", *waking.options[1:]))]

@@ -22,14 +22,19 @@ from chemlab_gym.options import factor, whole_number
 
 ANSWER_TRIES = 9
 _PARTICLES_TO_TEMPER = 24  # for each structure; with fewer, resampling would lose some by chance
+_MOST_TO_TEMPER = 8  # quantities; with more, fitting the humps is far quicker than moving particles there
 _LEAST_NOISE = 1e-3  # of a declared level; a quieter instrument is taken as that, which keeps the shape of its noise
 _HUMPS = 256  # the most that one search finds, at an effort of 1
 
 
 def default_particles(family: Family) -> int:
-    if count_structures(family) * _PARTICLES_TO_TEMPER > 1024:
+    if not _may_temper(family, 1024):
         return 384  # they are drawn afresh at each reading, so they need not survive a resampling
     return 256 if len(family.draws) <= 2 else 1024
+
+
+def _may_temper(family: Family, particles: int) -> bool:
+    return count_structures(family) * _PARTICLES_TO_TEMPER <= particles and len(family.draws) <= _MOST_TO_TEMPER
 
 
 def count_structures(family: Family) -> int:
@@ -65,7 +70,7 @@ class Belief:
             np.empty(draws),
             np.empty((draws, draws)),
         )
-        self._may_temper = count_structures(family) * _PARTICLES_TO_TEMPER <= count
+        self._may_temper = _may_temper(family, count)
         self._least_given = np.array(
             [_LEAST_NOISE * q.high if q.axis == "noise" else -np.inf for q in family.given.values()]
         )

@@ -12,8 +12,8 @@ from chemlab_gym.engine.scales import Scales, value_at
 from chemlab_gym.scoring import clip
 
 _TRIES, _MOVES = 8, 60  # for each number of the recipe
-_SIZES = (0.5, 0.25)  # of each simplex; a second one gets away where the first has gone flat
-_SETTLED = 3e-4  # the simplex's merits differ by less than this share
+_SIZES = (0.4, 0.25, 0.15)  # of each simplex; a new one gets away where the last has gone flat
+_SETTLED = 1e-4  # the simplex's merits differ by less than this share
 
 
 def declared_answer(chem: Chemistry, hidden: Any, given: Any, follow_up: Any) -> Any:

@@ -1,0 +1,250 @@
+"""A + B gives a product amid side reactions, in a flask that remembers. The answer is a recipe."""
+
+import math
+from typing import Annotated, Any, NamedTuple
+
+from chemlab_gym.declaration.family import Family, Prior
+from chemlab_gym.declaration.instruments import Bench, Condition, Cost, Noise, Operation, Reading
+from chemlab_gym.declaration.parts import Recipe
+from chemlab_gym.declaration.quantities import Linear, Log, LogNormal, NoiseLevel
+from chemlab_gym.gyms.single import LabEnv
+from chemlab_gym.reactions import Network
+
+STEPS = Network(
+    ["A + B -> P", "A + B -> isomer", "P + B -> bis", "isomer + B -> bis", "2 B -> tar", "P -> fragments"],
+    species=["A", "B", "P", "isomer", "bis", "fragments", "tar"],
+)
+RTOL = 1e-3  # the solver then errs by far less than the HPLC
+
+R, ZERO_C, REFERENCE_C = 8.314462618e-3, 273.15, 90.0  # kJ/(mol K)
+TYPICAL_M, TYPICAL_MIN = 0.25, 20.0
+VOLUME_ML, SAMPLE_ML, MOST_EQUIVALENTS = 10.0, 2.0, 6.0
+B_PRICE, HOUR_PRICE = 0.15, 0.1  # of an equivalent of B and of an hour in the plant, where A costs 1
+WIDTH = 0.015
+
+
+def constant(label: str, unit: str = "L/(mol min)") -> Log:
+    return Log(1e-9, 1e6, f"rate constant of {label} at {REFERENCE_C:g} C", unit, domain="non-negative")
+
+
+def energy(label: str) -> Linear:
+    return Linear(10, 200, f"activation energy of {label}", "kJ/mol")
+
+
+class Given(NamedTuple):
+    a_M: Annotated[float, Log(0.1, 0.5, "concentration of A in every batch", "mol/L")]
+    area_sd: Annotated[float, NoiseLevel(0.015, "standard deviation of a share by HPLC")]
+
+
+class Hidden(NamedTuple):
+    k_product: Annotated[float, constant("A + B -> P")]
+    ea_product: Annotated[float, energy("A + B -> P")]
+    k_isomer: Annotated[float, constant("A + B -> isomer")]
+    ea_isomer: Annotated[float, energy("A + B -> isomer")]
+    k_bis: Annotated[float, constant("P + B -> bis")]
+    ea_bis: Annotated[float, energy("P + B -> bis")]
+    k_isomer_bis: Annotated[float, constant("isomer + B -> bis")]
+    ea_isomer_bis: Annotated[float, energy("isomer + B -> bis")]
+    k_tar: Annotated[float, constant("2 B -> tar")]
+    ea_tar: Annotated[float, energy("2 B -> tar")]
+    k_fragments: Annotated[float, constant("P -> fragments", "1/min")]
+    ea_fragments: Annotated[float, energy("P -> fragments")]
+
+
+class Draws(NamedTuple):
+    """Each side reaction is set against the wanted one where that has a useful rate, so that it matters there."""
+
+    working_C: Annotated[
+        float,
+        Linear(40, 120, f"temperature T0 at which k_product is 1 / ({TYPICAL_M:g} mol/L * {TYPICAL_MIN:g} min)", "C"),
+    ]
+    ea_product: Annotated[float, Linear(45, 75, "activation energy of A + B -> P", "kJ/mol")]
+    isomer_ratio: Annotated[float, LogNormal(0.1, 0.8, "k_isomer / k_product at T0")]
+    isomer_gap: Annotated[float, Linear(-25, 35, "ea_isomer - ea_product", "kJ/mol")]
+    bis_ratio: Annotated[float, LogNormal(0.08, 0.9, "k_bis / k_product at T0; the isomer reacts on as P does")]
+    bis_gap: Annotated[float, Linear(-15, 35, "ea_bis - ea_product", "kJ/mol")]
+    tar_ratio: Annotated[float, LogNormal(0.8, 0.7, "k_tar / k_product at T0")]
+    tar_gap: Annotated[float, Linear(10, 60, "ea_tar - ea_product", "kJ/mol")]
+    fragments_ratio: Annotated[float, LogNormal(0.03, 0.9, f"k_fragments * {TYPICAL_MIN:g} min at T0")]
+    fragments_gap: Annotated[float, Linear(10, 60, "ea_fragments - ea_product", "kJ/mol")]
+
+
+class Flask(NamedTuple):
+    volume_mL: Annotated[float, Linear(0, VOLUME_ML, "what is in the flask", "mL")]
+    batch_min: Annotated[float, Linear(0, 600, "how long this batch has been heated", "min")]
+    room_equivalents: Annotated[float, Linear(0, MOST_EQUIVALENTS, "B that this batch can still take")]
+    a: float  # each as a share of the A charged
+    b: float
+    p: float
+    isomer: float
+    bis: float
+    fragments: float
+
+
+def equivalents(label: str, at_most: str | None = None) -> Linear:
+    return Linear(0.1, 5, f"{label}, in moles for each mole of A charged", at_most=at_most)
+
+
+def celsius(label: str) -> Linear:
+    return Linear(10, 160, label, "C")
+
+
+def minutes(label: str) -> Log:
+    return Log(0.5, 600, label, "min")
+
+
+class Charge(NamedTuple):
+    b_equivalents: Annotated[float, equivalents("B to start with")]
+
+
+class Heat(NamedTuple):
+    temperature_C: Annotated[float, celsius("temperature, which is reached at once")]
+    time_min: Annotated[float, minutes("time to hold it")]
+
+
+class Dose(NamedTuple):
+    more_equivalents: Annotated[float, equivalents("more B", at_most="room_equivalents")]
+
+
+class Answer(NamedTuple):
+    temperature_C: Annotated[float, celsius("temperature of the batch")]
+    time_min: Annotated[float, minutes("length of the batch")]
+    b_equivalents: Annotated[float, equivalents("all the B")]
+    first_share: Annotated[float, Linear(0.1, 1, "share of that B which is charged at the start")]
+    dose_at: Annotated[float, Linear(0.05, 0.95, "share of the time after which the rest is dosed")]
+
+
+def arrhenius(k: float, ea: float, from_C: float, to_C: float) -> float:
+    return k * math.exp(ea / R * (1 / (from_C + ZERO_C) - 1 / (to_C + ZERO_C)))
+
+
+def to_hidden(draws: Draws, given: Given) -> Hidden:
+    ea, at, k = draws.ea_product, draws.working_C, 1 / (TYPICAL_M * TYPICAL_MIN)
+    isomer, bis, tar, fragments = (
+        ea + draws.isomer_gap,
+        ea + draws.bis_gap,
+        ea + draws.tar_gap,
+        ea + draws.fragments_gap,
+    )
+    k_bis = arrhenius(k * draws.bis_ratio, bis, at, REFERENCE_C)
+    return Hidden(
+        arrhenius(k, ea, at, REFERENCE_C), ea,
+        arrhenius(k * draws.isomer_ratio, isomer, at, REFERENCE_C), isomer,
+        k_bis, bis,
+        k_bis, bis,
+        arrhenius(k * draws.tar_ratio, tar, at, REFERENCE_C), tar,
+        arrhenius(draws.fragments_ratio / TYPICAL_MIN, fragments, at, REFERENCE_C), fragments,
+    )  # fmt: skip
+
+
+def constants(hidden: Hidden, given: Given, temperature_C: float) -> tuple[float, ...]:
+    """For amounts that are shares of the A charged."""
+    return (
+        given.a_M * arrhenius(hidden.k_product, hidden.ea_product, REFERENCE_C, temperature_C),
+        given.a_M * arrhenius(hidden.k_isomer, hidden.ea_isomer, REFERENCE_C, temperature_C),
+        given.a_M * arrhenius(hidden.k_bis, hidden.ea_bis, REFERENCE_C, temperature_C),
+        given.a_M * arrhenius(hidden.k_isomer_bis, hidden.ea_isomer_bis, REFERENCE_C, temperature_C),
+        given.a_M * arrhenius(hidden.k_tar, hidden.ea_tar, REFERENCE_C, temperature_C),
+        arrhenius(hidden.k_fragments, hidden.ea_fragments, REFERENCE_C, temperature_C),
+    )
+
+
+def empty(hidden: Hidden, given: Given) -> Flask:
+    return Flask(0.0, 0.0, MOST_EQUIVALENTS, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+
+
+def charged(hidden: Hidden, given: Given, flask: Flask, charge: Charge) -> Flask:
+    b = charge.b_equivalents
+    return Flask(VOLUME_ML, 0.0, MOST_EQUIVALENTS - b, 1.0, b, 0.0, 0.0, 0.0, 0.0)
+
+
+def heated(hidden: Hidden, given: Given, flask: Flask, heat: Heat) -> Flask:
+    volume, elapsed, room, a, b, p, isomer, bis, fragments = flask
+    k, before = constants(hidden, given, heat.temperature_C), (a, b, p, isomer, bis, fragments, 0.0)
+    a, b, p, isomer, bis, fragments, _ = STEPS.advance(k, before, heat.time_min, RTOL)
+    return Flask(volume, elapsed + heat.time_min, room, a, b, p, isomer, bis, fragments)
+
+
+def dosed(hidden: Hidden, given: Given, flask: Flask, dose: Dose) -> Flask:
+    volume, elapsed, room, a, b, p, isomer, bis, fragments = flask
+    more = dose.more_equivalents
+    return Flask(volume, elapsed, room - more, a, b + more, p, isomer, bis, fragments)
+
+
+def sampled(hidden: Hidden, given: Given, flask: Flask, setting: Any) -> Flask:
+    volume, elapsed, room, a, b, p, isomer, bis, fragments = flask
+    return Flask(volume - SAMPLE_ML, elapsed, room, a, b, p, isomer, bis, fragments)
+
+
+def peaks(hidden: Hidden, given: Given, flask: Flask, setting: Any) -> tuple[float, ...]:
+    return flask.a, flask.p, flask.isomer, flask.bis
+
+
+def merit(recipe: Answer, hidden: Hidden, given: Given) -> float:
+    temperature, time, b, first_share, dose_at = recipe
+    flask = charged(hidden, given, empty(hidden, given), Charge(first_share * b))
+    flask = heated(hidden, given, flask, Heat(temperature, dose_at * time))
+    flask = dosed(hidden, given, flask, Dose((1 - first_share) * b))
+    flask = heated(hidden, given, flask, Heat(temperature, (1 - dose_at) * time))
+    return flask.p / (1 + B_PRICE * b + HOUR_PRICE * time / 60)
+
+
+IS_CHARGED = Condition(lambda given, flask, setting: flask.volume_mL > 0, "something in the flask")
+
+PROCESS = Family(
+    name="process",
+    id="ChemLab/Process-v0",
+    title="A process to optimise",
+    task="A and B give the product P, and side reactions compete. Study them in a flask, which keeps whatever you do "
+    "to it until you charge a new batch, and which reacts only while you heat it. Then hand in a recipe for the plant: "
+    "it charges A and B, holds one temperature, and doses more B once.",
+    Given=Given,
+    Hidden=Hidden,
+    prior=Prior(Draws, to_hidden),
+    Answer=Answer,
+    bench=Bench(Flask, empty, visible=("volume_mL", "batch_min", "room_equivalents")),
+    budget=40,
+    levels={1: {"budget": 60}, 3: {"budget": 25}},
+    operations=(
+        Operation("charge", Charge, "Empty the flask, and start a new batch of A and B.", cost=6, effect=charged),
+        Operation(
+            "heat",
+            Heat,
+            "Hold the flask at a temperature.",
+            cost=Cost(lambda given, heat: 1 + heat.time_min / 60, 1, "1, and 1 more for each hour"),
+            effect=heated,
+            needs=IS_CHARGED,
+        ),
+        Operation("dose", Dose, "Add B, which takes up no volume.", cost=1, effect=dosed, needs=IS_CHARGED),
+        Operation(
+            "sample",
+            about=f"Draw {SAMPLE_ML:g} mL for HPLC, which does not see B.",
+            cost=3,
+            effect=sampled,
+            needs=IS_CHARGED,
+            reading=Reading(
+                "share",
+                Linear(0, 1, "moles for each mole of A charged"),
+                peaks,
+                f"mass action in {', '.join(STEPS.steps)}, each with k(T) = k * exp(ea / R * (1 / "
+                f"{REFERENCE_C + ZERO_C:g} K - 1 / T)); 2 B -> tar uses B at 2 * k_tar * [B]^2",
+                ("A", "P", "isomer", "bis"),
+            ),
+            noise=Noise(
+                lambda hidden, given, setting, mean: given.area_sd, "Gaussian, with standard deviation area_sd"
+            ),
+        ),
+    ),
+    parts={
+        "recipe": Recipe(
+            1,
+            merit,
+            WIDTH,
+            f"the yield of P / (1 + {B_PRICE} * b_equivalents + {HOUR_PRICE} * hours): the product for its cost",
+        )
+    },
+)
+
+
+class ProcessEnv(LabEnv):
+    family = PROCESS
