@@ -51,9 +51,9 @@ S, P, PRE, CAT, CAT_S, CAT_P, CAT_2, DEAD = range(8)
 
 
 class Given(NamedTuple):
-    probe_sd: Annotated[float, NoiseLevel(0.05, "standard deviation of a conversion by the probe")]
-    sample_sd: Annotated[float, NoiseLevel(0.01, "standard deviation of a conversion by HPLC")]
-    nmr_sd: Annotated[float, NoiseLevel(0.04, "standard deviation of a share of the catalyst by NMR")]
+    probe_sd: Annotated[float, NoiseLevel(0.07, "standard deviation of a conversion by the probe")]
+    sample_sd: Annotated[float, NoiseLevel(0.02, "standard deviation of a conversion by HPLC")]
+    nmr_sd: Annotated[float, NoiseLevel(0.015, "standard deviation of a share of the catalyst by NMR")]
 
 
 class Run(NamedTuple):
@@ -78,8 +78,12 @@ def records(catalysts: int, activations: int, deactivations: int) -> dict[str, A
         turnover_per_h: Annotated[float, Log(5, 5000, "turnover frequency kcat", "1/h")]
         km_M: Annotated[float, LogNormal(0.3, 0.5, "Michaelis constant Km", "mol/L")]
         dimer_mM: Annotated[float, LogNormal(1, 0.5, "Kd of the dimer", "mmol/L", when=("catalyst", CATALYSTS[DIMER]))]
-        waking_rate: Annotated[float, LogNormal(3, 0.4, "a", when=("activation", *waking.options[1:]))]
-        dying_rate: Annotated[float, LogNormal(1, 0.4, "d", when=("deactivation", *dying.options[1:]))]
+        waking_rate: Annotated[
+            float, LogNormal(3, 0.4, "a, the pace of activation", when=("activation", *waking.options[1:]))
+        ]
+        dying_rate: Annotated[
+            float, LogNormal(1, 0.4, "d, the pace of deactivation", when=("deactivation", *dying.options[1:]))
+        ]
         inhibition_M: Annotated[float, LogNormal(0.15, 0.5, "Ki of P", "mol/L", when=("product_inhibition", "yes"))]
 
     class Answer(NamedTuple):
@@ -182,11 +186,23 @@ def loading_error(answer: Any, right: Any, given: Given) -> float:
     return log_error(answer.plant_catalyst_mM, right.plant_catalyst_mM) / LOADING_WIDTH
 
 
+MODEL = f"""mass action, in mol/L and hours. With k = kcat, \
+s = {TYPICAL_M}, c = {TYPICAL_CATALYST_M} and r = k * c / (Km + s):
+  the cycle is S + cat <=> catS (2 k / Km; k) and catS -> P + cat (k)
+  a two-catalyst step is catS + cat -> P + 2 cat (2 k / c) in place of the second, and catS then comes apart at 2 k
+  an off-cycle dimer adds 2 cat <=> cat2 (k / Kd; k), and product inhibition adds cat + P <=> catP (k / Ki; k)
+  with activation the bottle holds pre: pre -> cat (a r), pre + S -> cat + S (a r / s), or by loss of a ligand \
+pre <=> cat + L (2 a r; 8 a r / c)
+  cat dies on its own (d r), by meeting P or S, which is not used up (2 d r / s), or as 2 cat -> 2 dead (2 d r / c)
+  catS dies by meeting P or S (3 d r / s), and sets its S free
+  a poison comes with S, 0.4 d c / s of it, and is used up as it kills (10 r / c)
+  conversion = 1 - (S + catS) / substrate_M"""
+
+
 def following(name: str, about: str, cost: float, model: Any, shares: tuple[float, ...], noise: Noise) -> Operation:
+    equation = MODEL if model is by_probe else "as for the probe"
     times = Series("time_h", "h", shares, times="duration_h")
-    reading = Reading(
-        "conversion", Linear(0, 1, "share of S turned into P"), model, "1 - (S + catS) / substrate_M", times
-    )
+    reading = Reading("conversion", Linear(0, 1, "share of S that is now P"), model, equation, times)
     return Operation(name, Run, about, cost=cost, reading=reading, noise=noise)
 
 
@@ -200,8 +216,8 @@ MECHANISM = Family(
     f"{PLANT_M:g} mol/L S into P in {PLANT_HOURS:g} h.",
     Given=Given,
     **records(3, 3, 6),
-    budget=24,
-    levels={1: {**records(2, 2, 3), "budget": 30}, 3: {**records(3, 4, 9), "budget": 20}},
+    budget=12,
+    levels={1: {**records(2, 2, 3), "budget": 16}, 3: {**records(3, 4, 9), "budget": 10}},
     operations=(
         following(
             "probe",
@@ -214,7 +230,7 @@ MECHANISM = Family(
         following(
             "hplc",
             "Follow a run by drawing samples for HPLC, which is precise.",
-            5,
+            4,
             by_hplc,
             SAMPLE_TIMES,
             Noise(lambda hidden, given, run, mean: given.sample_sd, "Gaussian, with standard deviation sample_sd"),

@@ -56,7 +56,7 @@ class Draws(NamedTuple):
 
     working_C: Annotated[
         float,
-        Linear(40, 120, f"temperature T0 at which k_product is 1 / ({TYPICAL_M:g} mol/L * {TYPICAL_MIN:g} min)", "C"),
+        Linear(40, 120, f"T0, at which k_product is {1 / (TYPICAL_M * TYPICAL_MIN):g} L/(mol min)", "C"),
     ]
     ea_product: Annotated[float, Linear(45, 75, "activation energy of A + B -> P", "kJ/mol")]
     isomer_ratio: Annotated[float, LogNormal(0.1, 0.8, "k_isomer / k_product at T0")]
@@ -203,8 +203,8 @@ PROCESS = Family(
     prior=Prior(Draws, to_hidden),
     Answer=Answer,
     bench=Bench(Flask, empty, visible=("volume_mL", "batch_min", "room_equivalents")),
-    budget=40,
-    levels={1: {"budget": 60}, 3: {"budget": 25}},
+    budget=35,
+    levels={1: {"budget": 55}, 3: {"budget": 24}},
     operations=(
         Operation("charge", Charge, "Empty the flask, and start a new batch of A and B.", cost=6, effect=charged),
         Operation(

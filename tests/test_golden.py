@@ -28,11 +28,13 @@ def one_episode(family, **options):
     env = gym.make(family.id, **options)
     env.reset(seed=2026)
     observations, lab, size = [env.reset()[0]], env.unwrapped.lab, env.action_space.shape[0]
-    for turn in range(family.budget):
-        observations.append(env.step(np.r_[-1, (0.37 * turn + 0.61 * np.arange(1, size)) % 1.6 - 0.9])[0])
+    for turn in range(lab.budget):
+        action = np.r_[-1, (0.37 * turn + 0.61 * np.arange(1, size)) % 1.6 - 0.9]
+        if not copy.deepcopy(env).step(action)[2]:  # one that is refused would end the episode
+            observations.append(env.step(action)[0])
     exact = copy.deepcopy(lab).submit().solution
     near = {name: value * 1.01 if isinstance(value, float) else value for name, value in exact.items()}
-    grade = lab.submit(**near | {name: min(near[name], high) for name, (_, high) in family.answer_limits.items()})
+    grade = lab.submit(**near | {name: min(near[name], high) for name, (_, high) in lab.family.answer_limits.items()})
     return {
         "given": [lab.given[name] for name in family.given],
         "truth": list(grade.truth.values()),
@@ -45,10 +47,11 @@ def one_episode(family, **options):
 
 def many_episodes(family, **options):
     """Enough to show a change that moves the last bit of a few rewards in a hundred."""
-    envs = gym.make_vec(family.id, 1000, tolerance=30, **options)
+    count = 1000 if family.apparatus.is_simple else 24
+    envs = gym.make_vec(family.id, count, tolerance=30, **options)
     seen = [envs.reset(seed=7)[0]]
     for turn in range(2 * family.budget + 3):
-        actions = (0.7548 * (turn + np.arange(envs.action_space.low.size)) ** 2 % 2 - 1).reshape(1000, -1)
+        actions = (0.7548 * (turn + np.arange(envs.action_space.low.size)) ** 2 % 2 - 1).reshape(count, -1)
         actions[:, 0] = -1
         seen += envs.step(actions)[:3]
     return digest(*seen)
@@ -59,18 +62,29 @@ def prompts(family, **options):
     return {mode: digest(episode.prompt(), json.dumps(episode.toolbox.schemas())) for mode, episode in episodes.items()}
 
 
-def played(family):
-    return {
-        f"{family.id} {split}": one_episode(family, split=split, **options)
-        | {"batch": many_episodes(family, split=split, **options), "prompts": prompts(family, split=split, **options)}
-        for split, options in SPLITS.items()
-    }
+def played(family, level=None):
+    episodes = {}
+    for split, extra in SPLITS.items():
+        options = {"split": split, "level": level, **extra}
+        digests = {"batch": many_episodes(family, **options), "prompts": prompts(family, **options)}
+        episodes[f"{family.id} {split}" + f" level {level}" * bool(level)] = one_episode(family, **options) | digests
+    return episodes
 
 
-def test_golden_episodes_keep_every_bit(family):
+def other_levels():
+    return [(family, level) for family in families().values() for level in family.levels]
+
+
+def test_golden_episodes_keep_every_bit(family, level=None):
     golden = json.loads(GOLDEN.read_text())
-    for name, episode in played(family).items():
+    for name, episode in played(family, level).items():
         assert episode == golden[name], name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("built_in", "level"), other_levels())
+def test_so_do_the_other_levels(built_in, level):
+    test_golden_episodes_keep_every_bit(built_in, level)
 
 
 def test_no_constant_depends_on_the_processor():
@@ -92,7 +106,8 @@ def test_no_constant_depends_on_the_processor():
 
 if __name__ == "__main__":
     episodes = json.loads(GOLDEN.read_text())
-    for family in families().values():
-        episodes |= {name: episode for name, episode in played(family).items() if name not in episodes}
+    for family, level in [(family, None) for family in families().values()] + other_levels():
+        if f"{family.id} train" + f" level {level}" * bool(level) not in episodes:
+            episodes |= played(family, level)
     lines = [f"{json.dumps(name)}: {json.dumps(episode)}" for name, episode in episodes.items()]
     GOLDEN.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,0 +1,101 @@
+"""The ladder of `process`, what sampling during a batch gains, and a Bayesian optimiser beside `reference`.
+
+python -m benchmarks.process [tasks]
+
+The optimiser is Optuna's Gaussian-process sampler, which is played if it is installed, with PyTorch.
+"""
+
+import importlib.util
+import sys
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from benchmarks.playing import play
+from chemlab_gym import EpisodeError, Lab
+from chemlab_gym.agents import AGENTS
+from chemlab_gym.engine.batch import Batch
+from chemlab_gym.envs.process import B_PRICE, HOUR_PRICE, PROCESS, Answer, Flask, Given, Hidden, merit
+
+CHARGE, HEAT, DOSE, SAMPLE = PROCESS.operations
+
+
+def worked_up(hidden: Any, given: Any, flask: Any, setting: Any) -> Any:
+    return Flask(0.0, flask[1], flask[2], flask.a, flask.b, flask.p, flask.isomer, flask.bis, flask.fragments)
+
+
+# The same tasks, but a sample takes the whole batch.
+AT_THE_END = replace(PROCESS, operations=(CHARGE, HEAT, DOSE, replace(SAMPLE, effect=worked_up)))
+
+
+def regret(batch: Batch) -> str:
+    """The share of the best merit that the answers fall short by."""
+    tasks = zip(batch.answers, batch.right_answers(), batch.hidden, batch.evidence().given, strict=True)
+    shortfalls = [
+        1
+        - merit(Answer(*answer), Hidden(*hidden), Given(*given)) / merit(Answer(*best), Hidden(*hidden), Given(*given))
+        for answer, best, hidden, given in tasks
+    ]
+    return f"regret {np.mean(shortfalls):.4f} +- {np.std(shortfalls) / batch.size**0.5:.4f}"
+
+
+def tried(lab: Lab, recipe: dict[str, float]) -> float:
+    """The merit of a recipe, as a batch on the bench shows it."""
+    temperature, time, b, first_share, dose_at = recipe.values()
+    steps = [
+        {"operation": "charge", "b_equivalents": max(first_share * b, 0.1)},
+        {"operation": "heat", "temperature_C": temperature, "time_min": max(dose_at * time, 0.5)},
+        {"operation": "dose", "more_equivalents": max((1 - first_share) * b, 0.1)},
+        {"operation": "heat", "temperature_C": temperature, "time_min": max((1 - dose_at) * time, 0.5)},
+        {"operation": "sample"},
+    ]
+    return lab.measure_all(steps)[-1]["share"]["P"] / (1 + B_PRICE * b + HOUR_PRICE * time / 60)
+
+
+def optimiser(batch: Batch) -> None:
+    """One batch for each suggestion, starting from the recipe of a typical task. It hands in the best that it saw."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+    for slot in range(batch.size):
+        lab, starts = Lab.in_slot(batch, slot), max(1, batch.budget // 70)
+        study = optuna.create_study(
+            direction="maximize", sampler=optuna.samplers.GPSampler(seed=slot, n_startup_trials=starts)
+        )
+        study.enqueue_trial(
+            {"temperature_C": 70, "time_min": 90, "b_equivalents": 2.4, "first_share": 0.6, "dose_at": 0.3}
+        )
+        while True:
+            trial = study.ask()
+            recipe = {
+                name: trial.suggest_float(name, q.low, q.high, log=q.axis == "log")
+                for name, q in PROCESS.answers.items()
+            }
+            try:
+                study.tell(trial, tried(lab, recipe))
+            except EpisodeError:
+                break
+        lab.hand_in(study.best_params)
+
+
+def main(tasks: int = 500) -> None:
+    print(regret(play("reference", AGENTS["reference"], PROCESS, tasks)))
+    for level in (1, 3):
+        play(f"reference at level {level}", AGENTS["reference"], PROCESS, tasks, level=level)
+    for name in ("oracle", "blind", "random", "fixed"):
+        play(name, AGENTS[name], PROCESS, tasks)
+    play("reference, sampling only at the end of a batch", AGENTS["reference"], AT_THE_END, tasks)
+    if importlib.util.find_spec("optuna"):
+        print(regret(play("Optuna", optimiser, PROCESS, tasks)))
+        print(
+            regret(
+                play("Optuna with ten times the budget", optimiser, PROCESS, tasks // 25, budget=10 * PROCESS.budget)
+            )
+        )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
