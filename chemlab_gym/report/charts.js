@@ -59,7 +59,15 @@ function errorChart(agents, widths) {
   const y = { label: "episodes within it", ticks: [0, 25, 50, 75, 100].map((share) => [9.9 * share, `${share}%`]) };
   const curves = (across, up) =>
     agents.map(({ within, look }) =>
-      svg("path", { d: path(widths.map(place), within.map((share) => 990 * share), across, up), ...look }),
+      svg("path", {
+        d: path(
+          widths.map(place),
+          within.map((share) => 990 * share),
+          across,
+          up,
+        ),
+        ...look,
+      }),
     );
   return [
     chart(x, y, "The share of episodes within each error", (across, up) => [curves(across, up)]),
@@ -103,9 +111,14 @@ function sceneChart({ x, y, shade, marks, looks, numbers, curves, followUps, bar
     svg("path", { class: "mark", d: MARKERS[shape], fill: paint(fill), stroke: "var(--paper)", ...place });
   const draw = (across, up) => {
     const at = (px, py) => ({ transform: `translate(${px} ${py})` });
-    const line = (grid, steps, look) => steps && svg("path", { d: path(summed(grid), summed(steps), across, up), ...look });
+    const line = (grid, steps, look) =>
+      steps && svg("path", { d: path(summed(grid), summed(steps), across, up), ...look });
     const bar = ([px, py, , , fill], [width, foot]) =>
-      svg("path", { class: "mark", d: `M${across(px - width / 2)} ${up(foot)} V${up(py)} H${across(px + width / 2)} V${up(foot)}`, fill: paint(fill) });
+      svg("path", {
+        class: "mark",
+        d: `M${across(px - width / 2)} ${up(foot)} V${up(py)} H${across(px + width / 2)} V${up(foot)}`,
+        fill: paint(fill),
+      });
     const whisker = ([px, , low, high, colour], cap = bars ? 0 : 4) => {
       const d = `M${across(px) - cap} ${up(low)} h${2 * cap} h${-cap} V${up(high)} h${-cap} h${2 * cap}`;
       return svg("path", { d, stroke: bars ? "var(--muted)" : paint(colour), "stroke-width": 1.3 });
@@ -119,7 +132,8 @@ function sceneChart({ x, y, shade, marks, looks, numbers, curves, followUps, bar
     ];
     const free = [
       Object.entries(FOLLOW_UPS).map(
-        ([whose, [, look]]) => whose in followUps && svg("path", { ...look, ...at(across(followUps[whose]), up(0) - 8) }),
+        ([whose, [, look]]) =>
+          whose in followUps && svg("path", { ...look, ...at(across(followUps[whose]), up(0) - 8) }),
       ),
       !bars && marks.map(([px, py, , , colour, shape]) => marker(colour, shape, at(across(px), up(py)))),
       numbers.map(([px, py, text, side, rise]) => {
@@ -144,7 +158,10 @@ function sceneChart({ x, y, shade, marks, looks, numbers, curves, followUps, bar
     plot,
     key([
       ...looks.map(([colour, shape, name]) => [sample(marker(colour, shape)), name || "reading ± 1 sd"]),
-      curves.some(([, , truth]) => truth?.length) && [sample(pieces), several ? "truth, in its readings' colour" : "truth"],
+      curves.some(([, , truth]) => truth?.length) && [
+        sample(pieces),
+        several ? "truth, in its readings' colour" : "truth",
+      ],
       curves.some(([, , , answer]) => answer?.length) && [lineSample({ class: "answer", ...answerLook }), "answer"],
       ...Object.keys(followUps).map((whose) => [sample(svg("path", FOLLOW_UPS[whose][1])), FOLLOW_UPS[whose][0]]),
     ]),

@@ -16,9 +16,22 @@ const svg = (tag, attributes = {}, ...children) =>
 // A table that is too wide becomes a card for each row, so that no number is cut. Each cell carries its title.
 function table([header, ...rows], className = "") {
   const isText = (cell) => typeof cell === "string" && cell.length > 24;
-  const cell = (content, column) => html("td", { "data-title": header[column], class: isText(content) ? "text" : null }, html("span", {}, content));
-  const head = html("thead", {}, html("tr", {}, header.map((title) => html("th", { scope: "col" }, title))));
-  const body = html("tbody", {}, rows.map((row) => html("tr", {}, row.map(cell))));
+  const cell = (content, column) =>
+    html("td", { "data-title": header[column], class: isText(content) ? "text" : null }, html("span", {}, content));
+  const head = html(
+    "thead",
+    {},
+    html(
+      "tr",
+      {},
+      header.map((title) => html("th", { scope: "col" }, title)),
+    ),
+  );
+  const body = html(
+    "tbody",
+    {},
+    rows.map((row) => html("tr", {}, row.map(cell))),
+  );
   const holder = html("div", { class: `table ${className}` }, html("table", {}, head, body));
   new ResizeObserver(() => requestAnimationFrame(() => fit(holder))).observe(holder);
   return holder;
@@ -31,10 +44,18 @@ function fit(holder) {
 
 const options = (names) => names.map((name) => html("option", { value: name }, name));
 const controls = (named) =>
-  html("div", { class: "controls" }, Object.entries(named).map(([label, control]) => html("label", {}, label, control)));
+  html(
+    "div",
+    { class: "controls" },
+    Object.entries(named).map(([label, control]) => html("label", {}, label, control)),
+  );
 const note = (...text) => html("p", { class: "note" }, text);
 const key = (entries) =>
-  html("p", { class: "key" }, entries.filter(Boolean).map(([sample, text]) => html("span", {}, sample, text)));
+  html(
+    "p",
+    { class: "key" },
+    entries.filter(Boolean).map(([sample, text]) => html("span", {}, sample, text)),
+  );
 const sample = (...shapes) => svg("svg", { width: 22, height: 12, viewBox: "-11 -6 22 12" }, shapes);
 
 const count = (number) => number.toLocaleString("en");
@@ -42,7 +63,13 @@ const counted = (number, thing) => `${count(number)} ${thing}${number === 1 ? ""
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const lifted = (colour) => `color-mix(in srgb, ${colour}, white var(--lift))`; // lighter on a dark page
 const percent = (share) => `${100 * Math.min(Math.max(share, 0), 1)}%`;
-const score = (value) => (value == null ? "–" : value.toFixed(3).replace(/^-(?=0\.000)/, "").replace("-", "−"));
+const score = (value) =>
+  value == null
+    ? "–"
+    : value
+        .toFixed(3)
+        .replace(/^-(?=0\.000)/, "")
+        .replace("-", "−");
 const withError = (value, error) => [score(value), error != null && html("small", {}, ` ±\u00a0${score(error)}`)];
 
 async function unpack(script) {

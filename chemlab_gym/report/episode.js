@@ -3,10 +3,14 @@ const ENDING = 500; // of a folded reply, which stays in view since it holds the
 
 // JSON may have no spaces, so a line may break after its punctuation, and need not break within a number.
 const verbatim = (text) =>
-  html("pre", {}, text.split(/(?<=[,:])(?=\S)/).map((part, number) => [number > 0 && html("wbr"), part]));
+  html(
+    "pre",
+    {},
+    text.split(/(?<=[,:])(?=\S)/).map((part, number) => [number > 0 && html("wbr"), part]),
+  );
 
 const folded = (summary, text) => html("details", {}, html("summary", {}, summary), verbatim(text));
-const opening = (text) => `${text.trimStart().split("\n", 1)[0].slice(0, 80).replace(/\s\S*$/, "")} …`;
+const opening = (text) => `${text.slice(0, 80).replace(/\s+/g, " ").replace(/ \S*$/, "")} …`;
 const brief = (text) => (text.length > LONG ? folded(opening(text), text) : verbatim(text));
 
 function reply(text) {
@@ -45,7 +49,11 @@ function playView(episode, heading, report) {
     episode.error && html("p", { class: "error" }, `No valid answer: ${episode.error}`),
     episode.notice && note(episode.notice),
     episode.scenes?.map((scene) => sceneChart(scene, report)),
-    html("div", { class: "tables" }, tables.map((name) => table(episode[name], name))),
+    html(
+      "div",
+      { class: "tables" },
+      tables.map((name) => table(episode[name], name)),
+    ),
     episode.raw && verbatim(episode.raw),
   );
 }

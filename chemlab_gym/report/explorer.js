@@ -59,8 +59,14 @@ function explorer(report) {
     if (Object.keys(wanted).some((what) => wanted[what] !== listed?.[what])) list(wanted);
     here = { lab: section.name, agent: chosen.name, task: task || (entries.find(({ at }) => at) ?? entries[0])?.task };
     mark(entries.findIndex((entry) => entry.task === here.task));
-    const lost = [[lab, section.name], [name, chosen.name]].find(([asked, found]) => asked && asked !== found);
-    return open(chosen.list.find((entry) => entry.task === here.task), lost?.[0]);
+    const lost = [
+      [lab, section.name],
+      [name, chosen.name],
+    ].find(([asked, found]) => asked && asked !== found);
+    return open(
+      chosen.list.find((entry) => entry.task === here.task),
+      lost?.[0],
+    );
   }
 
   const cells = (...texts) => texts.map((text) => html("span", {}, text));
@@ -99,7 +105,8 @@ function explorer(report) {
   // The list is one stop for the Tab key, and the arrows move within it.
   function mark(position) {
     if (position >= shown) extend(position + PAGE);
-    for (const row of rows.querySelectorAll('a[tabindex="0"]')) fill(row, { tabindex: -1 }, []).removeAttribute("aria-current");
+    for (const row of rows.querySelectorAll('a[tabindex="0"]'))
+      fill(row, { tabindex: -1 }, []).removeAttribute("aria-current");
     const row = rows.querySelectorAll("a")[Math.max(position, 0)];
     if (!row) return;
     fill(row, { tabindex: 0, "aria-current": position < 0 ? null : "true" }, []);
@@ -109,7 +116,8 @@ function explorer(report) {
 
   function step(event) {
     const position = [...rows.querySelectorAll("a")].indexOf(document.activeElement);
-    const next = entries[{ ArrowDown: position + 1, ArrowUp: position - 1, Home: 0, End: entries.length - 1 }[event.key]];
+    const next =
+      entries[{ ArrowDown: position + 1, ArrowUp: position - 1, Home: 0, End: entries.length - 1 }[event.key]];
     if (!next) return;
     event.preventDefault();
     go({ task: next.task }, "replaceState");
@@ -122,7 +130,9 @@ function explorer(report) {
     const [own, theirs] = await Promise.all([unpacked(entry?.at), unpacked(rival?.at)]);
     if (here !== place) return;
     const title = (text) => html("h3", { tabindex: -1 }, text);
-    const heading = title(`Task ${place.task}, ${place.agent}: ${own ? `reward ${score(entry.reward)}` : "not played"}`);
+    const heading = title(
+      `Task ${place.task}, ${place.agent}: ${own ? `reward ${score(entry.reward)}` : "not played"}`,
+    );
     const absent = entry
       ? html("div", { class: "play" }, heading, entry.failure && html("p", { class: "error" }, entry.failure))
       : title(place.task ? `This report holds no task ${place.task} of ${place.lab}.` : "No episode to show.");
@@ -151,7 +161,8 @@ function explorer(report) {
     await turnTo(place);
     element.scrollIntoView();
     if (!hadFocus || !element.contains(document.activeElement)) focusEpisode();
-    else if (rows.contains(document.activeElement)) rows.querySelector("[aria-current]")?.focus({ preventScroll: true });
+    else if (rows.contains(document.activeElement))
+      rows.querySelector("[aria-current]")?.focus({ preventScroll: true });
   }
 
   fill(family, {}, options(sections.map(({ name }) => name)));

@@ -1,4 +1,11 @@
-const RUNG_DASHES = { blind: "1 3", random: "3 3", classical: "9 3 2 3", fixed: "8 4", reference: null, oracle: "14 3" };
+const RUNG_DASHES = {
+  blind: "1 3",
+  random: "3 3",
+  classical: "9 3 2 3",
+  fixed: "8 4",
+  reference: null,
+  oracle: "14 3",
+};
 
 // An agent keeps its colour through the page. Where there are other agents, the built-in ones step back into grey.
 function assignLooks({ sections, series }) {
@@ -30,11 +37,21 @@ function distributions({ agents, errorRule, tolerance }, widths) {
   const ticks = [0, 0.5, 1].map((reward) => [1000 * reward, `${reward}`]);
   const rewards = [
     html("h3", {}, "Rewards"),
-    html("div", { class: "histograms" }, played.map((a) => histogram(a, highest(a))), html("span"), ruler(ticks)),
+    html(
+      "div",
+      { class: "histograms" },
+      played.map((a) => histogram(a, highest(a))),
+      html("span"),
+      ruler(ticks),
+    ),
     note("Each agent's histogram is scaled to its tallest bar."),
   ];
   const panels = [graded.length && errors, played.length && rewards].filter(Boolean);
-  return html("div", { class: "pair" }, panels.map((panel) => html("div", {}, panel)));
+  return html(
+    "div",
+    { class: "pair" },
+    panels.map((panel) => html("div", {}, panel)),
+  );
 }
 
 function show(report) {

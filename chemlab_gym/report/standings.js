@@ -4,7 +4,8 @@ const signed = (value, error) => [value >= 0.0005 && "+", withError(value, error
 // `agents` gives each name's look. With `lab`, a name leads to that agent's episodes there.
 function ladder(rungs, { agents, hasOthers }, lab) {
   const swatch = (name) => html("span", { class: "bar swatch" }, html("i", { class: name }));
-  const rows = best(rungs).map((row, position) => {
+  const rows = best(rungs).map((row) => {
+    const position = rungs.filter(({ reward }) => reward > row.reward).length;
     const { rung } = agents.get(row.name);
     const name = { class: rung ? "name" : "name own", href: lab ? addressOf({ lab, agent: row.name }) : null };
     return [
@@ -39,14 +40,19 @@ function sectionLadder({ name, agents, ladder: { tasks, whole, rungs } }, report
 function columned(rows, first, columns) {
   const filled = columns.filter(([, value]) => rows.some((row) => value(row) != null));
   const cells = (row) => filled.map(([, value, show]) => (value(row) == null ? "–" : show(value(row), row)));
-  return table([["agent", ...filled.map(([name]) => name)], ...best(rows).map((row) => [first(row), ...cells(row)])]);
+  return table(
+    [["agent", ...filled.map(([name]) => name)], ...best(rows).map((row) => [first(row), ...cells(row)])],
+    "scores",
+  );
 }
 
 const uncertain = (title, name) => [title, (row) => row[name], (value, row) => withError(value, row[`${name}_se`])];
 const flagged = (rows, name) =>
   rows
     .filter((row) => row.knew_answer)
-    .map((row) => note(`The reward of ${name(row)} is far above what its readings supported: it knew more, such as the answer.`));
+    .map((row) =>
+      note(`The reward of ${name(row)} is far above what its readings supported: it knew more, such as the answer.`),
+    );
 
 function details(agents) {
   const loss = (agent, from, to) => (agent.agent === "oracle" || from == null || to == null ? null : from - to);
@@ -79,7 +85,13 @@ function overview(report) {
     return withError(agent?.reward, agent?.reward_se);
   };
   const rows = report.sections.map((each, n) => [sectionLink(report, n), ...names.map((name) => cell(each, name))]);
-  return html("section", { id: "overview" }, html("h2", {}, "Mean reward in each laboratory"), table([["laboratory", ...names], ...rows]));
+  return html(
+    "section",
+    { id: "overview" },
+    html("h2", {}, "Each laboratory"),
+    note("The mean reward over each agent's own episodes, which may not be of the same tasks."),
+    table([["laboratory", ...names], ...rows]),
+  );
 }
 
 function overall({ title, settings, rankings, suite, remarks }, report) {
@@ -121,19 +133,25 @@ function comparison(report) {
       const [a, b] = [first, second].map(({ value }) => agents.find(({ name }) => name === value));
       return a && b && differences[a.position][b.position];
     });
-    const verdict = (lead, error) =>
-      error == null || !(Math.abs(lead) > 2 * error) ? "not clear" : (lead > 0 ? first : second).value;
-    const row = (name, [tasks, lead, error]) => [name, count(tasks), signed(lead, error), verdict(lead, error)];
+    const verdict = (tasks, lead, error) =>
+      tasks >= 10 && error != null && Math.abs(lead) > 2 * error ? (lead > 0 ? first : second).value : "not clear";
+    const row = (name, [tasks, lead, error]) => [name, count(tasks), signed(lead, error), verdict(tasks, lead, error)];
     const means = report.overalls.flatMap(({ title, settings, sections }) => {
       const met = sections.map((number) => pairs[number]).filter(Boolean);
       const [tasks, leads, errors] = [0, 1, 2].map((column) => met.map((pair) => pair[column]));
       const error = errors.includes(null) ? null : Math.hypot(...errors) / met.length;
-      const name = html("b", {}, `${title}${report.overalls.length > 1 ? ` (${settings})` : ""}: mean of ${met.length}`);
+      const name = html(
+        "b",
+        {},
+        `${title}${report.overalls.length > 1 ? ` (${settings})` : ""}: mean of ${met.length}`,
+      );
       return met.length > 1 ? [row(name, [sum(tasks), sum(leads) / met.length, error])] : [];
     });
     const rows = [...pairs.flatMap((pair, number) => (pair ? [row(sectionLink(report, number), pair)] : [])), ...means];
     const header = ["laboratory", "shared tasks", "difference", "ahead"];
-    holder.replaceChildren(rows.length ? table([header, ...rows], "compared") : note("These two played no task in common."));
+    holder.replaceChildren(
+      rows.length ? table([header, ...rows], "compared") : note("These two played no task in common."),
+    );
   }
 
   const own = names.filter((name) => !report.agents.get(name).rung);
@@ -145,12 +163,17 @@ function comparison(report) {
     html("h2", {}, "One agent against another"),
     controls({ "The reward of": first, "minus that of": second }),
     holder,
-    note("Task by task, so the luck of the tasks cancels. An agent is ahead by more than two standard errors."),
+    note("Task by task, so the luck of the tasks cancels. To be ahead takes two standard errors, and ten tasks."),
   );
 }
 
 function unplayed(rows) {
   const header = ["laboratory", "agent", "episodes", "tasks", "why"];
   const body = rows.map(([lab, agent, number, tasks, why]) => [lab, agent, count(number), tasks, why]);
-  return html("section", { id: "unplayed" }, html("h2", {}, "Not played, and not scored"), table([header, ...body], "wordy"));
+  return html(
+    "section",
+    { id: "unplayed" },
+    html("h2", {}, "Not played, and not scored"),
+    table([header, ...body], "wordy"),
+  );
 }
