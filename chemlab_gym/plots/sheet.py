@@ -23,7 +23,7 @@ from chemlab_gym.plots.sweep import roles_of
 # In inches; at 100 dots each, the multiples of 16 that video codecs like.
 _WIDTH, _SHORT, _TALL = 9.6, 4.8, 8.0
 _LEFT, _LINE, _LETTER = 0.72, 0.19, 0.0617
-_LOG_LETTERS, _LOG_LINES = 88, 12
+_LOG_LETTERS, _LOG_LINES, _MOST_LOG_LINES = 88, 12, 40  # a figure grows for its operations, and a frame cannot
 
 
 def plot(lab: Lab, *, posterior: bool | None = None, x: str | None = None, axes: Axes | None = None) -> Figure:
@@ -36,7 +36,7 @@ def plot(lab: Lab, *, posterior: bool | None = None, x: str | None = None, axes:
     belief = belief if belief and belief.explained else None
     scenes = scenes_of(lab, grade, belief if posterior else None, across=x)
     if axes is None:
-        sheet = Sheet(lab.family, blanks(scenes), min(len(lab.readings), _LOG_LINES), dpi=110, across=x)
+        sheet = Sheet(lab.family, blanks(scenes), min(len(lab.readings), _MOST_LOG_LINES), dpi=110, across=x)
         for piece in sheet.pieces(lab, scenes, belief):
             piece.draw(piece.axes)
         return sheet.figure
@@ -80,7 +80,7 @@ class Sheet:
     def __init__(
         self, family: Family, charts: Sequence[Blank], logged: int = _LOG_LINES, *, dpi: int, across: str | None = None
     ) -> None:
-        self.height = _SHORT if family.apparatus.is_simple else _TALL
+        self.height = _SHORT if family.apparatus.is_simple else _TALL + _LINE * max(logged - _LOG_LINES, 0)
         self.figure = style.new_figure(_WIDTH, self.height, layout="none", dpi=dpi)
         self._text(self.height - 0.288, family.title, style.HEADING)
         self.charts: list[Axes] = []
