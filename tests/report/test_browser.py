@@ -221,7 +221,8 @@ def test_no_number_is_cut_on_a_phone(records, conversation, open_page):
     page = open_page(records + conversation + elsewhere(records, "a-laboratory-with-a-long-name"), width=340)
     page.select_option("#agent", "llm:m (mode text)")
     shows(page, "llm:m (mode text)")
-    page.wait_for_function("[...document.querySelectorAll('.table')].every((t) => t.scrollWidth <= t.clientWidth)")
+    for _ in range(3):  # frames, for the tables to take their shape
+        page.evaluate("() => new Promise(requestAnimationFrame)")
     assert page.evaluate(CUT_NUMBERS) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
@@ -233,14 +234,14 @@ def test_the_keyboards_focus_follows(records, open_page):
     page = open_page(records)
     page.locator(".ladder a", has_text="random").focus()
     page.keyboard.press("Enter")
-    page.wait_for_function("document.activeElement.innerText.startsWith('Task 0, random')")
+    page.locator("h3:focus", has_text="Task 0, random").wait_for()
     page.keyboard.press("Shift+Tab")
     for key in ("ArrowDown", "ArrowDown", "End", "ArrowUp"):
         page.keyboard.press(key)
     shows(page, "Task 28, random")
     assert focused().split()[0] == "28"
     page.keyboard.press("Enter")
-    page.wait_for_function("document.activeElement.innerText.startsWith('Task 28, random')")
+    page.locator("h3:focus", has_text="Task 28, random").wait_for()
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
