@@ -1,7 +1,7 @@
 """The families by name."""
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.errors import unknown
+from chemlab_gym.errors import ChemLabError, unknown
 
 _families: dict[str, Family] = {}
 
@@ -18,10 +18,19 @@ def get_family(family: str | Family) -> Family:
     if isinstance(family, str):
         if family in _families:
             return _families[family]
+        wanted = family.removeprefix("chemlab_gym:")
         for candidate in _families.values():
-            if candidate.id == family.removeprefix("chemlab_gym:"):
+            if candidate.id == wanted:
                 return candidate
+        for candidate in _families.values():
+            if is_earlier_version(wanted, candidate.id):
+                raise ChemLabError(f"{wanted} is retired, as its tasks or rewards have changed; use {candidate.id}")
     raise unknown("family", family, _families)
+
+
+def is_earlier_version(id: str, current: str) -> bool:
+    (stem, _, then), (current_stem, _, now) = id.rpartition("-v"), current.rpartition("-v")
+    return stem == current_stem and then.isdecimal() and (len(then), then) < (len(now), now)
 
 
 def add_family(family: Family) -> None:

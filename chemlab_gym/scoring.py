@@ -19,6 +19,11 @@ def signal_error(value: float, signal: float, floor: float) -> float:
     return (value - signal) / (abs(signal) + floor)
 
 
+def per_noise(sd: float) -> float:
+    """1 / sd for a sensitivity, which stays finite when the noise is switched off."""
+    return 1 / max(sd, 1e-9)
+
+
 def rms(*errors: float) -> float:
     """The root mean square, which joins several errors into one."""
     total = 0.0

@@ -143,6 +143,7 @@ ARRHENIUS = Family(
         corner,
         candidates=4,
     ),
+    free_design=True,
     consistency=Bell(
         0.13, consistency_error, f"ln(predicted_half_life_s / the half-life of your k) / {HALF_LIFE_WIDTH}"
     ),

@@ -7,12 +7,14 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from chemlab_gym.declaration.family import Prior
+from chemlab_gym.declaration.fields import spreads
 from chemlab_gym.declaration.instruments import Noise
 from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, NoiseLevel, Reciprocal
 from chemlab_gym.envs import arrhenius as ideal
 from chemlab_gym.envs.arrhenius import ARRHENIUS, MID_WINDOW, R, Setting, arrhenius, noise_growth
 from chemlab_gym.gyms.single import LabEnv
+from chemlab_gym.scoring import per_noise
 
 ROOM_K = 298.0
 DEGRADATION_KJ_MOL = 300.0  # the enthalpy of the change, which sets how sharp it is
@@ -39,6 +41,9 @@ class Draws(NamedTuple):
         float, Reciprocal(325, 385, f"temperature at which the intact k is {MID_WINDOW:g} 1/s", "K")
     ]
     degradation_rate_s_inv: Annotated[float, Log(0.02, 0.2, "intact k at the temperature Td", "1/s")]
+
+
+_ENERGY_SPREAD, _WINDOW_SPREAD, _DEGRADATION_SPREAD = spreads(Draws)
 
 
 def to_hidden(draws: Draws, given: Given) -> Hidden:
@@ -69,10 +74,20 @@ def noise_sd(hidden: Hidden, given: Given, setting: Setting, mean: float) -> flo
 
 
 def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, float, float]:
-    """To the intercept and the slope of the Arrhenius plot, and to the temperature of degradation."""
-    sd = noise_sd(hidden, given, setting, ln_k(hidden, given, setting))
-    weight = 1 / sd if sd > 0 else 1.0
-    return weight, weight / setting.temperature_K, weight * share_lost(hidden, setting)
+    """To ln Ea, 1 / mid_window_K and ln(degradation_rate_s_inv), whose priors are independent.
+
+    A spoilt catalyst tells of the intact one only to somebody who trusts the law of its decay, so it does not count.
+    """
+    energy, lost = hidden.activation_energy_kj_mol, share_lost(hidden, setting)
+    weight = (1 - lost) * per_noise(noise_sd(hidden, given, setting, ln_k(hidden, given, setting)))
+    middle, bend = R * math.log(hidden.pre_exponential_s_inv / MID_WINDOW) / energy, lost * DEGRADATION_KJ_MOL
+    by_energy = (energy * (middle - 1 / setting.temperature_K) - bend * (middle - 1 / hidden.degradation_K)) / R
+    by_window, by_degradation = (energy - bend) / R, bend / energy
+    return (
+        weight * _ENERGY_SPREAD * by_energy,
+        weight * _WINDOW_SPREAD * by_window,
+        weight * _DEGRADATION_SPREAD * by_degradation,
+    )
 
 
 def grid_point(hidden: Hidden, given: Given, number: int) -> Setting:
@@ -82,7 +97,7 @@ def grid_point(hidden: Hidden, given: Given, number: int) -> Setting:
 ARRHENIUS_REAL = replace(
     ARRHENIUS,
     name="arrhenius-real",
-    id="ChemLab/ArrheniusReal-v0",
+    id="ChemLab/ArrheniusReal-v1",
     title="Arrhenius law, realistic",
     task="A catalyst decomposes a compound by a first-order reaction, too slowly to follow at its storage temperature. "
     "Measure the rate constant at higher temperatures; each reading is a fresh run. The thermostat misses its set "
@@ -111,13 +126,15 @@ ARRHENIUS_REAL = replace(
         ARRHENIUS.weights[1],
         3,
         "the fraction by which a reading at next_temperature_K raises 1 / det(covariance of ln A and Ea) in a fit of "
-        "ln A, Ea and Td to your readings, at their true values and with every reading weighted by its true inverse "
-        "variance",
+        "ln A, Ea and Td to the prior and your readings, at their true values and with every reading weighted by "
+        "(the share of the catalyst that is intact)^2 / its true variance",
         sensitivity,
         grid_point,
         candidates=len(_TEMPERATURES),
         nuisance=1,
+        scaled=True,
     ),
+    free_design=False,
 )
 
 

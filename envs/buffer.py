@@ -127,6 +127,7 @@ BUFFER = Family(
         f"target_concentration_M) / {CONCENTRATION_WIDTH})",
     ),
     design=Bell(0.14, volume_error, f"ln(the sum of your three volumes / target_volume_mL) / {VOLUME_WIDTH}"),
+    free_design=True,
     consistency=Bell(0.14, consistency_error, f"(predicted_pH - the recipe's true pH) / {PREDICTION_WIDTH}"),
 )
 

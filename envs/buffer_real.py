@@ -165,7 +165,7 @@ _ACCURACY, _, _CONSISTENCY = BUFFER.weights
 BUFFER_REAL = replace(
     BUFFER,
     name="buffer-real",
-    id="ChemLab/BufferReal-v0",
+    id="ChemLab/BufferReal-v1",
     title="Buffer recipe, realistic",
     task="You have stocks of a buffer's acid form and of its base form, which has one proton less; charged forms are "
     "sodium or chloride salts. The base stock is off its label, and the pH meter has a constant offset. Read trial "
@@ -201,6 +201,7 @@ BUFFER_REAL = replace(
         f"rms((the recipe's true pH - target_pH) / {PH_WIDTH}, ln(its total concentration / "
         f"target_concentration_M) / {CONCENTRATION_WIDTH})",
     ),
+    free_design=False,
     consistency=Bell(_CONSISTENCY, consistency_error, f"(predicted_pH - the recipe's true pH) / {PREDICTION_WIDTH}"),
 )
 

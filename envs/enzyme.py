@@ -7,11 +7,12 @@ import numpy as np
 
 from chemlab_gym import exact
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import spreads
 from chemlab_gym.declaration.instruments import Noise, Reading
 from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, Next, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import log_error, rms, signal_error
+from chemlab_gym.scoring import log_error, per_noise, rms, signal_error
 
 KINDS = ("competitive", "uncompetitive", "noncompetitive", "none")
 COMPETITIVE, UNCOMPETITIVE, NONCOMPETITIVE, NONE = range(len(KINDS))
@@ -38,6 +39,9 @@ class Hidden(NamedTuple):
     vmax_uM_per_min: Annotated[float, Log(20, 200, "limiting rate Vmax", "uM/min")]
     km_mM: Annotated[float, Log(0.02, 10, "Michaelis constant Km", "mM")]
     ki_uM: Annotated[float, Log(0.3, 100, "inhibition constant Ki", "uM")]
+
+
+_, _VMAX_SPREAD, _KM_SPREAD, _KI_SPREAD = spreads(Hidden)
 
 
 class Setting(NamedTuple):
@@ -92,9 +96,9 @@ def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, 
     km, substrate = hidden.km_mM, setting.substrate_mM
     per_total = 1 / (alpha * km + alpha_prime * substrate)
     v = hidden.vmax_uM_per_min * substrate * per_total
-    signal = v / (v + background(setting))
+    signal = v * per_noise(given.relative_sd) / (v + background(setting))
     inhibited = ((alpha - 1) * km + (alpha_prime - 1) * substrate) * per_total
-    return signal, -signal * alpha * km * per_total, signal * inhibited
+    return _VMAX_SPREAD * signal, -_KM_SPREAD * signal * alpha * km * per_total, _KI_SPREAD * signal * inhibited
 
 
 def grid_point(hidden: Hidden, given: Given, number: int) -> Setting:
@@ -121,7 +125,7 @@ def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
 
 ENZYME = Family(
     name="enzyme",
-    id="ChemLab/Enzyme-v0",
+    id="ChemLab/Enzyme-v1",
     title="Enzyme inhibition",
     task="An enzyme follows Michaelis-Menten kinetics, and a compound may inhibit it. Measure initial rates at "
     "concentrations of substrate and inhibitor of your choice; the lowest inhibitor concentration is as good as "
@@ -153,10 +157,12 @@ ENZYME = Family(
         0.15,
         8,
         "the leverage of a reading at next_substrate_mM and next_inhibitor_uM in a fit of the true model's constants "
-        "to your readings, at their true values and with every reading weighted by its true inverse variance",
+        "to the prior and your readings, at their true values and with every reading weighted by its true inverse "
+        "variance",
         sensitivity,
         grid_point,
         candidates=len(_SUBSTRATES),
+        scaled=True,
     ),
     consistency=Bell(
         0.15,

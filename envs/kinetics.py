@@ -98,6 +98,7 @@ KINETICS = Family(
     solve=solve,
     accuracy=Bell(0.55, accuracy_error, f"ln(your k / true k) / {RATE_WIDTH}"),
     design=Leverage(0.20, 2, "(dA/dk)^2 at next_measurement_min, for the true k", sensitivity, lifetime),
+    free_design=True,
     consistency=Bell(
         0.25,
         consistency_error,

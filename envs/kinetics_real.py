@@ -8,13 +8,14 @@ import numpy as np
 
 from chemlab_gym import exact
 from chemlab_gym.declaration.family import Prior
+from chemlab_gym.declaration.fields import spreads
 from chemlab_gym.declaration.instruments import Noise
 from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, NoiseLevel
 from chemlab_gym.envs import kinetics as ideal
 from chemlab_gym.envs.kinetics import ABSORBANCE_FLOOR, CONSISTENCY_WIDTH, KINETICS, Answer, decay
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import gaussian_log_likelihood, log_error
+from chemlab_gym.scoring import gaussian_log_likelihood, log_error, per_noise
 
 OUTLIER_CHANCE, OUTLIER_FACTOR = 0.08, 25.0
 RATE_WIDTH = 0.04
@@ -41,6 +42,9 @@ class Draws(NamedTuple):
     rate_constant_per_min: Annotated[float, Log(0.001, 1, "rate constant k", "1/min")]
     baseline_shift: Annotated[float, Linear(-0.08, 0.08, "baseline minus nominal_baseline")]
     amplitude_share: Annotated[float, Linear(0.5, 1.05, "amplitude over nominal_amplitude")]
+
+
+_RATE_SPREAD, _BASELINE_SPREAD, _AMPLITUDE_SPREAD = spreads(Draws)
 
 
 class Setting(NamedTuple):
@@ -72,10 +76,11 @@ def nominal_fraction_left(given: Given, setting: Setting, reading: float) -> tup
 
 
 def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, float, float]:
-    """To k, the baseline and the amplitude."""
-    lifetimes = hidden.rate_constant_per_min * setting.time_min
-    left = math.exp(-lifetimes)
-    return -lifetimes * left, 1.0, left
+    """To ln k, the baseline and the amplitude."""
+    lifetimes, weight = hidden.rate_constant_per_min * setting.time_min, per_noise(given.noise_sd)
+    left = weight * math.exp(-lifetimes)
+    by_rate, by_share = -lifetimes * hidden.amplitude * left, given.nominal_amplitude * left
+    return _RATE_SPREAD * by_rate, _BASELINE_SPREAD * weight, _AMPLITUDE_SPREAD * by_share
 
 
 def grid_point(hidden: Hidden, given: Given, number: int) -> Setting:
@@ -106,7 +111,7 @@ _ACCURACY, _DESIGN, _CONSISTENCY = KINETICS.weights
 KINETICS_REAL = replace(
     KINETICS,
     name="kinetics-real",
-    id="ChemLab/KineticsReal-v0",
+    id="ChemLab/KineticsReal-v1",
     title="First-order kinetics, realistic",
     task="A coloured reactant fades by a first-order reaction in a spectrophotometer. There is one run, so the clock "
     "only moves forward; you may read again at the same time. The reactant is old and the cuvette is not clean, so "
@@ -135,12 +140,14 @@ KINETICS_REAL = replace(
         _DESIGN,
         4,
         "the fraction by which a reading at next_measurement_min raises 1 / variance(k) in a least-squares fit of k, "
-        "baseline and amplitude to your readings, at their true values",
+        "baseline and amplitude to the prior and your readings, at their true values",
         sensitivity,
         grid_point,
         candidates=len(_LIFETIMES),
         nuisance=2,
+        scaled=True,
     ),
+    free_design=False,
     consistency=Bell(
         _CONSISTENCY,
         consistency_error,

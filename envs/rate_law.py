@@ -7,11 +7,12 @@ import numpy as np
 
 from chemlab_gym import exact
 from chemlab_gym.declaration.family import Family, Prior
+from chemlab_gym.declaration.fields import spreads
 from chemlab_gym.declaration.instruments import Noise, Reading
 from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, Next, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import log_error, rms, signal_error
+from chemlab_gym.scoring import log_error, per_noise, rms, signal_error
 
 LAWS = ("zero-order", "first-order", "second-order", "reversible", "autocatalytic")
 ZERO_ORDER, FIRST_ORDER, SECOND_ORDER, REVERSIBLE, AUTOCATALYTIC = range(len(LAWS))
@@ -44,6 +45,9 @@ class Draws(NamedTuple):
     rate_constant: Annotated[float, Log(0.002, 0.5, _K)]
     reverse_ratio: Annotated[float, Log(0.2, 2, "k_r / k")]
     catalytic_ratio_per_mM: Annotated[float, Log(1, 10, "k_c / k", "1/mM")]
+
+
+_, _RATE_SPREAD, _REVERSE_SPREAD, _CATALYTIC_SPREAD = spreads(Draws)
 
 
 class Setting(NamedTuple):
@@ -104,20 +108,22 @@ def fraction_left(given: Given, setting: Setting, reading: float) -> tuple[float
 
 
 def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, float]:
-    """To ln k, and to the logarithm of the law's second constant if it has one."""
+    """To ln k, and to the logarithm of the law's second constant over k, if it has one."""
     law, k, initial, time = hidden.rate_law, hidden.rate_constant, setting.initial_mM, setting.time_min
     now = concentration(hidden, given, setting)
-    weight = 1 / (now + BACKGROUND_MM)
+    weight = per_noise(given.relative_sd) / (now + BACKGROUND_MM)
     if law == ZERO_ORDER:
-        return -k * time * weight if now > 0 else 0.0, 0.0
+        return -_RATE_SPREAD * k * time * weight if now > 0 else 0.0, 0.0
     if law == SECOND_ORDER:
-        return -k * time * now * now * weight, 0.0
+        return -_RATE_SPREAD * k * time * now * now * weight, 0.0
     back, boost = side_paths(law, hidden.reverse_constant_per_min, hidden.catalytic_constant_per_mM_min, initial)
     left = math.exp(-(k + back + boost) * time)
     scale = weight / (k + back + boost * left)
     by_relaxation = -time * left * (initial * (k + boost) - now * boost)
     by_second = back * (initial - now + by_relaxation) + boost * ((initial - now) * left + by_relaxation)
-    return scale * k * (initial * left - now + by_relaxation), scale * by_second
+    by_rate = k * (initial * left - now + by_relaxation) + by_second
+    second_spread = _REVERSE_SPREAD if law == REVERSIBLE else _CATALYTIC_SPREAD
+    return _RATE_SPREAD * scale * by_rate, second_spread * scale * by_second
 
 
 def grid_point(hidden: Hidden, given: Given, number: int) -> Setting:
@@ -153,7 +159,7 @@ def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
 
 RATE_LAW = Family(
     name="rate-law",
-    id="ChemLab/RateLaw-v0",
+    id="ChemLab/RateLaw-v1",
     title="Rate law",
     task="A reactant A turns into a product P by one of five rate laws. Each reading is a fresh run with no product "
     "at the start: choose the starting concentration and the time, and read how much A is left. Find the rate law "
@@ -184,11 +190,12 @@ RATE_LAW = Family(
         0.15,
         4,
         "the leverage of a reading at next_initial_mM and next_time_min in a fit of the true law's constants to "
-        "your readings, at their true values and with every reading weighted by its true inverse variance (for zero "
-        "order, the best is taken at no more than 90% conversion)",
+        "the prior and your readings, at their true values and with every reading weighted by its true inverse "
+        "variance (for zero order, the best is taken at no more than 90% conversion)",
         sensitivity,
         grid_point,
         candidates=len(_MULTIPLES),
+        scaled=True,
     ),
     consistency=Bell(
         0.15,

@@ -18,6 +18,7 @@ CONCENTRATION_WIDTH = 0.01
 PKA_WIDTH = 0.02
 END_POINT_WIDTH = 0.02
 PREDICTION_WIDTH = 0.15
+VOLUME_SLACK = 0.01  # on the jump, rounding a volume and a concentration to three figures moves the pH by units
 
 
 class Given(NamedTuple):
@@ -129,14 +130,16 @@ def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
 
 def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     submitted = Hidden(answer.concentration_M, clip(answer.pKa, -20.0, 40.0))  # so that Ka is finite and positive
-    implied = solve(submitted, given, Setting(answer.next_base_mL))
-    titre = log_error(answer.end_point_mL, implied.end_point_mL)
-    return rms(titre / END_POINT_WIDTH, (answer.predicted_pH - implied.predicted_pH) / PREDICTION_WIDTH)
+    titre = log_error(answer.end_point_mL, end_point_mL(answer.concentration_M, given))
+    least = ph(submitted, given, Setting(answer.next_base_mL * (1 - VOLUME_SLACK)))
+    most = ph(submitted, given, Setting(answer.next_base_mL * (1 + VOLUME_SLACK)))
+    miss = answer.predicted_pH - clip(answer.predicted_pH, least, most)
+    return rms(titre / END_POINT_WIDTH, miss / PREDICTION_WIDTH)
 
 
 TITRATION = Family(
     name="titration",
-    id="ChemLab/Titration-v0",
+    id="ChemLab/Titration-v1",
     title="Acid-base titration",
     task="A flask holds your only sample of a weak monoprotic acid, at 25 C. Add sodium hydroxide from a burette and "
     "read the pH. Base cannot be taken out again, so the total volume never falls. Find the acid's concentration "
@@ -174,8 +177,8 @@ TITRATION = Family(
     consistency=Bell(
         0.15,
         consistency_error,
-        f"rms(ln(end_point_mL / the end point of your concentration) / {END_POINT_WIDTH}, (predicted_pH - the pH "
-        f"that your concentration and pKa give at next_base_mL) / {PREDICTION_WIDTH})",
+        f"rms(ln(end_point_mL / the end point of your concentration) / {END_POINT_WIDTH}, (predicted_pH - the nearest "
+        f"pH that your concentration and pKa give within {VOLUME_SLACK:.0%} of next_base_mL) / {PREDICTION_WIDTH})",
     ),
 )
 

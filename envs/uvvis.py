@@ -153,6 +153,7 @@ UVVIS = Family(
         table_row,
         candidates=len(WAVELENGTHS_NM),
     ),
+    free_design=True,
     consistency=Bell(
         0.15,
         consistency_error,

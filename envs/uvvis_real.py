@@ -9,6 +9,7 @@ import numpy as np
 
 from chemlab_gym import exact
 from chemlab_gym.declaration.family import Table
+from chemlab_gym.declaration.fields import spreads
 from chemlab_gym.declaration.instruments import Noise
 from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, Next, NoiseLevel
@@ -25,7 +26,7 @@ from chemlab_gym.envs.uvvis import (
     beer_lambert,
 )
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import LN10, signal_error
+from chemlab_gym.scoring import LN10, per_noise, signal_error
 
 CUVETTES = ("sample", "diluted", "blank")
 SAMPLE, DILUTED, BLANK = range(len(CUVETTES))
@@ -65,6 +66,9 @@ class Hidden(NamedTuple):
     concentration_b_uM: Annotated[float, Log(4, 120, "concentration of dye b", "uM")]
     blue_baseline: Annotated[float, Linear(0.02, 0.2, f"absorbance of cuvette and solvent at {FIRST_NM:g} nm")]
     red_baseline: Annotated[float, Linear(0.02, 0.1, f"absorbance of cuvette and solvent at {LAST_NM:g} nm")]
+
+
+_A_SPREAD, _B_SPREAD, _BLUE_SPREAD, _RED_SPREAD = spreads(Hidden)
 
 
 class Setting(NamedTuple):
@@ -146,12 +150,15 @@ def scaled_absorptivities(given: Given, setting: Setting, reading: float) -> tup
 
 
 def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, float, float, float]:
-    """To both concentrations and both ends of the baseline. Stray light flattens them all."""
+    """To the logarithms of both concentrations, and to both ends of the baseline. Stray light flattens them all."""
     eps_a, eps_b = absorptivities(given, setting)
     transmitted = math.exp(-LN10 * true_absorbance(hidden, given, setting))
     per_detected = 1 / (transmitted + given.stray_light)
     weight = transmitted * per_detected / noise_growth((1 + given.stray_light) * per_detected)
-    return weight * eps_a, weight * eps_b, weight * (1 - redness(setting)), weight * redness(setting)
+    weight, red = weight * per_noise(given.noise_sd), redness(setting)
+    by_a = _A_SPREAD * MICROMOLAR * given.path_cm * hidden.concentration_a_uM * eps_a
+    by_b = _B_SPREAD * MICROMOLAR * given.path_cm * hidden.concentration_b_uM * eps_b
+    return weight * by_a, weight * by_b, weight * _BLUE_SPREAD * (1 - red), weight * _RED_SPREAD * red
 
 
 def table_row(hidden: Hidden, given: Given, number: int) -> Setting:
@@ -178,7 +185,7 @@ _ACCURACY, _DESIGN, _CONSISTENCY = UVVIS.weights
 UVVIS_REAL = replace(
     UVVIS,
     name="uvvis-real",
-    id="ChemLab/UVVisReal-v0",
+    id="ChemLab/UVVisReal-v1",
     title="UV-Vis mixture, realistic",
     task="A sample is a mixture of two dyes, a and b, whose spectra overlap. At wavelengths of your choice, read the "
     f"absorbance of the sample, of an exact {DILUTION:g}-fold dilution, or of a blank. The instrument has not been "
@@ -213,15 +220,17 @@ UVVIS_REAL = replace(
     ),
     design=Leverage(
         _DESIGN,
-        4,
+        2,
         "the fraction by which an undiluted reading at confirm_wavelength_nm raises 1 / det(covariance of the two "
-        "concentrations) in a fit of them and the baseline to your readings, at their true values and with every "
-        "reading weighted by its true inverse variance",
+        "concentrations) in a fit of them and the baseline to the prior and your readings, at their true values and "
+        "with every reading weighted by its true inverse variance",
         sensitivity,
         table_row,
         candidates=len(WAVELENGTHS_NM),
         nuisance=2,
+        scaled=True,
     ),
+    free_design=False,
     consistency=Bell(
         _CONSISTENCY,
         consistency_error,

@@ -126,6 +126,7 @@ def _tailored_scores(batch: Batch, script: Script, blind_answers: Floats) -> Flo
     own = np.tile(values_at(family, "answers", script.answer), (batch.size, 1))
     answers = np.array([own, blind_answers, *(answers_for(family, guess, evidence.given, rows) for guess in guesses)])
     unmoved = prior.cloud._replace(seen=evidence.taken)  # it knows where the readings were taken, and no more
-    choices = np.argmax([expected_rewards(family, evidence, unmoved, candidate) for candidate in answers], axis=0)
+    hopes = [expected_rewards(family, evidence, unmoved, candidate, np.arange(batch.size)) for candidate in answers]
+    choices = np.argmax(hopes, axis=0)
     scores: Floats = batch.grades_for(answers[choices, np.arange(batch.size)]).mean(axis=0)
     return scores

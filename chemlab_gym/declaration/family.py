@@ -54,6 +54,7 @@ _KINDS: dict[str, Any] = {
     "accuracy": Bell | None,
     "parts": Mapping,
     "design": Leverage | Bell | None,
+    "free_design": bool,
     "consistency": Bell | None,
     "prior": Prior | None,
     "admits": Condition | None,
@@ -88,7 +89,9 @@ class Family:
         budget: What the agent may spend in an episode.
         accuracy: How close the answer is.
         parts: In place of `accuracy`, several parts by name. The accuracy is then their weighted mean.
-        design: Credit for what the answer proposes to do next.
+        design: Credit for what the answer proposes to do next. Its score includes the accuracy as a factor.
+        free_design: As in the core families, design credit heeds neither the accuracy nor the prior, and so can be
+            earned without knowing the answer.
         consistency: Whether the answer agrees with itself. Its score is multiplied by the accuracy.
         solve: `(hidden, given, follow_up)` gives the right answer; by default the hidden values, or the best recipe.
         prior: By default each hidden quantity is drawn from its own range.
@@ -118,6 +121,7 @@ class Family:
     accuracy: Any = None
     parts: Mapping[str, Part] = field(default_factory=dict)
     design: Leverage | Bell | None = None
+    free_design: bool = False
     consistency: Bell | None = None
     solve: Callable[..., Any] = same_as_hidden
     prior: Prior | None = None

@@ -131,6 +131,11 @@ class Fields(Mapping[str, Quantity]):
         }
 
 
+def spreads(record: type) -> tuple[float, ...]:
+    """The `spread` of each quantity of a record."""
+    return tuple(quantity.spread for quantity in Fields.of(record).values())
+
+
 def _refuse_missing(names: list[str]) -> None:
     if names:
         raise ChemLabError(f"missing field {', '.join(names)}")

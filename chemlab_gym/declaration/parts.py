@@ -42,6 +42,9 @@ class Leverage(NamedTuple):
     hidden quantities over its noise, and M sums x x' over the readings taken. Without `sensitivity` the engine
     differentiates the model, and without `candidate` it searches the limits.
 
+    M also holds what the prior says, as the identity, if x is in standard deviations of the noise for each standard
+    deviation of the prior. The engine's own x is; say that a declared one is with `scaled`.
+
     The last `nuisance` entries of x are of quantities that must be fitted but are not wanted, such as a baseline.
     The gain is then the fraction by which a reading raises det M / det N, where N is their block of M.
     """
@@ -49,10 +52,11 @@ class Leverage(NamedTuple):
     weight: float
     power: int
     rule: str  # the gain in words
-    sensitivity: Callable[..., tuple[float, ...]] | None = None  # (hidden, given, setting) -> x, to any scale
+    sensitivity: Callable[..., tuple[float, ...]] | None = None  # (hidden, given, setting) -> x
     candidate: Callable[..., Any] | None = None  # (hidden, given, number) -> a setting; one of them is the best
     candidates: int = 1
     nuisance: int = 0
+    scaled: bool = False
 
 
 Part = Bell | Score | Recipe

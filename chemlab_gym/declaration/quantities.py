@@ -63,6 +63,14 @@ class Quantity:
         return f"{shape} from {self.low:g} to {self.high:g} {self.unit}".rstrip()
 
     @property
+    def spread(self) -> float:
+        """The prior's standard deviation along the axis: for a `Log`, in the natural logarithm."""
+        width = exact.log(self.high / self.low) if self.axis == "log" else self.high - self.low
+        if self.axis == "reciprocal":
+            width /= self.low * self.high
+        return width / (2 * NORMAL_REACH if self.normal else math.sqrt(12))
+
+    @property
     def bound(self) -> str:
         """How the bench narrows a setting's limits, in words, if it does."""
         ends = {"below": self.at_least, "above": self.at_most}

@@ -79,12 +79,15 @@ class Chemistry(ModuleType):
     simplex: tuple[float, ...]  # one zero more than the answer has columns
 
     # Design credit is a bell times a leverage credit, one of which is always 1.
+    free_design: bool  # or else the accuracy is a third factor
     design_error: Function
     leverage_credit: Function
     best_follow_up: Function
     follow_ups: tuple[int, ...]  # for each setting, the answer field that proposes it, or -1
     power: int
     nuisance: int
+    heeds_prior: bool
+    spreads: tuple[float, ...]  # of the prior of each hidden quantity
     readings_needed: int
     sensitivity: Function
     declared_sensitivity: Function

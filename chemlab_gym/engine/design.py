@@ -4,8 +4,8 @@ from typing import Any
 
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.intrinsics import bits_of, build, from_bits, load, square
-from chemlab_gym.engine.scales import CHOICE, LOG, Scales, field_at
-from chemlab_gym.scoring import clip
+from chemlab_gym.engine.scales import CHOICE, LOG, RECIPROCAL, Scales, field_at
+from chemlab_gym.scoring import clip, per_noise
 
 _RIDGE, _NOTHING = 1e-10, 1e-100  # keep the information invertible when a quantity went unmeasured
 _DIFFERENCE = 1e-6
@@ -59,7 +59,7 @@ def _enough_settings(chem: Chemistry, readings: Any) -> bool:
 
 
 def _fill_covariance(chem: Chemistry, matrix: Any, hidden: Any, given: Any, readings: Any) -> None:
-    """Sum the information of the readings, then invert it in place by Gauss-Jordan elimination.
+    """Sum the information of the prior and the readings, then invert it in place by Gauss-Jordan elimination.
 
     Nuisance quantities are eliminated first and then left alone. Their block ends as their own covariance, the
     wanted block as the covariance of the wanted quantities, and the block between as minus the regression on them.
@@ -67,7 +67,7 @@ def _fill_covariance(chem: Chemistry, matrix: Any, hidden: Any, given: Any, read
     size, wanted = len(matrix), len(matrix) - chem.nuisance
     for i in range(size):
         for j in range(size):
-            matrix[i, j] = size == 1
+            matrix[i, j] = i == j and (size == 1 or chem.heeds_prior)
     if size == 1:  # the information is then one factor of every gain
         return
     for row in range(len(readings)):
@@ -131,16 +131,16 @@ def declared_sensitivity(chem: Chemistry, hidden: Any, given: Any, setting: Any)
 def numerical_sensitivity(chem: Chemistry, hidden: Any, given: Any, setting: Any) -> Any:
     mean = chem.model(hidden, given, setting)
     sd = chem.noise_sd(hidden, given, setting, mean)
-    return build(chem.Hidden, _partial, (chem, hidden, given, setting, mean, sd if sd > 0 else 1.0))
+    return build(chem.Hidden, _partial, (chem, hidden, given, setting, mean, per_noise(sd)))
 
 
-def _partial(field: int, chem: Chemistry, hidden: Any, given: Any, setting: Any, mean: float, sd: float) -> float:
-    scale = chem.hidden[field]
-    if scale.axis == CHOICE:
+def _partial(field: int, chem: Chemistry, hidden: Any, given: Any, setting: Any, mean: float, weight: float) -> float:
+    axis, value = chem.hidden[field].axis, hidden[field]
+    if axis == CHOICE:
         return 0.0
-    step = _DIFFERENCE * (scale.high - scale.low if scale.axis != LOG else hidden[field])
+    step = _DIFFERENCE * chem.spreads[field] * (value if axis == LOG else value * value if axis == RECIPROCAL else 1.0)
     moved: float = chem.model(build(chem.Hidden, _moved, (hidden, field, step)), given, setting)
-    return (moved - mean) / (_DIFFERENCE * sd)
+    return (moved - mean) * weight / _DIFFERENCE
 
 
 def _moved(field: int, values: Any, which: int, step: float) -> float:

@@ -24,6 +24,7 @@ def accuracy_of(chem: Chemistry, scores: Any) -> float:
 
 def graded(chem: Chemistry, accuracy: float, design: float, consistency: float) -> tuple[float, float, float, float]:
     """The reward, followed by its parts."""
+    design = design if chem.free_design else design * accuracy
     reward = chem.weights[0] * accuracy + chem.weights[1] * design + chem.weights[2] * consistency * accuracy
     if not reward >= 0:
         raise FloatingPointError("the family's scoring gave NaN for a valid answer")

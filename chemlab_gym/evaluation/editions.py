@@ -3,7 +3,7 @@
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.evaluation.records import Record
 from chemlab_gym.gyms.registration import is_built_in
-from chemlab_gym.registry import families, get_family
+from chemlab_gym.registry import families, get_family, is_earlier_version
 
 
 def family_of(record: Record) -> Family:
@@ -21,5 +21,4 @@ def id_of(record: Record) -> str | None:
 def is_retired(record: Record) -> bool:
     if (family := families().get(record["family"])) is None:
         return False
-    (stem, _, then), (current, _, now) = (id.rpartition("-v") for id in (id_of(record) or family.id, family.id))
-    return stem == current and then.isdecimal() and (len(then), then) < (len(now), now)
+    return is_earlier_version(id_of(record) or family.id, family.id)

@@ -9,7 +9,7 @@ from chemlab_gym.errors import ChemLabError, refuse_unknown, shown, unknown
 from chemlab_gym.grades import Grade
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.options import BRIEFINGS, MAX_COUNT, Options, whole_number
-from chemlab_gym.registry import families, get_family
+from chemlab_gym.registry import families, get_family, is_earlier_version
 from chemlab_gym.text.lab_episode import LabEpisode
 from chemlab_gym.text.schedule import single_turn_budget
 from chemlab_gym.text.schemas import read_values
@@ -94,9 +94,12 @@ def is_pinned(params: Mapping[str, Any]) -> bool:
 
 
 def find_family(written: object) -> Family | None:
-    """By name or id, in any letter case."""
-    name = written.strip().lower() if isinstance(written, str) else None
-    return next((family for family in families().values() if name in (family.name, family.id.lower())), None)
+    """By name or id, in any letter case. A stored file may name a retired id, whose successor has the same tasks."""
+    name = written.strip().lower() if isinstance(written, str) else ""
+    for family in families().values():
+        if name in (family.name, family.id.lower()) or is_earlier_version(name, family.id.lower()):
+            return family
+    return None
 
 
 def grade_of_solution(lab: Lab) -> Grade:

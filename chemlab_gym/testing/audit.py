@@ -8,7 +8,6 @@ from chemlab_gym.agents.gaming import best_scripts
 from chemlab_gym.agents.schedules import first_tasks
 from chemlab_gym.bayes import Belief
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.testing.calibration import Mistakes, calibration, calibration_faults
 
 _MAX_GAIN = 0.05
@@ -70,7 +69,7 @@ def reward_faults(
         if reward >= max_blind:
             yield f"{what} earns {reward:.3f}, and must stay under {max_blind:g}; widen the prior or narrow the widths"
     if max_gain is None:
-        max_gain = _MAX_GAIN + (family.weights[1] if isinstance(family.design, Leverage) else 0.0)
+        max_gain = _MAX_GAIN + (family.weights[1] if family.free_design else 0.0)
     if audit.script > audit.blind + max_gain:
         yield (
             f"a script that ignores its readings earns {audit.script:.3f}, which is over {max_gain:g} more than "

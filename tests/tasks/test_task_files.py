@@ -166,6 +166,12 @@ def test_a_problem_typed_loosely_is_the_same_problem(loaded):
     assert tasks.open("loose").prompt() == tasks.open("clean").prompt()
 
 
+def test_a_file_that_names_a_retired_id_still_opens(loaded):
+    names = ("ChemLab/Titration-v0", "titration")
+    tasks = loaded({name[-2:]: {"input_params": {"family": name, "seed": 3}} for name in names})
+    assert tasks.open("v0").prompt() == tasks.open("on").prompt()
+
+
 def test_a_salt_keys_the_noise(loaded):
     def reading(salt):
         lab = loaded({"a": entry(KINETICS | {"given": {"baseline": 0.1, "amplitude": 1}})}, salt=salt).open("a").lab

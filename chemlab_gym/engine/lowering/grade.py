@@ -23,6 +23,7 @@ def grade_members(family: Family) -> dict[str, object]:
         "weights": tuple(map(float, family.weights)),
         "consistency_error": _judging(family, family.consistency.error) if family.consistency else _no_credit,
         "follow_ups": tuple(follows.index(name) if name in follows else -1 for name in family.settings),
+        "free_design": family.free_design,
         **_design_members(family),
     }
     if family.recipe:
@@ -83,6 +84,8 @@ def _design_members(family: Family) -> dict[str, object]:
         "best_follow_up": design.most_leverage,
         "power": part.power,
         "nuisance": part.nuisance,
+        "heeds_prior": not family.free_design and (part.scaled or not part.sensitivity),
+        "spreads": tuple(quantity.spread for quantity in family.hidden.values()),
         "readings_needed": family.readings_needed,
         "sensitivity": design.declared_sensitivity if part.sensitivity else design.numerical_sensitivity,
         "declared_sensitivity": part.sensitivity and taking(part.sensitivity, family.hidden),
