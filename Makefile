@@ -6,7 +6,7 @@ TESTED := llm,materials,mcp,server,test
 venv = $(1) -m venv $(2) && $(2)/bin/python -m pip --quiet install --upgrade pip
 export OMP_NUM_THREADS ?= 1
 
-.PHONY: run test integration ray oldest newest lint types bench docs pictures
+.PHONY: run test integration ray inspect openenv oldest newest lint types bench docs pictures
 
 run: .venv/run.stamp  ## Train PPO on kinetics
 	$(BIN)/chemlab train kinetics
@@ -20,6 +20,17 @@ integration: .venv/integration.stamp  ## The slow tests: real servers, trainers,
 # RLlib pins an older Gymnasium, so it gets an environment of its own.
 ray: .venv/test.stamp .venv-ray/stamp
 	RAY_PYTHON=$(CURDIR)/.venv-ray/bin/python $(BIN)/pytest -q -m slow tests/test_ray_example.py
+
+# Inspect and OpenEnv each clash with Verifiers, so each has an environment of its own.
+HARNESS_TESTS := -q -m slow tests/integrations/test_same_rewards.py
+
+inspect: .venv-inspect/stamp
+	.venv-inspect/bin/pytest $(HARNESS_TESTS) tests/integrations/test_inspect.py -k inspect
+	.venv-inspect/bin/mypy -p chemlab_gym.integrations.inspect --follow-imports silent --cache-dir .venv-inspect/mypy
+
+openenv: .venv-openenv/stamp
+	.venv-openenv/bin/pytest $(HARNESS_TESTS) tests/integrations/test_openenv.py -k openenv
+	.venv-openenv/bin/mypy -m chemlab_gym.integrations.openenv --follow-imports silent --cache-dir .venv-openenv/mypy
 
 # The quick tests again, less the families that only add compile time.
 ELSEWHERE := -q -n 2 -k 'not (real or titration or rate-law or golden)'
@@ -73,6 +84,11 @@ $(BIN)/python:
 .venv-ray/stamp: pyproject.toml
 	$(call venv,$(PYTHON),.venv-ray)
 	.venv-ray/bin/python -m pip --quiet install torch==2.13.0 'ray[rllib]' --editable .
+	touch $@
+
+.venv-inspect/stamp .venv-openenv/stamp: .venv-%/stamp: pyproject.toml
+	$(call venv,$(PYTHON),.venv-$*)
+	.venv-$*/bin/python -m pip --quiet install hypothesis mypy openai pytest --editable '.[$*]'
 	touch $@
 
 .venv-oldest/stamp: pyproject.toml

@@ -19,7 +19,8 @@ class TimedProtocol(H11Protocol):
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        self._time_headers(self.cycle is None or self.cycle.response_complete)
+        is_http = self.transport.get_protocol() is self  # and not handed on as a WebSocket
+        self._time_headers(is_http and (self.cycle is None or self.cycle.response_complete))
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)

@@ -2,9 +2,11 @@
 
 import socket
 import sys
+from typing import Any
 
 import numpy as np
 import uvicorn
+from fastapi import FastAPI
 
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.lab import slot_of
@@ -28,18 +30,23 @@ def serve(
 ) -> None:
     """Prints its address when it is ready. Port 0 takes any free one."""
     check_exposure(host, token)
+    run_app(create_app(tasks, limits, token), tasks, host, port, ws="none")
+
+
+def run_app(app: FastAPI, tasks: TaskSet, host: str, port: int, **websockets: Any) -> None:
+    """The keywords are uvicorn's."""
     with _listen(host, port) as listener:
         _warm_up(tasks)
         sys.setswitchinterval(SWITCH_SECONDS)
         config = uvicorn.Config(
-            create_app(tasks, limits, token),
+            app,
             log_level="warning",
             access_log=False,  # a private trial's URL is its secret
             http=TimedProtocol,
-            ws="none",
             proxy_headers=False,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            **websockets,
         )
         name = f"[{host}]" if ":" in host else host
         print(f"Serving {len(tasks):,} tasks at http://{name}:{listener.getsockname()[1]}", flush=True)

@@ -56,9 +56,9 @@ class TaskSet(ABC):
         """Whether `deal` gives every attempt the same answer, so that one attempt can teach another."""
         return True
 
-    def deal(self, task_id: str, attempt: int) -> Episode:
+    def deal(self, task_id: str, attempt: int, mode: str = "tools") -> Episode:
         """What a server offers at an attempt: a sample of its own, or for a pinned task only its own noise."""
-        return self.open(task_id, "tools", (self.first_replicate + attempt) % (MAX_COUNT + 1))
+        return self.open(task_id, mode, (self.first_replicate + attempt) % (MAX_COUNT + 1))
 
 
 def attempt_salt(salt: str, attempt: int) -> str:
@@ -151,8 +151,8 @@ class FamilyTasks(TaskSet):
     def is_pinned(self, task_id: str) -> bool:
         return bool(self.options.hidden or self.options.given)
 
-    def deal(self, task_id: str, attempt: int) -> LabEpisode:
-        return self.open(task_id, "tools", salt=attempt_salt(self.options.salt, attempt))
+    def deal(self, task_id: str, attempt: int, mode: str = "tools") -> LabEpisode:
+        return self.open(task_id, mode, salt=attempt_salt(self.options.salt, attempt))
 
 
 def _at_level(families: dict[str, Family], level: int | None) -> dict[str, Family]:

@@ -63,8 +63,8 @@ class SlabTasks(TaskSet):
     def is_pinned(self, task_id: str) -> bool:
         return False
 
-    def deal(self, task_id: str, attempt: int) -> ToolEpisode:
-        return self.task(self.seed, self._index(task_id), attempt).open("tools")
+    def deal(self, task_id: str, attempt: int, mode: str = "tools") -> ToolEpisode:
+        return self.task(self.seed, self._index(task_id), attempt).open(mode)
 
     def task(self, seed: int, index: int, attempt: int = 0) -> ToolTask:
         entry = slab_task(self.options.split, attempt_salt(self.options.salt, attempt), seed, index)

@@ -1,0 +1,160 @@
+"""One scripted player earns the rewards of `Lab` through every harness. Each runs where its library is installed."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from chat_server import calls, says
+
+from chemlab_gym import Lab
+from chemlab_gym.bayes import Posterior
+from chemlab_gym.evaluation import read_records
+from chemlab_gym.text.readings import reading_line
+
+pytestmark = pytest.mark.slow
+
+SEED, SALT, FAMILIES = 918273645, "pepper-and-salt", ("kinetics", "mechanism")
+IDS = [f"{family}-{index}" for index in range(2) for family in FAMILIES]
+TASKS = ["--family", "kinetics", "--family", "mechanism", "--split", "eval", "--seed", str(SEED)]
+CHEMLAB = [sys.executable, "-m", "chemlab_gym.cli"]
+
+
+class Player:
+    """It makes the moves that it made in `Lab`, for as long as it is shown the readings that it saw there."""
+
+    def __init__(self):
+        self.moves, self.readings, self.rewards = {}, {}, {}
+        for task_id in IDS:
+            family, index = task_id.split("-")
+            lab = Lab(family, SEED, index=int(index), split="eval", salt=SALT)
+            moves, readings = self.moves[task_id], self.readings[task_id] = [], []
+            while len(moves) < 5 and lab.remaining and (setting := Posterior.of(lab).next_reading()):
+                readings.append(reading_line(lab.family.apparatus, lab.measure(**setting)))
+                moves.append((setting.pop("operation", next(iter(lab.family.apparatus.operations))), setting))
+            moves.append(("submit", answer := Posterior.of(lab).answer()))
+            self.rewards[task_id] = lab.submit(**answer).reward
+
+    def move(self, task_id, heard):
+        assert all(line in text for line, text in zip(self.readings[task_id][: len(heard)], heard, strict=True))
+        return self.moves[task_id][len(heard)]
+
+    def as_model(self):
+        """Two prompts of a family may be the same, so a harness plays the tasks one at a time and in order."""
+        waiting = {family: [task_id for task_id in IDS if task_id.startswith(family)] for family in FAMILIES}
+
+        def model(request):
+            prompt, *heard = (message["content"] for message in request["messages"] if message["role"] != "assistant")
+            tasks = waiting["kinetics" if "half_life_min" in prompt + json.dumps(request.get("tools")) else "mechanism"]
+            name, arguments = self.move(tasks[0], heard)
+            if name == "submit":
+                tasks.pop(0)
+            return calls(name, json.dumps(arguments)) if request.get("tools") else says(json.dumps({name: arguments}))
+
+        return model
+
+
+def run(*command):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def chemlab_eval(player, server, mode):
+    model = ["--agent", "llm:m", "--base-url", server.url, "--mode", mode, "--concurrency", 1, "--retries", 0]
+    run(*CHEMLAB, "eval", *TASKS, "--episodes", 2, *model, "--out", "results.jsonl")
+    return {f"{record['family']}-{record['index']}": record["reward"] for record in read_records("results.jsonl")}
+
+
+def verifiers(player, server, mode):
+    run(
+        Path(sys.executable).with_name("vf-eval"),
+        *f"chemlab-v1 --model m --no-push --no-rich --env.agent.runtime.type subprocess -r 1 -c 1 "
+        f"--client.base-url {server.url} --client.api-key-var OPENAI_API_KEY --env.taskset.mode multi-turn "
+        f"--env.taskset.split eval --env.taskset.seed {SEED} --env.taskset.num_tasks 4".split(),
+        *["--env.taskset.families", json.dumps(FAMILIES)],
+    )
+    [path] = Path().rglob("traces.jsonl")
+    episodes = map(json.loads, path.read_text().splitlines())
+    return {one["task"]["data"]["id"]: one["traces"][0]["rewards"]["reward"]["score"] for one in episodes}
+
+
+def inspect_ai(player, server, mode):
+    from inspect_ai.log import read_eval_log
+
+    run(
+        Path(sys.executable).with_name("inspect"),
+        *f"eval chemlab_gym/lab -T family=kinetics,mechanism -T seed={SEED} -T episodes=2 -T mode={mode} "
+        f"--model openai-api/openai/m --model-base-url {server.url} --max-samples 1 --max-retries 0 "
+        "--display none --log-dir logs".split(),
+    )
+    [path] = Path("logs").glob("*.eval")
+    log = read_eval_log(path)
+    assert log.status == "success", log.error
+    return {sample.id: sample.scores["reward"].value for sample in log.samples}
+
+
+def openenv(player, server, mode):
+    from openenv.core import GenericEnvClient
+
+    rewards, command = {}, [*CHEMLAB, "openenv", *TASKS, "--num-tasks", "4", "--mode", mode, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            with GenericEnvClient(process.stdout.readline().split()[-1]).sync() as client:
+                for _ in IDS:
+                    result, heard = client.reset(), []
+                    while not result.done:
+                        name, arguments = player.move(result.observation["task_id"], heard)
+                        call, text = {"name": name, "arguments": arguments}, json.dumps({name: arguments})
+                        result = client.step({"tool_calls": [call]} if mode == "tools" else {"text": text})
+                        heard.append(result.observation["text"])
+                    rewards[result.observation["task_id"]] = result.reward
+        finally:
+            process.terminate()
+    return rewards
+
+
+def mcp(player, server, mode):
+    import anyio
+    from mcp import Client, StdioServerParameters, stdio_client
+
+    async def play():
+        arguments = [*CHEMLAB[1:], "mcp", *TASKS, "--num-tasks", "4"]
+        command = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
+        async with Client(stdio_client(command, errlog=sys.__stderr__)) as client:
+            for task_id in IDS:
+                result, heard = await client.call_tool("get_task"), []
+                while not result.structured_content:
+                    result = await client.call_tool(*player.move(task_id, heard))
+                    heard.append(result.content[0].text)
+                rewards[result.structured_content["task_id"]] = result.structured_content["reward"]
+
+    rewards = {}
+    anyio.run(play)
+    return rewards
+
+
+HARNESSES = {  # the module that each needs, and its modes of several turns
+    chemlab_eval: ("openai", ["text", "tools"]),
+    verifiers: ("verifiers", ["text"]),
+    inspect_ai: ("inspect_ai", ["text", "tools"]),
+    openenv: ("openenv", ["text", "tools"]),
+    mcp: ("mcp", ["tools"]),
+}
+
+
+@pytest.fixture(scope="module")
+def player():
+    return Player()
+
+
+@pytest.mark.parametrize(("harness", "mode"), [(one, mode) for one, (_, modes) in HARNESSES.items() for mode in modes])
+def test_the_same_player_earns_the_same_rewards(harness, mode, request, chat_server, tmp_path, monkeypatch):
+    pytest.importorskip(HARNESSES[harness][0])
+    player = request.getfixturevalue("player")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CHEMLAB_SALT", SALT)
+    chat_server.default = player.as_model()
+    assert harness(player, chat_server, mode) == player.rewards
+    assert len(set(player.rewards.values()) - {0, 1}) == len(IDS)
