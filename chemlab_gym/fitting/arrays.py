@@ -36,7 +36,7 @@ def numbers(name: str, values: Any) -> Floats:
     try:
         if (values := np.asanyarray(values)).dtype.kind in "mMc":
             raise TypeError
-        array: Floats = np.ma.filled(np.ma.array(values, float, copy=True), np.nan)
+        array: Floats = np.ma.filled(values.astype(float), np.nan)
     except (TypeError, ValueError):
         raise ChemLabError(f"{shown(name)} must hold numbers") from None
     if array.ndim != 1:

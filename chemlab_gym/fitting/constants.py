@@ -1,8 +1,10 @@
 """The search for a network's rate constants, as logarithms and with no starting guess."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 from itertools import combinations, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +20,15 @@ MAX_UNKNOWNS = 60
 NUDGE = 1e-6
 _ROUGH, FINE = 1e-4, 1e-6  # the solver's rtol, in the search and for the result
 _SEARCH_TIMES = 40  # the search looks at no more times of a run than this
-_ROUNDS = ((64, 4), (512, 16), (1024, 24))  # random trials, and how many of the best are refined
+_ROUNDS = ((48, 4), (512, 16), (1024, 24))  # random trials, and how many of the best are refined
 _REACH = 16.0  # of ln k, beyond the time scales of the readings
+
+
+class Outcome(NamedTuple):
+    solution: Solution
+    position: Floats
+    jacobian: Floats  # by the position
+    minima: Floats  # each position found, followed by its sum of squares over the least
 
 
 class Search:
@@ -42,6 +51,10 @@ class Search:
         if self._base.min() < 0:
             raise ChemLabError("a rate constant cannot be negative")
         self.size = float(abs(courses.readings.y).max())
+        self._all = self._layout(len(courses.time))
+        self._few = (
+            self._layout(_SEARCH_TIMES) if any(len(own[1]) > _SEARCH_TIMES for own in self._all[0]) else self._all
+        )
 
     def values(self, positions: Floats) -> Floats:
         """Every constant and start, in the order of `names`."""
@@ -49,42 +62,46 @@ class Search:
         values[:, self._places] = np.exp(positions)
         return values
 
-    def simulate(self, positions: Floats, times: Floats, rtol: float = FINE, run: int | slice = slice(None)) -> Floats:
+    def simulate(self, positions: Floats, times: Floats, rtol: float = FINE, run: slice = slice(None)) -> Floats:
         """Of shape (positions, runs, times, species)."""
         values, count = self.values(positions), len(self.steps)
         starts = values[:, count:].reshape(len(values), *self.starts.shape)[:, run]
-        starts = starts.reshape(len(values), -1, starts.shape[-1])
         with suppress(SolveError):
             return self.network.simulate(values[:, None, :count], starts, times, rtol)
         if len(positions) == 1:  # a trial that explodes is merely a bad one
             return np.full((1, starts.shape[1], len(times), starts.shape[2]), 1e6 * self.size)
         return np.concatenate([self.simulate(half, times, rtol, run) for half in np.array_split(positions, 2)])
 
-    def predictor(self, rtol: float, most_times: int | None = None) -> Callable[[Floats], Floats]:
-        """From positions to residuals. Runs that share their times are solved in one batch."""
-        courses, parts = self.courses, []
-        shared = len(np.unique(courses.time)) * len(courses.labels) <= 3 * len(courses.time)
-        for run in [slice(None)] if shared else range(len(courses.labels)):
-            mine = np.arange(len(courses.time)) if shared else np.flatnonzero(courses.run == run)
+    def _layout(self, most_times: int) -> tuple[list[tuple[Any, Floats, Any]], Any, Floats]:
+        """The solves that cover the readings, the order that sorts what they give, and the readings in it."""
+        courses, parts, covered = self.courses, [], []
+        shared = len(courses.labels) == 1 or len(np.unique(courses.time)) * len(courses.labels) <= 3 * len(courses.time)
+        for run in (
+            [slice(None)] if shared else [slice(i, i + 1) for i in range(len(courses.labels))]
+        ):  # runs with the same times make one batch
+            mine = np.arange(len(courses.time)) if shared else np.flatnonzero(courses.run == run.start)
             times = np.unique(courses.time[mine])
-            if most_times and len(times) > most_times:
+            if len(times) > most_times:
                 spread = [np.linspace(1, len(times), most_times // 2), np.geomspace(1, len(times), most_times // 2)]
                 times = times[np.unique(np.concatenate(spread).astype(int)) - 1]
                 mine = mine[np.isin(courses.time[mine], times)]
-            place = courses.run[mine] * shared, np.searchsorted(times, courses.time[mine]), courses.of[mine]
-            parts.append((run, times, place, mine))
-        covered = np.concatenate([part[3] for part in parts])
-        order = np.argsort(covered)
-        y = courses.readings.y[covered[order]]
+            place = courses.run[mine] * shared, times.searchsorted(courses.time[mine]), courses.of[mine]
+            parts.append((run, times, place))
+            covered.append(mine)
+        rows = np.concatenate(covered)
+        return parts, rows.argsort(), courses.readings.y[np.sort(rows)]
 
-        def residuals(positions: Floats) -> Floats:
-            found = [self.simulate(positions, times, rtol, run)[:, *place] for run, times, place, _ in parts]
-            return np.asarray((y - (found[0] if shared else np.hstack(found)[:, order])) / self.size)
+    def residuals(self, positions: Floats, roughly: bool = False) -> Floats:
+        """Of shape (positions, readings), as shares of `size`."""
+        (parts, order, y), rtol = (self._few, _ROUGH) if roughly else (self._all, FINE)
+        found = [self.simulate(positions, times, rtol, run)[:, *place] for run, times, place in parts]
+        return np.asarray((y - (found[0] if len(found) == 1 else np.hstack(found)[:, order])) / self.size)
 
-        return residuals
+    def expanded(self, position: Floats) -> Floats:
+        """The position, and the same with each part nudged."""
+        return position + NUDGE * np.eye(len(position) + 1, len(position), -1)
 
-    def run(self) -> tuple[Solution, Floats, Floats]:
-        """The best fit, its position, and every minimum found, each followed by its sum of squares over the least."""
+    def run(self) -> Outcome:
         time, count = self.courses.time, len(self.steps)
         # A step matters if it acts between the first reading and the last, at the concentrations that occur.
         present = self.starts[self.starts > 0]
@@ -95,13 +112,13 @@ class Search:
         slow = np.append(sizes.min(axis=1) - np.log(5 * time.max()), guesses)[self._places]
         fast = np.append(sizes.max(axis=1) - np.log(time[time > 0].min() / 3), guesses)[self._places]
         reach = np.where(self._places < count, _REACH, 9.0)
-        bounds, rough = (slow - reach, fast + reach), self.predictor(_ROUGH, _SEARCH_TIMES)
+        bounds, rough = (slow - reach, fast + reach), partial(self.residuals, roughly=True)
         random, ends, squares = np.random.default_rng(0), np.empty((0, len(slow))), np.empty(0)
         for widening, (trials, refined) in enumerate(_ROUNDS):
             wider = widening * 1.5 * (self._places < count)
             starts = random.uniform(slow - wider, fast + wider, (trials, len(slow)))
             starts = starts[np.argsort(np.sum(rough(starts) ** 2, axis=1))[:refined]]
-            found = descend(rough, starts, bounds, 1e-3, NUDGE, 30 + 30 * widening)
+            found = descend(rough, starts, bounds, 1e-3, NUDGE, 30 + 30 * widening, near=0.2)
             ends, squares = np.vstack([ends, found[0]]), np.append(squares, found[1])
             agreeing = ends[squares < 1.01 * squares.min() + 1e-10]
             # A first round settles it only if most starts end at one point, where every step still matters.
@@ -110,21 +127,19 @@ class Search:
                 break
         return self._polished(ends[np.argsort(squares)], np.sort(squares), bounds)
 
-    def _polished(
-        self, ends: Floats, squares: Floats, bounds: tuple[Floats, Floats]
-    ) -> tuple[Solution, Floats, Floats]:
+    def _polished(self, ends: Floats, squares: Floats, bounds: tuple[Floats, Floats]) -> Outcome:
         apart = (abs(ends - ends[0]).max(axis=1) > 0.2) & (squares < 2 * squares[0] + 1e-6)
         starts = [ends[0], *ends[apart][:3]]
         if len(np.unique(self.courses.of)) < len(self.courses.species):  # two steps may then trade their constants
             for pair in islice(combinations(np.flatnonzero(self._places < len(self.steps)), 2), 15):
                 starts.append(swapped := ends[0].copy())
                 swapped[[*pair]] = swapped[[*pair[::-1]]]
-        fine = self.predictor(FINE)
-        ends, squares = descend(fine, np.clip(starts, *bounds), bounds, 1e-7, NUDGE, 40)
+        ends, squares, series = descend(self.residuals, np.clip(starts, *bounds), bounds, 1e-7, NUDGE, 40, caution=1e-4)
         best = ends[[squares.argmin()]]
         values = dict(zip(self.names, self.values(best)[0].tolist(), strict=True))
         others = np.column_stack([ends, (squares + 1e-12) / (squares.min() + 1e-12)])
-        return Solution(values, self.free, fine(best)[0] * self.size), best[0], others
+        found = series[squares.argmin()] * self.size
+        return Outcome(Solution(values, self.free, found[0]), best[0], -found[1:].T, others)
 
 
 def check_names(searches: list[Search], names: Collection[str]) -> None:

@@ -47,9 +47,11 @@ class Readings(NamedTuple):
         return self._replace(notes=(*self.notes, *notes))
 
     def only(self, kept: NDArray[np.bool_], reason: str = "") -> "Readings":
+        if kept.all():
+            return self
         each = {name: own[kept] for name in ("x", "y", "lines", "series", "groups") if len(own := getattr(self, name))}
         count = int(np.sum(~kept))
-        notes = [f"Left out, {reason}: {count:,} reading{'s' * (count > 1)}."] if count and reason else []
+        notes = [f"Left out, {reason}: {count:,} reading{'s' * (count > 1)}."] if reason else []
         return self._replace(**each).noting(*notes)
 
 
@@ -122,4 +124,4 @@ class Kind(NamedTuple):
 
 def rounded(values: Floats, figures: int = 2) -> Floats:
     """Settings that a person would choose."""
-    return np.unique([float(f"{value:.{figures}g}") for value in values.tolist()])
+    return np.array(sorted({float(f"{value:.{figures}g}") for value in values.tolist()}))

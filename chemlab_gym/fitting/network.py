@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.fitting import checks
-from chemlab_gym.fitting.constants import FINE, NUDGE, Search, check_names
+from chemlab_gym.fitting.constants import FINE, NUDGE, Outcome, Search, check_names
 from chemlab_gym.fitting.estimation import far_off, is_vague, not_determined, weighed
 from chemlab_gym.fitting.kinetics import TIME_WORDS
 from chemlab_gym.fitting.model import Floats, Kind, Option, Parameter, Readings, Values, rounded
@@ -57,17 +57,18 @@ def fit_network(
     varied(courses.readings)
     searches = [Search(courses, _network(text, names), fix, free) for text in texts]
     check_names(searches, [*fix, *free])
-    found = sorted(((search, *search.run()) for search in searches), key=lambda own: _aicc(own[1], own[0].size))
-    scores = [_aicc(own[1], own[0].size) for own in found]
+    outcomes = [search.run() for search in searches]
+    scores = [_aicc(own.solution, searches[0].size) for own in outcomes]
+    order = sorted(range(len(scores)), key=scores.__getitem__)
     ranking = [
         {
-            "reactions": "; ".join(search.network.steps),
-            "sum_of_squares": solution.squares,
-            "delta_aicc": score - scores[0],
+            "reactions": "; ".join(searches[i].network.steps),
+            "sum_of_squares": outcomes[i].solution.squares,
+            "delta_aicc": scores[i] - min(scores),
         }
-        for (search, solution, *_), score in zip(found, scores, strict=True)
+        for i in order
     ]
-    return _result(*found[0], start, fix, ranking)
+    return _result(searches[order[0]], outcomes[order[0]], start, ranking)
 
 
 def _aicc(solution: Solution, size: float) -> float:
@@ -77,19 +78,36 @@ def _aicc(solution: Solution, size: float) -> float:
     return fit + 2 * unknowns + 2 * unknowns * (unknowns + 1) / max(count - unknowns - 1, 0.5)
 
 
-def _result(
-    search: Search,
-    solution: Solution,
-    best: Floats,
-    others: Floats,
-    start: float,
-    fix: Values,
-    ranking: list[dict[str, Any]],
-) -> Fit:
-    courses, readings, free = search.courses, search.courses.readings, solution.free
-    nudged = best + np.vstack([np.zeros(len(best)), NUDGE * np.eye(len(best))])
-    residuals = search.predictor(FINE)(nudged) * search.size
-    jacobian = (residuals[0] - residuals[1:]).T / NUDGE
+def _twins(outcome: Outcome, shares: Floats, known: Collection[str]) -> dict[str, float]:
+    """Quite other values, at another minimum, that fit as well. `shares` are the relative errors."""
+    solution = outcome.solution
+    for minimum in outcome.minima[np.argsort(outcome.minima[:, -1])][1:]:
+        apart = abs(minimum[:-1] - outcome.position) > np.maximum(4 * shares, 0.1)
+        twins = {name: math.exp(minimum[i]) for i, name in enumerate(solution.free) if apart[i] and name not in known}
+        if twins and minimum[-1] * solution.squares <= checks.allowed_squares(solution):
+            return twins
+    return {}
+
+
+def _next(
+    search: Search, best: Floats, root: Floats, focus: list[str], any_species: bool
+) -> tuple[float, dict[str, str], list[float]]:
+    """The time, the species and run, and the share that would be left of each error in `focus`."""
+    courses, free = search.courses, search.free
+    choices = np.arange(len(courses.species)) if any_species else np.unique(courses.of)
+    times = rounded(
+        np.exp(np.linspace(math.log(courses.time[courses.time > 0].min() / 5), math.log(3 * courses.time.max()), 40))
+    )
+    ahead = search.simulate(search.expanded(best), times, 1e-4)[..., choices]
+    leverage = (ahead[1:] - ahead[0]).reshape(len(free), -1).T / NUDGE @ root
+    pick, kept = checks.most_telling(leverage, root[[free.index(name) for name in focus]])
+    run, moment, choice = np.unravel_index(pick, ahead.shape[1:])
+    return float(times[moment]), {"species": courses.species[choices[choice]], "run": courses.labels[run]}, kept
+
+
+def _result(search: Search, outcome: Outcome, start: float, ranking: list[dict[str, Any]]) -> Fit:
+    (solution, best, jacobian, _), courses = outcome, search.courses
+    readings, free, left = courses.readings, solution.free, solution.residuals
     # A start that was copied from its reading tells nothing of the scatter.
     copied = (courses.time == 0) & (solution.residuals == 0)
     solution = solution._replace(residuals=solution.residuals[~copied]) if (~copied).sum() > len(free) else solution
@@ -102,15 +120,9 @@ def _result(
 
     undetermined = [name for name in free if is_vague(_CONSTANT, estimates[name])]
     warnings = [not_determined(name, estimates[name]) for name in undetermined]
-    for *position, ratio in others[np.argsort(others[:, -1])].tolist():
-        apart = abs(position - best) > np.maximum(4 * shares, 0.1)
-        twins = {
-            n: math.exp(v) for n, v, own in zip(free, position, apart, strict=True) if own and n not in undetermined
-        }
-        if twins and ratio * solution.squares <= checks.allowed_squares(solution):
-            undetermined += twins
-            warnings.append(f"other values fit as well: {', '.join(f'{n} = {v:.3g}' for n, v in twins.items())}")
-    left = residuals[0]
+    if twins := _twins(outcome, shares, undetermined):
+        undetermined += twins
+        warnings.append(f"other values fit as well: {', '.join(f'{n} = {v:.3g}' for n, v in twins.items())}")
     if (wild := checks.outlier(readings.y, solution._replace(residuals=left), jacobian @ root)) is not None:
         warnings.append(far_off(readings, wild))
     order = np.lexsort((courses.time, courses.of, courses.run))
@@ -134,14 +146,7 @@ def _result(
             warnings.append(f"the readings do not rule out the network {shown(ranking[1]['reactions'], 200)}")
 
     # A species that is not yet measured is worth the trouble only where it would settle something.
-    measured = np.unique(courses.of)
-    choices = np.arange(len(courses.species)) if undetermined else measured
-    times = rounded(np.geomspace(courses.time[courses.time > 0].min() / 5, 3 * courses.time.max(), 40))
-    ahead = search.simulate(nudged, times, 1e-4)[..., choices]
-    leverage = (ahead[1:] - ahead[0]).reshape(len(free), -1).T / NUDGE @ root
-    pick, kept = checks.most_telling(leverage, root[[free.index(name) for name in constants]])
-    run, moment, choice = np.unravel_index(pick, ahead.shape[1:])
-    subject = {"species": courses.species[choices[choice]], "run": courses.labels[run]}
+    moment, subject, kept = _next(search, best, root, constants, any_species=bool(undetermined))
 
     def predict(x: ArrayLike) -> Floats:
         """Of shape (runs, times, species), in the order of `details`."""
@@ -165,7 +170,7 @@ def _result(
         undetermined=tuple(undetermined),
         warnings=(*said * matters, *warnings),
         notes=(*readings.notes, *notes, *said * (not matters)),
-        next_measurement=checks.NextMeasurement(start + float(times[moment]), expected),
+        next_measurement=checks.NextMeasurement(start + moment, expected),
         next_subject=subject["species"] + f" in run {subject['run']}" * (len(courses.labels) > 1) + " at ",
         residual_sd=residual_sd,
         sum_of_squares=solution.squares,

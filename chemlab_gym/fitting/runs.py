@@ -74,16 +74,19 @@ def courses_in(readings: Readings, origin: float, species: list[str], columns: M
 
 def _widened(readings: Readings, species: set[str]) -> Readings:
     """A long table names the species in a column of labels, beside one column of values."""
+    if len(readings.sources) != 1 or species & set(readings.sources[0][1]):
+        return readings
     labels, inverse = np.unique(readings.groups, return_inverse=True)
     parts = [label.split("\x1f") for label in labels.tolist()]
     places = [i for i, column in enumerate(zip(*parts, strict=False)) if species & set(column)]
-    if len(readings.sources) != 1 or not places or species & set(readings.sources[0][1]):
+    if not places:
         return readings
     names, series = np.unique([own.pop(places[0]) for own in parts], return_inverse=True)
     groups, sources = np.array(["\x1f".join(own) for own in parts]), tuple((0, (name,)) for name in names.tolist())
     return readings._replace(series=series[inverse], groups=groups[inverse], sources=sources)
 
 
+@lru_cache(maxsize=256)
 def _bare(header: str) -> str:
     """ "A" from "Run 2: [A] (mM)", "c(A)" or "A_mM"."""
     name = re.sub(
@@ -94,6 +97,9 @@ def _bare(header: str) -> str:
 
 def _runs(readings: Readings, starts: NDArray[np.int_]) -> tuple[list[str], NDArray[np.int_]]:
     """A run has its own labels, its own column of times or its own starts, or begins where time starts again."""
+    is_one_table = len({x for x, _ in readings.sources}) == 1 and not any(readings.groups.tolist())
+    if is_one_table and (starts < 0).all() and (np.diff(readings.x[readings.lines.argsort()]) >= 0).all():
+        return ["1"], np.zeros(len(readings.x), int)
     lines, row = np.unique(readings.lines, return_inverse=True)
     place = np.array([x for x, _ in readings.sources])[readings.series]
     keys = [place, np.unique(readings.groups, return_inverse=True)[1]]

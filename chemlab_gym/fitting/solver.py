@@ -95,7 +95,7 @@ def solve(model: Model, points: Points, fixed: Values, tolerance: float = 1e-13)
             return losses(numbers(position), points)
 
         for sample in [few] if few is points else [few, points]:
-            ends, squares = descend(partial(losses_at, sample), placed(best), (placed(low), placed(high)), tolerance)
+            ends, squares, _ = descend(partial(losses_at, sample), placed(best), (placed(low), placed(high)), tolerance)
             best = np.clip(numbers(ends[[squares.argmin()]]), low, high)
     residuals, amounts = projected(best, points)
     found = zip([*bounds, *linear], [*best[0].tolist(), *amounts[0].tolist()], strict=True)

@@ -150,7 +150,7 @@ def _in_order(dyes: Spectra) -> Spectra:
 UVVIS = Kind(
     "wavelength",
     "absorbance",
-    "x wavelength wavelengths lambda \u03bb wl",
+    "x wavelength wavelengths lambda \u03bb wl nm",
     "y a abs absorbance od transmittance",
     curve_fitter(pose_uvvis),
     (

@@ -63,6 +63,7 @@ def lines(row, starts=(1, 0.437)):
 
 RUNS = {
     "labelled": "run,time,[A] (M),[B] (M)\n" + lines(lambda run, s, t, a, b: f"{run},{t},{a},{b}"),
+    "any order": "B,A,time,run\n" + lines(lambda run, s, t, a, b: f"{b},{a},{t},flask {run}"),
     "stacked": "t,c_A,c_B\n" + lines(lambda run, s, t, a, b: f"{t},{a},{b}"),
     "starts": "t,A_0,B\n" + lines(lambda run, s, t, a, b: f"{t},{s},{b}"),
     "long": "run,t,species,conc\n" + lines(lambda run, s, t, a, b: f"{run},{t},A,{a}\n{run},{t},B,{b}"),
@@ -135,3 +136,12 @@ def test_errors_are_calibrated():
     covered = [abs(own.estimates["k1"].value - 0.02) < 2.03 * own.estimates["k1"].stderr for own in results]
     print(f"covered {np.mean(covered):.1%}")
     assert np.mean(covered) == pytest.approx(0.95, abs=0.033)
+
+
+def test_runs_with_times_of_their_own(tmp_path):
+    times = {run: TIME[1:] + run for run in range(5)}
+    text = "".join(f"{run},{t},{chain(t, start=1 + run)[1]},{1 + run}\n" for run in times for t in times[run])
+    (tmp_path / "runs.csv").write_text("run,t,B,[A]0\n" + text)
+    assert constants(fit_file("network", tmp_path / "runs.csv", reactions=CHAIN)) == pytest.approx(
+        [0.02, 0.01], rel=1e-4
+    )

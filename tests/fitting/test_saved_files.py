@@ -160,6 +160,12 @@ def test_spectra_in_several_files_side_by_side_or_in_rows(save):
         assert [name.split()[0] for name in found] == ["red", "blue"]
 
 
+def test_a_row_of_totals_is_no_spectrum(save):
+    path = save("sample,440,480,520,560\nred,3,2,1,0\nmix,6,4,2,0\nTotal,9,6,3,0\n")
+    with pytest.raises(ChemLabError, match="line 4: 'Total' is a summary"):
+        fit_file("uvvis", path, y="mix", spectra=path)
+
+
 def test_masked_readings_are_left_out():
     y = np.ma.masked_greater([*map(signal, TIMES), 9], 1)
     assert values(fit("kinetics", [*TIMES, 100], y)) == RIGHT

@@ -25,9 +25,9 @@ def find_layout(split: Rows) -> tuple[list[tuple[str, ...]], list[Row], list[Row
     totals = list(accumulate(1 if _is_data(row, numeric) else -0.5 for row in rows[start:]))
     end = start + totals.index(max(totals)) + 1
     body = [row for row in rows[start:end] if _is_data(row, numeric)] or [rows[start]]
-    for row in body[-5:]:
+    for row in (listing := body if rows is split.rows else split.rows)[-5:]:
         for cell in filter(_SUMMARY.fullmatch, row.cells[:2]):
-            if sum(cell in other.cells[:2] for other in body) == 1:
+            if sum(cell in other.cells[:2] for other in listing) == 1:
                 raise ChemLabError(f"line {row.line}: {shown(cell)} is a summary, not a reading; remove the row")
     above = [row for row in rows[:start] if not all(is_missing(row.cell(column)) for column in numeric)]
     comment = [row for row in split.comments if row.line < body[0].line][-1:]  # NumPy and gnuplot's header
@@ -42,9 +42,9 @@ def _upright(rows: list[Row]) -> list[Row]:
     """A table is on its side if each row has a name and then numbers, and those of the first row run one way."""
     width = max((len(row.cells) for row in rows), default=0)
     wide = [row.cells for row in rows if 2 * len(row.cells) > width]
-    lead = next((i for i, cell in enumerate(wide[0]) if is_number(cell)), 0) if len(wide) > 1 else 0
+    lead = min(next((i for i, cell in enumerate(own) if is_number(cell)), width) for own in wide) if wide[1:] else 0
     axis = [(len(re.split("[.,]", cell)[0]), cell) for cell in wide[0][lead:] if is_number(cell)] if lead else []
-    if len(axis) < 4 or axis not in (sorted(axis), sorted(axis)[::-1]) or any(is_number(own[0]) for own in wide):
+    if len(axis) < 4 or axis not in (sorted(axis), sorted(axis)[::-1]):
         return rows
     named = [[" ".join(cells[:lead]).strip(), *cells[lead:]] for cells in wide]
     named[0][0] = "x" if names_rows(named[0][0]) else named[0][0]
