@@ -75,16 +75,20 @@ def other_levels():
     return [(family, level) for family in families().values() for level in family.levels]
 
 
-def test_golden_episodes_keep_every_bit(family, level=None):
+def check(family, level):
     golden = json.loads(GOLDEN.read_text())
     for name, episode in played(family, level).items():
         assert episode == golden[name], name
 
 
+def test_golden_episodes_keep_every_bit(family):
+    check(family, None)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("built_in", "level"), other_levels())
 def test_so_do_the_other_levels(built_in, level):
-    test_golden_episodes_keep_every_bit(built_in, level)
+    check(built_in, level)
 
 
 def test_no_constant_depends_on_the_processor():

@@ -5,12 +5,18 @@ from functools import cache
 import numpy as np
 import pytest
 
+from chemlab_gym import families
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.bayes import Belief
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.options import Options
 
 pytestmark = pytest.mark.slow
+
+
+CLOSED_FORM = pytest.mark.parametrize("family", [f for f in families().values() if not f.levels], ids=lambda f: f.name)
+REASONING = pytest.mark.parametrize("family", [f for f in families().values() if f.levels], ids=lambda f: f.name)
+FEW = range(40)  # their episodes are a thousand times as dear; benchmarks/ has their full ladders
 
 
 @cache
@@ -38,11 +44,26 @@ def test_the_ladder_of_a_core_family(core_family):
     assert accuracy(core_family, "fixed") > accuracy(core_family, "classical")
 
 
+@CLOSED_FORM
 def test_the_ladder_of_every_family(family):
     assert reward(family, "oracle") >= 0.999
     assert reward(family, "blind") < 0.25
     assert 0.70 < reward(family, "reference") < 0.95
     assert accuracy(family, "reference") >= accuracy(family, "random") + (0.03 if family.name == "buffer" else 0.10)
+
+
+@REASONING
+def test_the_ladder_of_a_reasoning_laboratory(family):
+    assert reward(family, "oracle", "eval", FEW) >= 0.999
+    rewards = [reward(family, agent, "eval", FEW) for agent in ("blind", "random", "reference")]
+    assert rewards[0] < min(0.2, rewards[1])
+    assert rewards[2] > max(0.6, rewards[1] + 0.1)
+
+
+@REASONING
+def test_a_quiet_instrument_costs_a_reasoning_laboratory_nothing(family):
+    quiet = played(family, "reference", "eval", FEW, noise=0.01)
+    assert quiet.grades[:, 0].mean() > reward(family, "reference", "eval", FEW) - 0.02
 
 
 def coverage(batch):
@@ -53,11 +74,13 @@ def coverage(batch):
     return dict(zip(batch.family.hidden, (np.abs(ranks - 0.5) < 0.45).mean(axis=0), strict=True))
 
 
+@CLOSED_FORM
 def test_intervals_and_choices_are_calibrated(family):
     for name, share in coverage(played(family, "reference")).items():
         assert 0.88 <= share <= 0.92, name
 
 
+@CLOSED_FORM
 def test_a_better_instrument_never_costs_reward(family):
     batches = {noise: played(family, "reference", "eval", range(600), noise=noise) for noise in (1, 0.03, 0.001, 0)}
     rewards = np.array([batch.grades[:, 0].mean() for batch in batches.values()])
@@ -67,6 +90,7 @@ def test_a_better_instrument_never_costs_reward(family):
             assert 0.85 <= share <= 0.95, (noise, name)
 
 
+@CLOSED_FORM
 def test_ten_times_the_budget_earns_nearly_all(family):
     assert played(family, "reference", "eval", range(40), budget=10 * family.budget).grades[:, 0].mean() > 0.95
 
@@ -74,4 +98,4 @@ def test_ten_times_the_budget_earns_nearly_all(family):
 @pytest.mark.parametrize("agent", ["random", "reference"])
 def test_an_episode_does_not_depend_on_its_batch(family, agent):
     alone = played(family, agent, "eval", range(7, 8))
-    assert alone.grades[0].tolist() == played(family, agent).grades[7].tolist()
+    assert alone.grades[0].tolist() == played(family, agent, "eval", FEW).grades[7].tolist()
