@@ -6,8 +6,9 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from chemlab_gym.agents.schedules import even_schedule, follow
-from chemlab_gym.bayes.belief import Belief, count_structures, prior_positions
+from chemlab_gym.bayes.belief import Belief, count_structures
 from chemlab_gym.bayes.model import hidden_at, predict
+from chemlab_gym.bayes.prior import prior_positions
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.batch import Batch

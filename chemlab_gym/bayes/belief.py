@@ -2,20 +2,23 @@
 
 import copy
 import math
-from functools import cache, cached_property
-from statistics import NormalDist
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from chemlab_gym.bayes import answers, deciding, expectation, lookahead, planning, redraw, smc
-from chemlab_gym.bayes.cloud import SOUND, UNEXPLAINED, Cloud, Work
+from chemlab_gym.bayes.cloud import LOST, SOUND, UNEXPLAINED, Cloud, Work
 from chemlab_gym.bayes.laplace import Fitting
+from chemlab_gym.bayes.members import Screening
 from chemlab_gym.bayes.model import hidden_at
+from chemlab_gym.bayes.prior import admitted_positions, prior_positions
 from chemlab_gym.bayes.search import Humps
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.declaration.quantities import NORMAL_REACH, Choice
+from chemlab_gym.declaration.packing import subsets
+from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.options import factor, whole_number
@@ -27,13 +30,17 @@ _LEAST_NOISE = 1e-3  # of a declared level; a quieter instrument is taken as tha
 _HUMPS = 256  # the most that one search finds, at an effort of 1
 
 
-def default_particles(family: Family) -> int:
+def default_particles(family: Family, effort: float = 1.0) -> int:
+    if subsets(family.draws):
+        return round(128 * max(effort, 0.25) ** (1 / 3))  # the search matters more than they do
     if not _may_temper(family, 1024):
         return 384  # they are drawn afresh at each reading, so they need not survive a resampling
     return 256 if len(family.draws) <= 2 else 1024
 
 
 def _may_temper(family: Family, particles: int) -> bool:
+    if subsets(family.draws):
+        return False
     return count_structures(family) * _PARTICLES_TO_TEMPER <= particles and len(family.draws) <= _MOST_TO_TEMPER
 
 
@@ -49,7 +56,11 @@ class Belief:
 
     def __init__(self, family: Family, size: int, particles: int | None = None, effort: float = 1.0) -> None:
         self.family, self.size, self._effort = family, size, factor("effort", effort)
-        count = default_particles(family) if particles is None else whole_number("particles", particles, 16, 2**20)
+        count = (
+            default_particles(family, self._effort)
+            if particles is None
+            else whole_number("particles", particles, 16, 2**20)
+        )
         draws = len(family.draws)
         self._prior = prior_positions(family, count)
         self.cloud = Cloud(
@@ -74,7 +85,6 @@ class Belief:
         self._least_given = np.array(
             [_LEAST_NOISE * q.high if q.axis == "noise" else -np.inf for q in family.given.values()]
         )
-        self._is_restricted = bool(family.admits) or not family.hidden.is_plain
         self.forget()
 
     def forget(self, where: Any = slice(None)) -> None:
@@ -89,13 +99,20 @@ class Belief:
         self.evidence = evidence
         self._assumed = evidence = evidence._replace(given=np.maximum(evidence.given, self._least_given))
         curve = np.empty((4, evidence.readings.shape[1] * self.family.apparatus.width))
-        if self._is_restricted:
-            kernel(self.family, smc.admit)(evidence, self.cloud, self._work)
+        for i, (positions, _) in self._admitted(self.cloud.seen == 0):
+            self.cloud.positions[i] = positions
         while kernel(self.family, smc.update)(evidence, self.cloud, self._work, self._may_temper, curve):
-            scratch = _search_space(len(self.family.draws), curve, math.ceil(_HUMPS * self._effort))
-            limits = self._may_temper, self._effort
-            kernel(self.family, redraw.redraw_lost)(evidence, self.cloud, self._work, *limits, *scratch)
+            method, scratch = _search_for(self.family, curve, math.ceil(_HUMPS * self._effort))
+            lost = self.cloud.state == LOST
+            kernel(self.family, method)(evidence, self.cloud, self._work, self._may_temper, self._effort, *scratch)
+            for i, (_, log_share) in self._admitted(lost):
+                self.cloud.log_evidence[i] -= log_share
         return self
+
+    def _admitted(self, where: NDArray[np.bool_]) -> Iterator[tuple[int, tuple[Floats, float]]]:
+        """If the family refuses some draws: these slots, each with the particles and the share that it admits."""
+        for i in np.flatnonzero(where).tolist() if self.family.admits or subsets(self.family.draws) else ():
+            yield i, admitted_positions(self.family, self._prior.shape[1], tuple(self._assumed.given[i].tolist()))
 
     @property
     def unexplained(self) -> NDArray[np.bool_]:
@@ -179,18 +196,19 @@ class Belief:
         return ranks
 
 
-@cache
-def prior_positions(family: Family, count: int) -> Floats:
-    """Evenly spread points of the prior: a Kronecker sequence on the generalised golden ratio."""
-    size, ratio = len(family.draws), 2.0
-    for _ in range(60):
-        ratio = (1 + ratio) ** (1 / (size + 1))
-    shares = (0.5 + np.outer([ratio ** -(d + 1) for d in range(size)], np.arange(count))) % 1
-    positions = 2 * shares - 1
-    for d, quantity in enumerate(family.draws.values()):
-        if quantity.normal:
-            positions[d] = [NormalDist().inv_cdf(share) / NORMAL_REACH for share in shares[d]]
-    return positions
+def _search_for(family: Family, curve: Floats, humps: int) -> tuple[Any, tuple[Any, ...]]:
+    """What redraws this family's clouds, and its scratch space."""
+    draws, results, groups = len(family.draws), curve.shape[1], [subset for _, subset in subsets(family.draws)]
+    if not groups:
+        return redraw.redraw_lost, (*_search_space(draws, curve, humps), ())
+    candidates, most = max(len(subset.candidates) for subset in groups), max(subset.size[1] for subset in groups)
+    screening = Screening(
+        np.empty((candidates, results)),
+        np.empty((candidates, draws)),
+        *np.empty((2, most + 1, candidates + 1)),
+        np.empty((2, results)),
+    )
+    return redraw.redraw_lost_subsets, (*_search_space(draws, curve, humps), (screening,))
 
 
 def _search_space(draws: int, curve: Floats, humps: int) -> tuple[Humps, Fitting]:

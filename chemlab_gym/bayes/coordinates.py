@@ -21,6 +21,10 @@ def log_prior(chem: Chemistry, point: Any) -> float:
             total -= 0.5 * (point[d] ** 2 + math.log(2 * math.pi))
         else:
             total += log_logistic(point[d])
+    for subset in range(len(chem.subsets)):  # a structure stands for every order of its members, and all that is unused
+        first, fewest, most = chem.subsets[subset]
+        size = fewest + value_at(chem.draws[first], point[first])
+        total += math.lgamma(size + 1) + (most - size) * math.log(chem.draws[first + 1].high + 1)
     return total
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from chemlab_gym.bayes.cloud import MEAN, SD, VALUE, hidden_of, log_density, replay
 from chemlab_gym.bayes.coordinates import log_prior, to_position, unstandardise, within_reason
-from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.compiled import Chemistry, out_of_line
 from chemlab_gym.engine.jit.intrinsics import build, copy_rows
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.scales import CHOICE, field_at
@@ -41,8 +41,8 @@ def fit(
     for steps in range(_MAX_STEPS + 1):
         widening = _weigh(chem, here, count, scratch.weights)
         replays += 0 if age else _probe(chem, given, readings, centre, count, scratch)
-        _linearise(chem, centre, count, 1.0, scratch)
-        gain = _solve(scratch.precision, 0.0, scratch.vectors[0], factor, scratch.vectors[1])
+        linearise(chem, centre, count, 1.0, scratch)
+        gain = solve_step(scratch.precision, 0.0, scratch.vectors[0], factor, scratch.vectors[1])
         mass = log_prior(chem, centre)
         for r in range(count):
             mass += log_density(chem, here, r, here[VALUE, r], here[SD, r])
@@ -71,12 +71,19 @@ def settle(chem: Chemistry, given: Any, readings: Any, point: Any, scratch: Fitt
         if _weigh(chem, scratch.curves[0], count, scratch.weights) == 1:
             return True, replays
         replays += _probe(chem, given, readings, point, count, scratch)
-        _linearise(chem, point, count, 0.0, scratch)
+        linearise(chem, point, count, 0.0, scratch)
         damping, spent = _descend(chem, given, readings, point, count, 0.0, damping, _MAX_RETRIES, scratch)
         replays += spent
         if damping < 0:
             break
     return False, replays
+
+
+def measure_slopes(chem: Chemistry, given: Any, readings: Any, point: Any, scratch: Fitting) -> tuple[int, float, int]:
+    """Write the curve, weights and slopes at a point. Gives the count of results, their widening, and the replays."""
+    count = _begin(chem, given, readings, point, scratch)
+    widening = _weigh(chem, scratch.curves[0], count, scratch.weights)
+    return count, widening, 1 + _probe(chem, given, readings, point, count, scratch)
 
 
 def _begin(chem: Chemistry, given: Any, readings: Any, point: Any, scratch: Fitting) -> int:
@@ -100,7 +107,7 @@ def _descend(
     here, there, step, trial = scratch.curves[0], scratch.curves[1], scratch.vectors[1], scratch.vectors[2]
     before = _misfit(here, count, scratch.weights) - pull * log_prior(chem, point)
     for tries in range(most):
-        if _solve(scratch.precision, damping, scratch.vectors[0], scratch.damped, step) < 0.2 * _CLOSE_ENOUGH:
+        if solve_step(scratch.precision, damping, scratch.vectors[0], scratch.damped, step) < 0.2 * _CLOSE_ENOUGH:
             return -1.0, tries
         _advance(chem, point, step, trial)
         replay_at(chem, given, readings, trial, there, scratch)
@@ -113,10 +120,12 @@ def _descend(
     return -1.0, most
 
 
+@out_of_line
 def replay_at(chem: Chemistry, given: Any, readings: Any, point: Any, curve: Any, scratch: Fitting) -> int:
     return replay(chem, hidden_at(chem, given, point, scratch), given, readings, curve)
 
 
+@out_of_line
 def hidden_at(chem: Chemistry, given: Any, point: Any, scratch: Fitting) -> Any:
     position = scratch.vectors[3]
     for d in range(len(point)):
@@ -175,7 +184,7 @@ def _follow_secant(point: Any, trial: Any, count: int, scratch: Fitting) -> None
             )
 
 
-def _linearise(chem: Chemistry, centre: Any, count: int, pull: float, scratch: Fitting) -> None:
+def linearise(chem: Chemistry, centre: Any, count: int, pull: float, scratch: Fitting) -> None:
     """Write the gradient, with so much of the prior's pull, and the Gauss-Newton precision."""
     here, slopes, weights, gradient = scratch.curves[0], scratch.slopes, scratch.weights, scratch.vectors[0]
     for d in range(len(centre)):
@@ -191,7 +200,7 @@ def _linearise(chem: Chemistry, centre: Any, count: int, pull: float, scratch: F
             scratch.precision[d, e] = total
 
 
-def _solve(precision: Any, damping: float, gradient: Any, factor: Any, step: Any) -> float:
+def solve_step(precision: Any, damping: float, gradient: Any, factor: Any, step: Any) -> float:
     """Write the damped Newton step and its Cholesky factor. Gives the gain that the step promises."""
     size, gain = len(step), 0.0
     for d in range(size):

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from chemlab_gym.bayes.climbing import climb
 from chemlab_gym.bayes.cloud import (
     LOST,
     ROUGH,
@@ -43,8 +44,17 @@ _FEWEST_SETTLED = 8
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, however few are taken
 
 
-def redraw_lost(
+def redraw_lost(chem: Chemistry, *arguments: Any) -> None:
+    _redraw(chem, find_humps, *arguments)
+
+
+def redraw_lost_subsets(chem: Chemistry, *arguments: Any) -> None:
+    _redraw(chem, climb, *arguments)
+
+
+def _redraw(
     chem: Chemistry,
+    search: Any,
     evidence: Evidence,
     cloud: Cloud,
     work: Work,
@@ -52,6 +62,7 @@ def redraw_lost(
     effort: float,
     humps: Humps,
     scratch: Fitting,
+    more: Any,
 ) -> None:
     for i in range(len(cloud.seen)):
         if cloud.state[i] != LOST:
@@ -59,7 +70,7 @@ def redraw_lost(
         given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
         positions, scores, key = cloud.positions[i], cloud.log_likelihoods[i], derive(key_of(chem, readings), -1)
         replays = effort * (_REPLAYS + _CALLS / len(readings))
-        found = find_humps(chem, given, readings, positions, scores, replays, derive(key, 0), humps, scratch)
+        found = search(chem, given, readings, positions, scores, replays, derive(key, 0), humps, scratch, *more)
         best = highest(humps.masses[:found])
         if humps.masses[best] == -math.inf:
             raise FloatingPointError("the family's log-likelihood rules out a reading for every particle")

@@ -49,11 +49,11 @@ def find_humps(
         centre = humps.centres[found]
         field = _neighbour(chem, humps.centres[parent], neighbour, centre) if parent >= 0 else -1
         if seeds < wanted:
-            _seed(chem, positions, scores, seeds, derive(key, seeds), centre)
+            seed(chem, positions, scores, seeds, derive(key, seeds), centre)
             seeds += 1
         elif field >= 0:
             neighbour += 1
-            if _was_tried(chem, humps, found, humps.masses[parent] - _RETRY):
+            if was_tried(chem, humps, found, humps.masses[parent] - _RETRY):
                 continue
             if is_choosy and _has_failed(humps, found, field, best - _FAILURE):
                 continue
@@ -76,7 +76,7 @@ def find_humps(
         replays -= spent
         humps.masses[found] = humps.waiting[found] = mass
         humps.tried[found] = max(mass, humps.masses[parent]) if parent >= 0 else mass
-        found += 0 if _is_known(chem, humps, found) else 1
+        found += 0 if is_known(chem, humps, found) else 1
     return found
 
 
@@ -89,7 +89,7 @@ def _has_failed(humps: Humps, new: int, field: int, mass: float) -> bool:
     return tries >= 2 and top < mass
 
 
-def _seed(chem: Chemistry, positions: Any, scores: Any, number: int, key: Key, centre: Any) -> None:
+def seed(chem: Chemistry, positions: Any, scores: Any, number: int, key: Key, centre: Any) -> None:
     """The best particle, then the best of ever fewer, and last a few draws from the prior."""
     count = max(1, len(scores) >> number)
     first = int(uniform(key) * (len(scores) - count))
@@ -112,20 +112,20 @@ def _neighbour(chem: Chemistry, centre: Any, number: int, start: Any) -> int:
 
 
 def same_structure(chem: Chemistry, first: Any, second: Any) -> bool:
-    same = True
-    for d in range(len(first)):
-        same &= chem.draws[d].axis != CHOICE or first[d] == second[d]
-    return same
+    for d in range(len(first)):  # noqa: SIM110
+        if first[d] != second[d] and chem.draws[d].axis == CHOICE:
+            return False
+    return True
 
 
-def _was_tried(chem: Chemistry, humps: Humps, new: int, mass: float) -> bool:
+def was_tried(chem: Chemistry, humps: Humps, new: int, mass: float) -> bool:
     tried = False
     for h in range(new):
         tried = tried or (humps.tried[h] >= mass and same_structure(chem, humps.centres[h], humps.centres[new]))
     return tried
 
 
-def _is_known(chem: Chemistry, humps: Humps, new: int) -> bool:
+def is_known(chem: Chemistry, humps: Humps, new: int) -> bool:
     """Whether the fit has only found an earlier hump again."""
     for h in range(new):
         if humps.masses[h] > humps.masses[new] - 1 and same_structure(chem, humps.centres[h], humps.centres[new]):

@@ -34,22 +34,6 @@ _MOVES_NEEDED = 0.3  # with fewer, the particles are stuck
 _MAX_SWEEPS, _MAX_STAGES, _MAX_HALVINGS, _STIRS = 16, 30, 50, 3
 
 
-def admit(chem: Chemistry, evidence: Evidence, cloud: Cloud, work: Work) -> None:
-    """Before the first reading, leave weight only on the particles that the prior admits."""
-    for i in range(len(cloud.seen)):
-        if cloud.seen[i] == 0:
-            given, ruled_out = load(chem.Given, evidence.given[i]), cloud.log_likelihoods[i]
-            fill_hidden(chem, cloud.positions[i], given, work.hidden)
-            sum_log_likelihoods(chem, work, given, evidence.readings[i, :0], 0, ruled_out)
-            admitted = 0
-            for p in range(len(ruled_out)):
-                admitted += ruled_out[p] == 0
-            if not admitted:
-                raise FloatingPointError("the family admits none of the particles; give the posterior more")
-            for p in range(len(ruled_out)):
-                cloud.weights[i, p] = (ruled_out[p] == 0) / admitted
-
-
 def update(chem: Chemistry, evidence: Evidence, cloud: Cloud, work: Work, may_temper: bool, curve: Any) -> int:
     """Take in the readings that each slot has not seen yet, or stop where its cloud is lost. Gives how many are."""
     lost = 0

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chemlab_gym.bayes.belief import count_structures, prior_positions
+from chemlab_gym.bayes.belief import count_structures
 from chemlab_gym.bayes.model import hidden_at
+from chemlab_gym.bayes.prior import prior_positions
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.compiler import kernel

@@ -9,6 +9,12 @@ from chemlab_gym.engine.scales import Scale, Scales
 Function = Callable[..., Any]
 
 
+def out_of_line(function: Function) -> Function:
+    """Marks a function that is so large that a copy in each caller would only slow compiling down."""
+    vars(function)["is_out_of_line"] = True
+    return function
+
+
 class Chemistry(ModuleType):
     """The first argument of every engine function.
 
@@ -36,6 +42,7 @@ class Chemistry(ModuleType):
     admits: Function  # (hidden, given) -> whether the prior has it
     present: Function  # (column, draws) -> whether the structure has this column of the draws
     masked: Function  # (hidden) -> the same, with 0 for each column that the structure lacks
+    subsets: Any  # (subsets, 3): the first column of each in the draws, and its fewest and most members
     held_out: float  # the share of structures that the train split lacks
     structure: tuple[int, int, int]  # of the subset that is held out: its first column, fewest and most members
 

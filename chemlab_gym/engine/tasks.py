@@ -10,7 +10,7 @@ from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import build, load
 from chemlab_gym.engine.scales import LOG, NOISE, Scales, drawn_position, value_at
 
-_MOST_DRAWS = 100_000
+MOST_DRAWS = 100_000
 
 
 def draw_given(chem: Chemistry, key: Key, noise: float, pins: Any) -> Any:
@@ -22,7 +22,7 @@ def draw_hidden(chem: Chemistry, key: Key, given: Any, pins: Any, is_train: bool
     is_pinned = False
     for field in range(len(chem.hidden)):
         is_pinned |= not math.isnan(pins[len(given) + field])
-    for _ in range(_MOST_DRAWS):
+    for _ in range(MOST_DRAWS):
         hidden = load(chem.Hidden, chem.to_hidden(build(chem.Draws, _drawn_value, (chem.draws, key)), given))
         if (_in_split(chem, hidden, is_train) and chem.admits(hidden, given)) or is_pinned:
             return chem.masked(build(chem.Hidden, _pinned, (hidden, pins, len(given))))

@@ -62,9 +62,10 @@ class Kernel:
         return self._unchecked
 
     def _register(self) -> None:
-        for function in self._snapshot.functions.values():
+        for original, function in self._snapshot.functions.items():
             if function not in _registered:
-                register_jitable(forceinline=True, pipeline_class=InlineOnly, **_OPTIONS)(function)
+                is_inlined = not hasattr(original, "is_out_of_line")
+                register_jitable(forceinline=is_inlined, pipeline_class=InlineOnly, **_OPTIONS)(function)
                 _registered.add(function)
 
 

@@ -4,9 +4,12 @@ from collections import namedtuple
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.declaration.packing import Function, masker, packer, presence, same, subsets, unpacker, without_repeats
+from chemlab_gym.engine.compiled import out_of_line
 from chemlab_gym.engine.scales import scale_of
 
 
@@ -16,6 +19,7 @@ def task_members(family: Family) -> dict[str, object]:
         "admits": _admits(family),
         "present": presence(family.draws),
         "masked": masker(family.hidden),
+        "subsets": np.array([(first, *subset.size) for first, subset in subsets(family.draws)], int).reshape(-1, 3),
         "held_out": 0.0,
         "structure": (0, 0, 0),
     }
@@ -46,7 +50,11 @@ def taking(function: Function, *records: Fields | None) -> Function:
     first, second = (unpacker(fields) if fields else same for fields in (*records, None)[:2])
     if first is same and second is same:
         return function
-    return lambda one, two, *rest: function(first(one), second(two), *rest)
+
+    def unpacking(one: Any, two: Any, *rest: Any) -> Any:
+        return function(first(one), second(two), *rest)
+
+    return out_of_line(unpacking) if any(fields and subsets(fields) for fields in records) else unpacking
 
 
 def giving(function: Function, fields: Fields) -> Function:

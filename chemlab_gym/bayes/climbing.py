@@ -1,0 +1,165 @@
+"""The search for humps where a structure has a subset, and so has too many neighbours to fit them all.
+
+A climb fits a hump's most promising changes, and goes on from the best while that gains. Climbs start in turn from the
+best hump that is waiting, and from the best of all with some members drawn afresh, which gets out of a dead end.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from chemlab_gym.bayes.cloud import count_results, highest, is_unexplained
+from chemlab_gym.bayes.laplace import Fitting, fit, hidden_at
+from chemlab_gym.bayes.members import Screening, change, has_member, put_in_order, screen, size_of
+from chemlab_gym.bayes.search import Humps, is_known, seed, was_tried
+from chemlab_gym.engine.compiled import Chemistry, out_of_line
+from chemlab_gym.engine.draws import Key, derive, uniform
+from chemlab_gym.engine.jit.intrinsics import copy_rows
+from chemlab_gym.engine.scales import CHOICE, position_of
+
+_SEEDS = 5
+_FEWEST_FITS, _MOST_FITS = 5, 24  # of a hump's changes
+_WORTH = 5.0  # nats below the best hump; beyond the fewest, a change that promises less is not fitted
+_REFUSED = 5.0  # nats off a hump whose peak the prior does not admit: a climb may cross it, and its flanks may count
+_RETRY = 10.0  # a structure is fitted again from a neighbour that is better by so many nats
+_PATIENCE = 3.0  # times the replays, while nothing explains the readings
+
+
+class Search(NamedTuple):
+    """All that one search works on. A start is written at `humps.centres[found]`."""
+
+    given: Any
+    readings: Any
+    humps: Humps
+    scratch: Fitting
+    screening: Screening
+
+
+class Progress(NamedTuple):
+    found: int  # humps
+    spent: float  # replays
+    best: float  # mass
+    is_explained: bool
+
+
+def climb(
+    chem: Chemistry,
+    given: Any,
+    readings: Any,
+    positions: Any,
+    scores: Any,
+    replays: float,
+    key: Key,
+    humps: Humps,
+    scratch: Fitting,
+    screening: Screening,
+) -> int:
+    """Gives the number of humps."""
+    search, now = Search(given, readings, humps, scratch, screening), Progress(0, 0.0, -math.inf, False)
+    for number in range(min(_SEEDS, len(humps.masses))):
+        seed(chem, positions, scores, number, derive(key, -1 - number), humps.centres[now.found])
+        put_in_order(chem, humps.centres[now.found])
+        now = _try(chem, search, -math.inf, now)
+    turn, climbs, first, least = 0, 0, 0, -math.inf  # a climb goes on from a hump after `first` that exceeds `least`
+    while now.found < len(humps.masses) and now.spent < replays * (1.0 if now.is_explained else _PATIENCE):
+        parent, luck, turn = first + highest(humps.waiting[first : now.found]), derive(key, turn), turn + 1
+        if parent < now.found and humps.waiting[parent] > least:
+            first, least, humps.waiting[parent] = now.found, humps.masses[parent] + 1, -math.inf
+            now = _try_neighbours(chem, search, parent, luck, now)
+        elif (climbs := climbs + 1) % 2:
+            first, least = 0, -math.inf
+        else:
+            first, least = now.found, -math.inf
+            copy_rows(humps.centres[highest(humps.masses[: now.found])], humps.centres[now.found])
+            _kick(chem, luck, humps.centres[now.found])
+            now = _try(chem, search, -math.inf, now)
+    return now.found
+
+
+@out_of_line
+def _try(chem: Chemistry, search: Search, source: float, now: Progress) -> Progress:
+    """Fit the start, which was reached from a hump of this mass, unless its structure has been tried."""
+    (given, readings, humps, scratch, _), (new, spent, best, is_explained) = search, now
+    if was_tried(chem, humps, new, source - _RETRY):
+        return Progress(new, spent + 1, best, is_explained)
+    mass, replays = fit(chem, given, readings, humps.centres[new], humps.factors[new], source, scratch)
+    is_admitted = _is_admitted(chem, search, humps.centres[new])
+    mass -= 0.0 if is_admitted else _REFUSED
+    if mass > best:
+        best = mass
+        is_explained = is_admitted and not is_unexplained(chem, scratch.curves[0], count_results(chem, readings))
+    humps.masses[new] = humps.waiting[new] = mass
+    humps.tried[new] = max(mass, source)
+    return Progress(new + (0 if is_known(chem, humps, new) else 1), spent + replays + 1, best, is_explained)
+
+
+def _is_admitted(chem: Chemistry, search: Search, point: Any) -> bool:
+    return bool(chem.admits(hidden_at(chem, search.given, point, search.scratch), search.given))
+
+
+def _try_neighbours(chem: Chemistry, search: Search, parent: int, key: Key, now: Progress) -> Progress:
+    given, readings, humps, scratch, screening = search
+    centre, mass, room = humps.centres[parent], humps.masses[parent], len(humps.masses)
+    for subset in range(len(chem.subsets)):
+        spent = screen(chem, given, readings, subset, centre, scratch, screening)
+        now = Progress(now.found, now.spent + spent, now.best, now.is_explained)
+        _shuffle_ties(screening.gains, derive(key, subset))
+        for fits in range(_MOST_FITS):
+            least = now.best - _WORTH - mass if fits >= _FEWEST_FITS else -math.inf
+            if now.found == room or not _next_change(chem, search, subset, parent, now.found, least):
+                break
+            now = _try(chem, search, mass, now)
+    option = 0
+    while now.found < room and _other_option(chem, centre, option, humps.centres[now.found]):
+        now, option = _try(chem, search, mass, now), option + 1
+    return now
+
+
+def _shuffle_ties(gains: Any, key: Key) -> None:
+    """With Gumbel noise, taking the highest first is drawing in proportion to the promised masses."""
+    for dropped in range(len(gains)):
+        for added in range(gains.shape[1]):
+            gains[dropped, added] -= math.log(-math.log(uniform(derive(key, dropped * gains.shape[1] + added)) + 1e-17))
+
+
+def _next_change(chem: Chemistry, search: Search, subset: int, parent: int, new: int, least: float) -> bool:
+    """Write the best untried change as the start. One that has to gain over `least` must also be admitted."""
+    humps, gains, start = search.humps, search.screening.gains, search.humps.centres[new]
+    while True:
+        dropped, added = 0, 0
+        for row in range(len(gains)):
+            column = highest(gains[row])
+            if gains[row, column] > gains[dropped, added]:
+                dropped, added = row, column
+        if not gains[dropped, added] > least:
+            return False
+        gains[dropped, added] = -math.inf
+        copy_rows(humps.centres[parent], start)
+        change(chem, subset, start, dropped, added, search.screening.constants[dropped, added])
+        is_new = not was_tried(chem, humps, new, humps.masses[parent] - _RETRY)
+        if is_new and (least == -math.inf or _is_admitted(chem, search, start)):
+            return True
+
+
+def _other_option(chem: Chemistry, centre: Any, number: int, start: Any) -> bool:
+    """Write one of the starts that differ from `centre` at most in a choice outside the subsets, if one is left."""
+    copy_rows(centre, start)
+    for d in range(len(start)):
+        options = int(chem.draws[d].high) + 1 if chem.draws[d].axis == CHOICE else 0
+        for subset in range(len(chem.subsets)):
+            options = 0 if 0 <= d - chem.subsets[subset, 0] <= chem.subsets[subset, 2] else options
+        if number < options:
+            start[d] = position_of(chem.draws[d], float(number))
+            return True
+        number -= options
+    return False
+
+
+def _kick(chem: Chemistry, key: Key, point: Any) -> None:
+    """Swap some members, from one or two to all, for candidates that are drawn at random."""
+    for subset in range(len(chem.subsets)):
+        size, luck = size_of(chem, subset, point), derive(key, subset)
+        candidates = chem.draws[chem.subsets[subset, 0] + 1].high + 1
+        for swap in range(2 + int(uniform(luck) ** 2 * size)):
+            added = int(uniform(derive(luck, 2 * swap)) * candidates)
+            if size and not has_member(chem, subset, point, added):
+                change(chem, subset, point, int(uniform(derive(luck, 2 * swap + 1)) * size), added, 0.0)
