@@ -17,6 +17,7 @@ from chemlab_gym.envs.titration import TitrationEnv as TitrationEnv
 from chemlab_gym.envs.enzyme import EnzymeEnv as EnzymeEnv
 from chemlab_gym.envs.rate_law import RateLawEnv as RateLawEnv
 from chemlab_gym.envs.mechanism import MechanismEnv as MechanismEnv
+from chemlab_gym.envs.network import NetworkEnv as NetworkEnv
 from chemlab_gym.envs.process import ProcessEnv as ProcessEnv
 # isort: on
 

@@ -1,0 +1,303 @@
+"""Compounds of known formula turn into each other by a few unknown steps, out of all that conserve atoms."""
+
+import math
+import re
+from collections import Counter
+from itertools import combinations_with_replacement, permutations
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.groups import Subset
+from chemlab_gym.declaration.instruments import Condition, Noise, Reading
+from chemlab_gym.declaration.parts import Bell, Score
+from chemlab_gym.declaration.quantities import Linear, Log, LogNormal, NoiseLevel
+from chemlab_gym.gyms.single import LabEnv
+from chemlab_gym.reactions import Network, parse_step
+from chemlab_gym.scoring import bell, replaced
+
+# Times are in units of 1 / pace, so that a fast network is judged as a slow one is.
+TRACE_TIMES, SCORED_TIMES, HORIZON = (0.2, 1.0, 5.0), (0.1, 0.5, 2.5), 5.0
+VISIBLE_M, TRACE_M = 0.3, 0.05
+PREDICTION_WIDTH, TERM_WIDTH = 0.15, 0.3
+MOST_LISTED = 12
+FASTEST = 1e6  # times the pace; a step of an answer that is faster still is simulated at this
+RTOL = 1e-3  # the solver then errs by far less than the instrument
+_MOST_PASSES = 30
+
+TERMS_RULE = (
+    "2 * the sum of min(your weight, the true weight) * match / the sum of all weights, over the terms of the rate "
+    "equations. A term is the sum of k * (the change in each compound) over the steps with the same reactants, and its "
+    f"size is half the sum of its absolute values. Its weight is 1 - exp(-{HORIZON:g} * size / pace), and match = "
+    f"exp(-z^2 / 2) with z = (the size of your term less the true one / the larger of their sizes) / {TERM_WIDTH}"
+)
+
+Constants = tuple[float, ...]  # one for each candidate step, and 0 for those that are absent
+
+
+class Given(NamedTuple):
+    noise_sd_M: Annotated[float, NoiseLevel(0.01, "standard deviation of a concentration", "mol/L")]
+
+
+class Candidates(NamedTuple):
+    """Every step that the formulas allow, as tables. Steps with the same reactants are next to each other."""
+
+    reactants: Any  # (steps, 2): compounds by number; a first-order step has its one twice
+    changes: Any  # (steps, compounds): molecules made, less those used up
+    ends_term: Any  # (steps,): whether the next step has other reactants
+    nothing: tuple[float, ...]  # a zero for each compound
+
+
+def balanced_steps(formulas: dict[str, str]) -> list[str]:
+    """One or two molecules on each side, the same atoms on both, and no compound on both."""
+    atoms = {
+        name: Counter({element: int(count or 1) for element, count in re.findall(r"([A-Z][a-z]?)(\d*)", formula)})
+        for name, formula in formulas.items()
+    }
+    sides = [side for size in (1, 2) for side in combinations_with_replacement(formulas, size)]
+    totals = {side: sum((atoms[name] for name in side), Counter[str]()) for side in sides}
+    return [
+        f"{' + '.join(left)} -> {' + '.join(right)}"
+        for left, right in permutations(sides, 2)
+        if totals[left] == totals[right] and not set(left) & set(right)
+    ]
+
+
+def tabulated(network: Network) -> Candidates:
+    steps, names = [parse_step(step) for step in network.steps], network.species
+    return Candidates(
+        np.array([[names.index(step.reactants[0]), names.index(step.reactants[-1])] for step in steps]),
+        np.array([[step.products.count(name) - step.reactants.count(name) for name in names] for step in steps], float),
+        np.array(
+            [step.reactants != after.reactants for step, after in zip(steps, [*steps[1:], steps[0]], strict=True)]
+        ),
+        (0.0,) * len(names),
+    )
+
+
+def spelling(reaction: str) -> str:
+    return str(parse_step(reaction))
+
+
+def plus(amounts: tuple[float, ...], times: float, change: Any) -> tuple[float, ...]:
+    for compound in range(len(amounts)):
+        amounts = replaced(amounts, compound, amounts[compound] + times * change[compound])
+    return amounts
+
+
+def scaled(k: Constants, factor: float, most: float) -> Constants:
+    for step in range(len(k)):
+        if k[step] > 0:
+            k = replaced(k, step, min(k[step] * factor, most))
+    return k
+
+
+def can_all_run(table: Candidates, k: Constants, present: tuple[float, ...]) -> bool:
+    """Whether each step's reactants are present, or are made from what is."""
+    waiting = len(k)
+    while True:
+        before, waiting = waiting, 0
+        for step in range(len(k)):
+            if k[step] > 0 and present[table.reactants[step, 0]] * present[table.reactants[step, 1]] > 0:
+                for compound in range(len(present)):
+                    if table.changes[step, compound] > 0:
+                        present = replaced(present, compound, 1.0)
+            elif k[step] > 0:
+                waiting += 1
+        if waiting == 0 or waiting == before:
+            return waiting == 0
+
+
+def runs_downhill(table: Candidates, k: Constants) -> bool:
+    """Whether free energies are found that fall in every step. One-way steps in a circle would never rest."""
+    energies = table.nothing
+    for _ in range(_MOST_PASSES):
+        before = energies
+        uphill = 0
+        for step in range(len(k)):
+            if k[step] > 0:
+                rise = 0.0
+                for compound in range(len(energies)):
+                    rise += table.changes[step, compound] * energies[compound]
+                if rise >= 0:
+                    energies, uphill = plus(energies, -1.0, table.changes[step]), uphill + 1
+        if energies == before:
+            return uphill == 0
+    return False
+
+
+def farthest(first: Any, second: Any, seen: int) -> float:
+    """The largest difference between two time courses, in the compounds that are seen."""
+    distance = 0.0
+    for time in range(len(first)):
+        for compound in range(seen):
+            distance = max(distance, abs(first[time][compound] - second[time][compound]))
+    return distance
+
+
+def terms_found(table: Candidates, yours: Constants, true: Constants) -> float:
+    """An F1 score over the terms of the rate equations, so steps that add up to the same equations score alike."""
+    your_term, true_term, is_used, found, weights = table.nothing, table.nothing, False, 0.0, 0.0
+    for step in range(len(true)):
+        if yours[step] > 0 or true[step] > 0:
+            change, is_used = table.changes[step], True
+            your_term, true_term = plus(your_term, yours[step], change), plus(true_term, true[step], change)
+        if is_used and table.ends_term[step]:
+            your_size, true_size = size_of(your_term), size_of(true_term)
+            your_weight, true_weight = 1 - math.exp(-your_size * HORIZON), 1 - math.exp(-true_size * HORIZON)
+            miss = size_of(plus(your_term, -1.0, true_term)) / max(your_size, true_size)
+            found += 2 * min(your_weight, true_weight) * bell(miss / TERM_WIDTH)
+            weights += your_weight + true_weight
+            your_term, true_term, is_used = table.nothing, table.nothing, False
+    return found / weights
+
+
+def size_of(term: tuple[float, ...]) -> float:
+    """For a step such as A -> B, its constant."""
+    total = 0.0
+    for rate in term:
+        total += abs(rate)
+    return total / 2
+
+
+def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[int, int], budget: int) -> dict[str, Any]:
+    """A level. The first few compounds are in bottles, and the first `seen` have a peak."""
+    network = Network(balanced_steps(formulas), species=formulas)
+    table, names = tabulated(network), network.species
+    not_bottled, unseen = (0.0,) * (len(names) - bottles), (0.0,) * (len(names) - seen)
+    full = (1.0,) * bottles + not_bottled
+    unmoved = (full,) * len(TRACE_TIMES)
+    scored_starts = (2.0,) * bottles + not_bottled, (0.3,) * bottles + (1.0,) * (seen - bottles) + unseen
+    allowed = "steps with one or two molecules on each side, the same atoms on both sides, and no compound on both"
+    relative = LogNormal(1, 1, "rate constant over the pace")
+    absolute = Log(1e-4, 1e4, "rate constant", "1/h, or L/(mol h) if two molecules react")
+
+    class Hidden(NamedTuple):
+        pace_per_h: Annotated[float, Log(0.03, 30, "the pace, which is the typical rate constant", "1/h")]
+        steps: Annotated[
+            Any,
+            Subset(
+                network.steps,
+                relative,
+                allowed,
+                size=size,
+                keys=("reaction", "k_over_pace"),
+                spelling=spelling,
+                held_out=0.3,
+            ),
+        ]
+
+    class Answer(NamedTuple):
+        steps: Annotated[
+            Any,
+            Subset(network.steps, absolute, allowed, size=(0, MOST_LISTED), keys=("reaction", "k"), spelling=spelling),
+        ]
+
+    charges = [
+        (f"{name}_M", Annotated[float, Linear(0, 1, f"{name} at the start", "mol/L")]) for name in names[:bottles]
+    ]
+    wait = "time_h", Annotated[float, Log(0.002, 500, "time until the sample is drawn", "h")]
+
+    def peaks(hidden: Any, given: Given, run: Any) -> tuple[float, ...]:
+        return network.advance(hidden.steps, run[:bottles] + not_bottled, run.time_h * hidden.pace_per_h, RTOL)[:seen]
+
+    def shows_itself(hidden: Any, given: Given) -> bool:
+        k = hidden.steps
+        if not (can_all_run(table, k, full) and runs_downhill(table, k)):
+            return False
+        course = network.simulate(k, full, TRACE_TIMES, RTOL)
+        for step in range(len(k)):
+            if k[step] > 0:
+                without = network.simulate(replaced(k, step, 0.0), full, TRACE_TIMES, RTOL)
+                if farthest(course, without, seen) < TRACE_M:
+                    return False
+        return farthest(course, unmoved, seen) >= VISIBLE_M
+
+    def prediction_error(answer: Any, hidden: Any, given: Given) -> float:
+        k, missed, moved = scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), 0.0, 0.0
+        for start in scored_starts:
+            yours = network.simulate(k, start, SCORED_TIMES, RTOL)
+            true = network.simulate(hidden.steps, start, SCORED_TIMES, RTOL)
+            for time in range(len(SCORED_TIMES)):
+                for compound in range(seen):
+                    missed += (yours[time][compound] - true[time][compound]) ** 2
+                    moved += (true[time][compound] - start[compound]) ** 2
+        return math.sqrt(missed / moved) / PREDICTION_WIDTH
+
+    def steps_found(answer: Any, hidden: Any, given: Given) -> float:
+        return terms_found(table, scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), hidden.steps)
+
+    compounds = ", ".join(f"{name} ({formula})" for name, formula in formulas.items())
+    return {
+        "task": f"The compounds {compounds} turn into each other by {size[0]} to {size[1]} unknown one-way steps. "
+        f"Only {', '.join(names[:bottles])} are in bottles. "
+        + "".join(f"No instrument sees {name}. " for name in names[seen:])
+        + "Each reading is a fresh run: you charge a flask, wait, and draw one sample for HPLC. Find the steps, "
+        'written as in "A + B -> C", and their rate constants. A step runs at k times the concentration of each '
+        "molecule that reacts, so 2 A -> B would make B at k [A]^2 and use up A twice as fast.",
+        "Hidden": Hidden,
+        "Answer": Answer,
+        "Setting": NamedTuple("Run", [*charges, wait]),
+        "reading": Reading(
+            "concentration_M",
+            Linear(0, 2, "concentration", "mol/L"),
+            peaks,
+            "the law of mass action for the steps, from the charge until time_h",
+            names[:seen],
+        ),
+        "admits": Condition(
+            shows_itself,
+            f"no steps run in a circle, and with 1 mol/L from each bottle some peak moves by {VISIBLE_M} mol/L, and "
+            f"leaving out any one step would move some peak by {TRACE_M} mol/L",
+        ),
+        "parts": {
+            "predictions": Bell(
+                0.5,
+                prediction_error,
+                f"(the rms error of the peaks that your network predicts / the rms of their true change) / "
+                f"{PREDICTION_WIDTH}. That is over two runs that the bench cannot do, at {SCORED_TIMES} times "
+                f"1 / pace: 2 mol/L from each bottle, and 0.3 mol/L from each with 1 mol/L of "
+                f"{', '.join(names[bottles:seen])}. The pace is the network's typical rate constant",
+            ),
+            "steps": Score(0.5, steps_found, TERMS_RULE),
+        },
+        "budget": budget,
+    }
+
+
+def solve(hidden: Any, given: Given, follow_up: Any) -> tuple[Constants]:
+    return (scaled(hidden.steps, hidden.pace_per_h, math.inf),)
+
+
+# The formulas are sums of C5H6 and C3H4O, as in the cycloadditions of cyclopentadiene and acrolein.
+FOUR = {"A": "C5H6", "B": "C5H6", "C": "C10H12", "D": "C10H12"}
+SIX = {"A": "C5H6", "B": "C3H4O", "C": "C8H10O", "D": "C5H6", "E": "C8H10O", "F": "C8H10O"}
+EIGHT = {
+    "A": "C5H6",
+    "B": "C3H4O",
+    "C": "C8H10O",
+    "D": "C5H6",
+    "E": "C3H4O",
+    "F": "C10H12",
+    "G": "C8H10O",
+    "H": "C8H10O",
+}
+
+NETWORK = Family(
+    name="network",
+    id="ChemLab/Network-v0",
+    title="An unknown reaction network",
+    Given=Given,
+    noise=Noise(lambda hidden, given, run, mean: given.noise_sd_M, "Gaussian, with standard deviation noise_sd_M"),
+    solve=solve,
+    **laboratory(SIX, bottles=3, seen=6, size=(5, 6), budget=5),
+    levels={
+        1: laboratory(FOUR, bottles=2, seen=4, size=(2, 3), budget=6),
+        3: laboratory(EIGHT, bottles=3, seen=7, size=(7, 9), budget=8),
+    },
+)
+
+
+class NetworkEnv(LabEnv):
+    family = NETWORK
