@@ -84,7 +84,7 @@ def prior_rule(field: Declared) -> str:
 
 def cost_rule(operation: Operation) -> str:
     cost = operation.cost
-    return f"{cost.rule}, and at least {cost.least:g}" if isinstance(cost, Cost) else f"{cost:g}"
+    return f"{cost.rule} (at least {cost.least:g})" if isinstance(cost, Cost) else f"{cost:g}"
 
 
 def result_rule(reading: Reading) -> str:

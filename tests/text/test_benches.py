@@ -19,9 +19,7 @@ def oven(mode="text"):
 def test_each_operation_is_a_tool_that_states_its_cost():
     tools = {schema["function"]["name"]: schema["function"] for schema in oven("tools").toolbox.schemas()}
     assert list(tools) == ["bake", "assay", "reload", "submit"]
-    assert (
-        tools["assay"]["description"] == "Take some out, and analyse it. It costs 1.5 for each gram, and at least 1.5."
-    )
+    assert tools["assay"]["description"] == "Take some out, and analyse it. It costs 1.5 for each gram (at least 1.5)."
     assert tools["reload"]["parameters"]["properties"] == {}
 
 
@@ -135,3 +133,8 @@ def test_a_mixed_list_is_one_turn_with_the_labs_readings():
     episode.reply(json.dumps([{name: setting} for name, setting in [*calls, ("submit", answer)]]))
     assert (episode.turns, episode.lab.readings) == (1, lab.readings)
     assert episode.score.reward == lab.submit(**answer).reward
+
+
+def test_a_single_turn_follows_the_operations_in_their_order():
+    names = [reading["operation"] for reading in FamilyTasks(OVEN).open("oven-0", "single-turn").lab.readings]
+    assert names[:18] == ["bake", "assay", "reload"] * 6
