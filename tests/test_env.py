@@ -50,7 +50,8 @@ def test_the_class_and_the_module_prefix_give_the_same_environment():
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
 def test_a_copy_made_mid_episode_continues_identically(family, duplicate):
     env = started(family.id)
-    env.step(np.full(env.action_space.shape, -0.5))
+    actions = (np.full(env.action_space.shape, position) for position in (-0.5, -0.9, 0, 0.5))
+    env.step(next(action for action in actions if not started(family.id).step(action)[2]))  # one that is allowed
     twin = duplicate(env)
     assert twin.unwrapped.lab.readings == env.unwrapped.lab.readings
     assert play(twin) == play(env)

@@ -78,7 +78,9 @@ def test_every_family_is_recorded_and_replayed(family, out):
     assert lab.given == original.given
     assert lab.grade.reward == pytest.approx(record["reward"], abs=1e-12)
     assert lab.grade.truth == record["truth"] == original.submit().truth
-    assert lab.readings == [pytest.approx(reading) for reading in record["readings"]]
+    assert [list(reading) for reading in lab.readings] == [list(reading) for reading in record["readings"]]
+    row_of = family.apparatus.to_row
+    assert list(map(row_of, lab.readings)) == [pytest.approx(row_of(reading)) for reading in record["readings"]]
 
 
 def test_repeats_have_fresh_noise_and_unbiased_pass_rates(out):
