@@ -45,7 +45,9 @@ def _models(points: Points, origin: float) -> tuple[list[tuple[int, Model]], Mod
     # Negative rates are searched too, so that readings that speed up are named as such.
     rates, growths = np.geomspace(0.01 / last, _LIFETIMES / first, 40), -np.geomspace(0.01, _LIFETIMES, 10) / last
     away = "the readings move away from the baseline, where a reaction levels off towards it; check the columns"
-    constant = Parameter(f"k, {_UNITS[1]}", (growths[-1], rates[-1]), True, None, 0.001 / last, f"{away} and any --fix")
+    constant = Parameter(
+        f"k, {_UNITS[1]}", (growths[-1], rates[-1]), True, None, 0.001 / last, f"{away} and any --fix, or try --order 0"
+    )
     levels = {
         "initial": Parameter("y at the start", scale=span),
         "baseline": Parameter("y once the reaction is over", scale=span),
@@ -180,7 +182,8 @@ def pose_kinetics(
     if 1 in solutions and "baseline" in solutions[1].free[1:]:  # it is given the same chance of a baseline of 0
         candidates.append((1, solve(best[1][0], points, {**fix, "baseline": 0.0}, ROUGHLY)))
     preferred = _preferred(candidates)
-    if preferred != 1 and 1 in best and _rests_on_one(points, best[preferred], best[1]):
+    decays = 1 in solutions and solutions[1].values["rate_constant"] > 0
+    if preferred != 1 and decays and _rests_on_one(points, best[preferred], best[1]):
         preferred = 1
     rivals = [
         own for own in solutions if own != preferred and not _beats(solutions[preferred], solutions[own], points.y)
