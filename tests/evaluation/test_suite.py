@@ -87,3 +87,19 @@ def test_a_model_is_told_each_briefing_and_makes_the_requests_that_were_announce
     closed, opened = (record["transcript"][0]["content"] for record in read_records(out))
     assert closed == FamilyTasks("kinetics", split="eval", briefing="closed").open("kinetics-0").prompt()
     assert opened == FamilyTasks("plateau", split="eval", level=3).open("plateau-0").prompt()
+
+
+def test_version_1_of_the_standard_suite_stays_as_it_is():
+    """Another id, level, briefing or number of tasks makes another version."""
+    suite = benchmark.STANDARD
+    assert (suite.id, suite.split, suite.seed) == ("standard/1", "eval", 0)
+    assert [(chemlab_gym.get_family(family).id, *rest) for family, *rest in suite.entries] == [
+        ("ChemLab/KineticsReal-v1", None, "closed", 10, 100),
+        ("ChemLab/ArrheniusReal-v1", None, "closed", 10, 100),
+        ("ChemLab/UVVisReal-v1", None, "closed", 10, 100),
+        ("ChemLab/Titration-v1", None, "closed", 10, 100),
+        ("ChemLab/Enzyme-v1", None, "open", 10, 100),
+        ("ChemLab/Mechanism-v0", 2, "closed", 10, 100),
+        ("ChemLab/Network-v0", 2, "open", 10, 100),
+        ("ChemLab/Process-v0", 2, "closed", 10, 100),
+    ]
