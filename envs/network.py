@@ -229,13 +229,17 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
         return terms_found(table, scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), hidden.steps)
 
     compounds = ", ".join(f"{name} ({formula})" for name, formula in formulas.items())
-    return {
-        "task": f"The compounds {compounds} turn into each other by {size[0]} to {size[1]} unknown one-way steps. "
+    task = (
+        f"The compounds {compounds} turn into each other by {size[0]} to {size[1]} unknown one-way steps. "
         f"Only {', '.join(names[:bottles])} are in bottles. "
         + "".join(f"No instrument sees {name}. " for name in names[seen:])
         + "Each reading is a fresh run: you charge a flask, wait, and draw one sample for HPLC. Find the steps, "
         'written as in "A + B -> C", and their rate constants. A step runs at k times the concentration of each '
-        "molecule that reacts, so 2 A -> B would make B at k [A]^2 and use up A twice as fast.",
+        "molecule that reacts, so 2 A -> B would make B at k [A]^2 and use up A twice as fast."
+    )
+    return {
+        "task": task,
+        "closed_task": task.replace(f"{size[0]} to {size[1]} unknown", "a few unknown"),
         "Hidden": Hidden,
         "Answer": Answer,
         "Setting": NamedTuple("Run", [*charges, wait]),

@@ -150,12 +150,13 @@ def _unknown(family: Family, stated: tuple[str, ...], pinned: bool) -> str:
 @lru_cache(1024)
 def _instruments(family: Family, budget: int, chosen: bool, closed: bool) -> str:
     apparatus, count = family.apparatus, f"{budget} reading{'s' * (budget > 1)}"
-    if apparatus.is_simple:
+    if list(apparatus.operations) == [MEASURE] and not (apparatus.has_costs or apparatus.is_declared):
         if chosen:
             opening = f"You may take up to {count}, and unused ones earn nothing. For each, you choose:"
         else:
             opening = f"The {count} below, already taken for you, are all that you get. Each has:"
-        return "\n".join(["## The instrument", opening, *operation_rules(apparatus.operations[MEASURE], closed)])
+        measure = apparatus.operations[MEASURE]
+        return "\n".join(filter(None, ["## The instrument", measure.about, opening, *operation_rules(measure, closed)]))
     if chosen:
         opening = f"You have a budget of {budget}. Each operation costs part of it, and what you leave earns nothing."
     else:

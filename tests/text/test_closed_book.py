@@ -8,7 +8,7 @@ import gymnasium as gym
 import pytest
 from scripts import every_family, script
 
-from chemlab_gym import Bell, ChemLabError, Choice, Lab, Log, NoiseLevel, Recipe, get_family, load_tasks
+from chemlab_gym import Bell, ChemLabError, Choice, Lab, Log, NoiseLevel, Recipe, Subset, get_family, load_tasks
 from chemlab_gym.cli import main
 from chemlab_gym.text import MODES, FamilyTasks, LabEpisode
 from chemlab_gym.wrappers import SingleTurnWrapper, TextWrapper, ToolWrapper
@@ -41,6 +41,9 @@ def secrets_of(family):
     secrets += [one.reading.equation for one in instruments if one.reading.equation != one.reading.name]
     secrets += [f"- {name}" for name, quantity in family.given.items() if isinstance(quantity, NoiseLevel)]
     secrets += [quantity.prior for quantity in family.draws.values()]
+    secrets += [
+        "{} to {} unknown".format(*field.size) for field in family.hidden.declared.values() if isinstance(field, Subset)
+    ]
     return secrets + ([family.admits.rule] if family.admits else [])
 
 

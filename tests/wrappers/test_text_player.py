@@ -14,6 +14,9 @@ from chemlab_gym import Choice, Lab
 from chemlab_gym.bayes import Posterior
 from chemlab_gym.wrappers import SingleTurnWrapper, TextWrapper
 
+# In the others, a posterior over structures or a plan is too dear for hundreds of episodes.
+ONE_NUMBER = [family for family in chemlab_gym.families().values() if family.apparatus.is_simple]
+
 
 def value_of(text):
     try:
@@ -96,6 +99,7 @@ def single_turn_rewards(family, episodes):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("rewards", [text_rewards, single_turn_rewards])
+@pytest.mark.parametrize("family", ONE_NUMBER, ids=lambda family: family.name)
 def test_text_is_as_good_as_the_lab(family, rewards):
     """A last digit can send a particle filter down another path, so it takes many episodes to compare two players."""
     in_text, in_lab = np.mean(list(rewards(family, 200)), axis=0)
@@ -111,7 +115,7 @@ def test_the_prompt_gives_back_what_the_lab_shows(family):
     assert read_prompt(prompt) == (
         family,
         given | env.episode.stated,
-        lab.budget if family.apparatus.is_simple else None,
+        None if family.apparatus.has_costs or family.bench else lab.budget,
     )
     assert readings_in(prompt) == [as_shown(reading, family) for reading in lab.readings]
     assert budget_in(TextWrapper(gym.make(family.id)).reset()[0]) == family.budget
@@ -131,3 +135,9 @@ def test_least_squares_on_the_printed_spectra_unmixes_the_dyes():
     design = [np.interp(at, nodes, [row[f"absorptivity_{dye}"] for row in spectra]) for dye in "ab"]
     fit = np.linalg.lstsq(np.transpose(design) * 1e-6, [row["absorbance"] for row in readings], rcond=None)[0]
     assert fit == pytest.approx(list(env.unwrapped.lab.submit().truth.values()), rel=1e-3)
+
+
+@pytest.mark.slow
+def test_a_player_in_text_can_plan_with_costs():
+    """Rewards are too noisy to compare in so few episodes, but they must be far above a blind answer's 0.15."""
+    assert np.mean([in_text for in_text, _ in text_rewards(chemlab_gym.get_family("mechanism"), 3)]) > 0.4
