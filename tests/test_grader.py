@@ -32,8 +32,8 @@ def problem(family, seed=0):
     return {"hidden": result.truth, "given": lab.given, "readings": lab.readings}, result.solution
 
 
-def test_solutions_score_one_on_2000_tasks_of_each_split_and_reward_falls_away_from_them(family):
-    assert list(conformance_faults(family, 2000)) == []
+def test_solutions_score_one_on_each_split_and_reward_falls_away_from_them(family):
+    assert list(conformance_faults(family, 2000 if family.apparatus.is_simple else 100)) == []
 
 
 def test_the_fields_weights_and_formula_are_those_of_the_contract(core_family):

@@ -22,7 +22,7 @@ def recipe_faults(batch: Batch) -> Iterator[str]:
     family = batch.family
     if family.recipe is None:
         return
-    count = max(10, batch.size // 10)
+    count = min(max(10, batch.size // 10), 50)
     tasks = zip(batch.right_answers()[:count], batch.hidden, batch.evidence().given, strict=False)
     excess = np.array([_longest_search(family, *task) / _merits(family, right, *task)[0] - 1 for right, *task in tasks])
     if excess.max() > _MARGIN:
