@@ -67,8 +67,8 @@ def write_page() -> None:
 def write_images() -> None:
     for family in built_in():
         lab = Lab(family, seed=0, split="eval")
-        while lab.remaining:
-            lab.measure(**Posterior.of(lab).next_reading())
+        while lab.remaining and (step := Posterior.of(lab).next_reading()):
+            lab.measure(**step)
         lab.submit(**Posterior.of(lab).answer())
         save(png(lab), family.name)
 

@@ -137,6 +137,8 @@ class Game:
         lines += [f"- {name}: {_belief(posterior, name)}" for name in self.family.hidden.declared]
         if advice:
             lines.append(f"The most useful step now: {_command(self.lab, advice)}")
+        else:
+            lines.append("There is nothing more to learn within the budget; type submit.")
         _say("\n".join(lines))
 
     def _submit(self, rest: str) -> None:
