@@ -127,7 +127,7 @@ def test_a_right_answer_lies_on_the_truth(family):
     solution = lab.submit().solution
     lab.reset()
     measured(lab).submit(**solution)
-    states_the_sample = not family.recipe and not any(isinstance(value, dict) for value in solution.values())
+    states_the_sample = not family.parts  # with probabilities, a recipe or a nuisance, an answer has no curve
     for curves in scene(lab).curves:
         expected = pytest.approx(curves.truth, rel=1e-3, abs=1e-6, nan_ok=True) if states_the_sample else None
         assert curves.answer == expected
