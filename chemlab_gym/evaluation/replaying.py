@@ -221,11 +221,14 @@ def _redraw(restored: Batch, records: list[Record], salt: str) -> dict[int, str]
     for slot in range(batch.size):
         Slot(batch, slot).measure(Slot(restored, slot).rows[:, : len(batch.family.settings)].copy())
     old, new = restored.evidence(), batch.evidence()
+    fields, hidden = batch.family.hidden, batch.hidden
+    if not fields.is_plain:  # a record lists a subset in the order of its candidates, and not as it was drawn
+        hidden = np.array([fields.to_numbers(fields.to_values(row), {}) for row in hidden.tolist()])
     problems: dict[int, str] = {}
     for name, recorded, drawn in (
         ("readings are", old.readings, new.readings),
         ("tolerance is", old.tolerance, new.tolerance),
-        ("truth is", restored.hidden, batch.hidden),
+        ("truth is", restored.hidden, hidden),
         ("given values are", old.given, new.given),
     ):
         same = np.isclose(recorded, drawn, rtol=_SLACK, atol=1e-12).reshape(len(records), -1).all(axis=1)
