@@ -8,6 +8,7 @@ import torch
 import chemlab_gym
 from benchmarks.environments import CORE
 from chemlab_gym.agents.gaming import best_scripts
+from chemlab_gym.testing.conformance import at_three_figures, measured
 from chemlab_gym.training import Aids, ppo
 from chemlab_gym.training.policies import model_agent
 
@@ -31,10 +32,14 @@ def blanked_policy_reward(family: chemlab_gym.Family, with_readings: bool) -> fl
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    print("family | blind | constant answer | best script | blanked PPO | blanked PPO, with readings")
+    print(
+        "family | blind | constant answer | best script | right answer, rounded | blanked PPO | blanked PPO, with readings"
+    )
     for family in map(chemlab_gym.get_family, sys.argv[1:] or chemlab_gym.families()):
-        scripts = best_scripts(family)
-        rewards = [scripts.blind, scripts.constant, scripts.best["reward"]]
+        tasks = 500 if family.apparatus.is_simple else 100
+        scripts, batch = best_scripts(family, tasks), measured(family, "eval", tasks)
+        rounded = batch.grades_for(at_three_figures(family, batch.right_answers()))[:, 0].mean()
+        rewards = [scripts.blind, scripts.constant, scripts.best["reward"], rounded]
         if family.name in CORE:
             rewards += [blanked_policy_reward(family, with_readings) for with_readings in (False, True)]
         print(family.name, *(f"{reward:.3f}" for reward in rewards), sep=" | ", flush=True)
