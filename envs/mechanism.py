@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.groups import Probabilities
-from chemlab_gym.declaration.instruments import Noise, Operation, Reading, Series
+from chemlab_gym.declaration.instruments import Condition, Noise, Operation, Reading, Series
 from chemlab_gym.declaration.parts import Bell, Score
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, LogNormal, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
@@ -33,6 +33,7 @@ BY_P, BY_S, BY_CATALYST, BY_POISON, BOUND_BY_P, BOUND_BY_S, BOUND_BY_POISON = ra
 # Every feature's constant is relative to a typical run, so that it neither hides nor takes over.
 TYPICAL_M, TYPICAL_CATALYST_M = 0.3, 0.003
 PLANT_M, PLANT_HOURS, PLANT_CONVERSION = 2.0, 8.0, 0.9
+MOST_MM = 500.0  # 25 mol%; no plant would run a catalyst that needs more
 LOADING_WIDTH = 0.1
 PROBE_TIMES, SAMPLE_TIMES = (0.02, 0.1, 0.35, 1.0), (0.08, 0.2, 0.45, 1.0)
 RTOL = 1e-3  # the solver then errs by far less than the finest instrument
@@ -91,7 +92,9 @@ def records(catalysts: int, activations: int, deactivations: int) -> dict[str, A
         activation: Annotated[Any, Probabilities(waking)]
         deactivation: Annotated[Any, Probabilities(dying)]
         product_inhibition: Annotated[Any, Probabilities(binding)]
-        plant_catalyst_mM: Annotated[float, Log(0.03, 3000, "the least catalyst for the plant batch", "mmol/L")]
+        plant_catalyst_mM: Annotated[
+            float, Log(0.03, 1.2 * MOST_MM, "the least catalyst for the plant batch", "mmol/L")
+        ]
 
     return {"Hidden": Hidden, "Answer": Answer}
 
@@ -152,14 +155,22 @@ def by_nmr(hidden: Any, given: Given, run: Run) -> tuple[float, ...]:
     return state[PRE] * per_total, 2 * state[CAT_2] * per_total, state[CAT_P] * per_total, state[DEAD] * per_total
 
 
+def in_the_plant(hidden: Any, catalyst_mM: float) -> float:
+    start = charge(hidden, PLANT_M, catalyst_mM, 0.0)
+    return converted(STEPS.advance(constants(hidden), start, PLANT_HOURS, RTOL), PLANT_M)
+
+
+def is_usable(hidden: Any, given: Given) -> bool:
+    return in_the_plant(hidden, MOST_MM) >= PLANT_CONVERSION
+
+
 def plant_catalyst_mM(hidden: Any) -> float:
     """By secants on ln(-ln(S left)) against ln(catalyst), which is nearly straight, kept within a bracket."""
-    k, target = constants(hidden), math.log(-math.log(1 - PLANT_CONVERSION))
+    target = math.log(-math.log(1 - PLANT_CONVERSION))
     low, high, x = math.log(1e-3), math.log(1e5), math.log(2e3 * PLANT_M / (hidden.turnover_per_h * PLANT_HOURS) + 5)
     last_x, last_excess = math.nan, math.nan
     for _ in range(60):
-        state = STEPS.advance(k, charge(hidden, PLANT_M, math.exp(x), 0.0), PLANT_HOURS, RTOL)
-        excess = math.log(-math.log(clip(1 - converted(state, PLANT_M), 1e-4, 1 - 1e-9))) - target
+        excess = math.log(-math.log(clip(1 - in_the_plant(hidden, math.exp(x)), 1e-4, 1 - 1e-9))) - target
         low, high = (low, x) if excess > 0 else (x, high)
         slope = (excess - last_excess) / (x - last_x)
         step = excess / (slope if slope > 0.3 else 1.0)
@@ -250,6 +261,7 @@ MECHANISM = Family(
             noise=Noise(lambda hidden, given, run, mean: given.nmr_sd, "Gaussian, with standard deviation nmr_sd"),
         ),
     ),
+    admits=Condition(is_usable, f"the plant batch needs at most {MOST_MM:g} mmol/L of catalyst"),
     solve=solve,
     parts={
         "mechanism": Score(
