@@ -22,7 +22,7 @@ TRACE_TIMES, SCORED_TIMES, HORIZON = (0.2, 1.0, 5.0), (0.1, 0.5, 2.5), 5.0
 VISIBLE_M, TRACE_M = 0.3, 0.05
 PREDICTION_WIDTH, TERM_WIDTH = 0.15, 0.3
 MOST_LISTED = 12
-FASTEST = 1e6  # times the pace; a step of an answer that is faster still is simulated at this
+FASTEST = 1e3  # times the pace; a faster step in an answer counts as this, so that no answer stalls the solver
 RTOL = 1e-3  # the solver then errs by far less than the instrument
 _MOST_PASSES = 30
 
@@ -215,7 +215,7 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
         return farthest(course, unmoved, seen) >= VISIBLE_M
 
     def prediction_error(answer: Any, hidden: Any, given: Given) -> float:
-        k, missed, moved = scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), 0.0, 0.0
+        k, missed, moved = scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), 0.0, 1e-12
         for start in scored_starts:
             yours = network.simulate(k, start, SCORED_TIMES, RTOL)
             true = network.simulate(hidden.steps, start, SCORED_TIMES, RTOL)
@@ -298,7 +298,7 @@ NETWORK = Family(
     **laboratory(SIX, bottles=3, seen=6, size=(5, 6), budget=5),
     levels={
         1: laboratory(FOUR, bottles=2, seen=4, size=(2, 3), budget=6),
-        3: laboratory(EIGHT, bottles=3, seen=7, size=(7, 9), budget=8),
+        3: laboratory(EIGHT, bottles=3, seen=7, size=(6, 8), budget=6),
     },
 )
 

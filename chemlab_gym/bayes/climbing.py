@@ -7,7 +7,7 @@ best hump that is waiting, and from the best of all with some members drawn afre
 import math
 from typing import Any, NamedTuple
 
-from chemlab_gym.bayes.cloud import count_results, highest, is_unexplained
+from chemlab_gym.bayes.cloud import MEAN, SD, VALUE, count_results, highest
 from chemlab_gym.bayes.laplace import Fitting, fit, hidden_at
 from chemlab_gym.bayes.members import Screening, change, has_member, put_in_order, screen, size_of
 from chemlab_gym.bayes.search import Humps, is_known, seed, was_tried
@@ -17,7 +17,7 @@ from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.scales import CHOICE, position_of
 
 _SEEDS = 5
-_FEWEST_FITS, _MOST_FITS = 5, 24  # of a hump's changes
+_FEWEST_FITS, _MOST_FITS = 4, 12  # of a hump's changes; only a hump that is among the best has more than the fewest
 _WORTH = 5.0  # nats below the best hump; beyond the fewest, a change that promises less is not fitted
 _REFUSED = 5.0  # nats off a hump whose peak the prior does not admit: a climb may cross it, and its flanks may count
 _RETRY = 10.0  # a structure is fitted again from a neighbour that is better by so many nats
@@ -86,10 +86,18 @@ def _try(chem: Chemistry, search: Search, source: float, now: Progress) -> Progr
     mass -= 0.0 if is_admitted else _REFUSED
     if mass > best:
         best = mass
-        is_explained = is_admitted and not is_unexplained(chem, scratch.curves[0], count_results(chem, readings))
+        is_explained = is_admitted and _fits_well(scratch.curves[0], count_results(chem, readings))
     humps.masses[new] = humps.waiting[new] = mass
     humps.tried[new] = max(mass, source)
     return Progress(new + (0 if is_known(chem, humps, new) else 1), spent + replays + 1, best, is_explained)
+
+
+def _fits_well(curve: Any, count: int) -> bool:
+    """Whether chi-squared is within a standard deviation of its mean. Among so many, wrong structures come close."""
+    squares = 0.0
+    for r in range(count):
+        squares += ((curve[VALUE, r] - curve[MEAN, r]) / curve[SD, r]) ** 2
+    return squares < count + math.sqrt(2 * count)
 
 
 def _is_admitted(chem: Chemistry, search: Search, point: Any) -> bool:
@@ -105,7 +113,9 @@ def _try_neighbours(chem: Chemistry, search: Search, parent: int, key: Key, now:
         _shuffle_ties(screening.gains, derive(key, subset))
         for fits in range(_MOST_FITS):
             least = now.best - _WORTH - mass if fits >= _FEWEST_FITS else -math.inf
-            if now.found == room or not _next_change(chem, search, subset, parent, now.found, least):
+            if now.found == room or (fits >= _FEWEST_FITS and not (now.is_explained and mass > now.best - _WORTH)):
+                break
+            if not _next_change(chem, search, subset, parent, now.found, least):
                 break
             now = _try(chem, search, mass, now)
     option = 0
