@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 from chemlab_gym.bayes.cloud import MEAN, SD, VALUE, count_results, highest
 from chemlab_gym.bayes.laplace import Fitting, fit, hidden_at
 from chemlab_gym.bayes.members import Screening, change, has_member, put_in_order, screen, size_of
-from chemlab_gym.bayes.search import Humps, is_known, seed, was_tried
+from chemlab_gym.bayes.search import Humps, is_known, seed, was_tried, write_neighbour
 from chemlab_gym.engine.compiled import Chemistry, out_of_line
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import copy_rows
-from chemlab_gym.engine.scales import CHOICE, position_of
 
 _SEEDS = 5
 _FEWEST_FITS, _MOST_FITS = 4, 12  # of a hump's changes; only a hump that is among the best has more than the fewest
@@ -119,7 +118,7 @@ def _try_neighbours(chem: Chemistry, search: Search, parent: int, key: Key, now:
                 break
             now = _try(chem, search, mass, now)
     option = 0
-    while now.found < room and _other_option(chem, centre, option, humps.centres[now.found]):
+    while now.found < room and write_neighbour(chem, centre, option, humps.centres[now.found]) >= 0:
         now, option = _try(chem, search, mass, now), option + 1
     return now
 
@@ -148,20 +147,6 @@ def _next_change(chem: Chemistry, search: Search, subset: int, parent: int, new:
         is_new = not was_tried(chem, humps, new, humps.masses[parent] - _RETRY)
         if is_new and (least == -math.inf or _is_admitted(chem, search, start)):
             return True
-
-
-def _other_option(chem: Chemistry, centre: Any, number: int, start: Any) -> bool:
-    """Write one of the starts that differ from `centre` at most in a choice outside the subsets, if one is left."""
-    copy_rows(centre, start)
-    for d in range(len(start)):
-        options = int(chem.draws[d].high) + 1 if chem.draws[d].axis == CHOICE else 0
-        for subset in range(len(chem.subsets)):
-            options = 0 if 0 <= d - chem.subsets[subset, 0] <= chem.subsets[subset, 2] else options
-        if number < options:
-            start[d] = position_of(chem.draws[d], float(number))
-            return True
-        number -= options
-    return False
 
 
 def _kick(chem: Chemistry, key: Key, point: Any) -> None:

@@ -47,7 +47,7 @@ def find_humps(
     wanted, followed, is_explained, is_choosy = _SEEDS + _FRESH_SEEDS, 0, False, True
     while found < len(humps.masses) and (found == 0 or replays > (0 if is_explained and followed > 1 else -patience)):
         centre = humps.centres[found]
-        field = _neighbour(chem, humps.centres[parent], neighbour, centre) if parent >= 0 else -1
+        field = write_neighbour(chem, humps.centres[parent], neighbour, centre) if parent >= 0 else -1
         if seeds < wanted:
             seed(chem, positions, scores, seeds, derive(key, seeds), centre)
             seeds += 1
@@ -99,11 +99,13 @@ def seed(chem: Chemistry, positions: Any, scores: Any, number: int, key: Key, ce
         centre[d] = from_position(chem.draws[d], position)
 
 
-def _neighbour(chem: Chemistry, centre: Any, number: int, start: Any) -> int:
+def write_neighbour(chem: Chemistry, centre: Any, number: int, start: Any) -> int:
     """Write one of the starts that differ from `centre` in at most one choice. Gives which, or -1 past the last."""
     copy_rows(centre, start)
     for d in range(len(start)):
         options = int(chem.draws[d].high) + 1 if chem.draws[d].axis == CHOICE else 0
+        for subset in range(len(chem.subsets)):  # whose members change by other means
+            options = 0 if 0 <= d - chem.subsets[subset, 0] <= chem.subsets[subset, 2] else options
         if number < options:
             start[d] = position_of(chem.draws[d], float(number))
             return d
