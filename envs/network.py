@@ -235,7 +235,7 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
         + "".join(f"No instrument sees {name}. " for name in names[seen:])
         + "Each reading is a fresh run: you charge a flask, wait, and draw one sample for HPLC. Find the steps, "
         'written as in "A + B -> C", and their rate constants. A step runs at k times the concentration of each '
-        "molecule that reacts, so 2 A -> B would make B at k [A]^2 and use up A twice as fast."
+        "molecule that reacts, so 2 X -> Y would make Y at k [X]^2 and use up X twice as fast."
     )
     return {
         "task": task,

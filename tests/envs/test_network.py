@@ -11,7 +11,7 @@ from hypothesis import given, settings, strategies as st
 from scipy.integrate import solve_ivp
 from scipy.optimize import linprog
 
-from chemlab_gym import ChemLabError, Lab, get_family
+from chemlab_gym import Lab, get_family
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.envs.network import EIGHT, FOUR, SIX
 from chemlab_gym.options import Options
@@ -61,7 +61,7 @@ def graded(steps, pace=1.0):
     return pinned(pace=pace).submit(steps=steps)
 
 
-@pytest.mark.parametrize(("level", "count"), [(1, 24), (2, 46), (3, 104)])
+@pytest.mark.parametrize(("level", "count"), [(1, 24), (2, 46), (3, 108)])
 def test_the_candidates_are_all_steps_that_conserve_atoms(level, count):
     """Counted here from the changes, without the sides that the laboratory pairs up."""
     names = list(FORMULAS[level])
@@ -172,23 +172,24 @@ def test_listing_many_steps_earns_little_even_if_they_hold_the_true_ones(k):
     for steps in drawn(2, 40):
         wrong = [str(step) for step in random.permutation(candidates(2)) if step not in steps]
         rewards.append(pinned(steps).submit(steps=dict.fromkeys([*steps, *wrong][:12], k)).reward)
-    assert np.mean(rewards) < 0.2
-    with pytest.raises(ChemLabError, match="0 to 12 entries"):
-        graded(dict.fromkeys(candidates(2), k))
+    assert 0 < np.mean(rewards) < 0.2
+    assert "0 to 12 entries" in graded(dict.fromkeys(candidates(2), k)).error
 
 
 def test_no_steps_earn_nothing():
+    assert not graded([]).error
     assert graded([]).reward < 1e-6
 
 
 def test_a_step_may_be_spelt_in_any_way_but_must_conserve_atoms():
     spelt = ["A=>D", "B+A → C", "C + C -> 2E", "2C->F+F", "E <- D + B"]
     assert graded([{"reaction": r, "k": k} for r, k in zip(spelt, TRUE.values(), strict=True)]).reward == 1
-    with pytest.raises(ChemLabError, match="the same atoms on both sides"):
-        graded({"A -> B": 1.0})
+    assert "the same atoms on both sides" in graded({"A -> B": 1.0}).error
 
 
 @settings(max_examples=150)
 @given(st.dictionaries(st.sampled_from(candidates(2)), st.floats(5e-324, 1.7e308), max_size=12))
 def test_any_valid_answer_has_a_grade(steps):
-    assert 0 <= graded(steps, 0.03).reward <= 1
+    grade = graded(steps, 0.03)
+    assert not grade.error
+    assert 0 <= grade.reward <= 1
