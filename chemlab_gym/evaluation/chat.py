@@ -116,12 +116,18 @@ class Client:
             time.sleep(min(0.25 * (2**attempt - 1), 8))
             content = self._request(self.api.conversation(history, tools))
             try:
-                return self.api.read(json.loads(content))
+                return self._with_true_ending(self.api.read(json.loads(content)))
             except InterruptedReplyError as error:
                 problem = str(error)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 problem = "the response is no reply"
         raise RequestError(f"{problem}: {self._quote(content.decode(errors='replace'))}")
+
+    def _with_true_ending(self, reply: Reply) -> Reply:
+        """llama.cpp's Responses API calls a reply completed even when the limit has cut it off."""
+        if reply.usage.get("completion_tokens", 0) >= self._fields.get("max_output_tokens", math.inf):
+            return reply._replace(finish_reason="max_output_tokens")
+        return reply
 
     def _request(self, conversation: dict[str, Any]) -> bytes:
         """Some servers ignore the token limit's newer name, and others refuse both names together.

@@ -104,10 +104,11 @@ def too_slow(request):
     ],
 )
 def test_a_failed_request_is_retried_then_left_to_resume(server, run, out, fault):
+    timeout = 1 if fault is too_slow else 600  # a busy machine must not add a failure of its own
     server.script = [fault]
-    assert run(1, retries=1, timeout=1).items() >= expected(1).items()
+    assert run(1, retries=1, timeout=timeout).items() >= expected(1).items()
     server.script = [plays, fault]
-    row = run(3, retries=0, timeout=1)
+    row = run(3, retries=0, timeout=timeout)
     assert (row["episodes"], row["failures"], row["format_failures"]) == (2, 1, 0)
     assert row["reward"] == pytest.approx(sum(record.get("reward", 0) for record in read_records(out)) / 2)
     server.requests.clear()

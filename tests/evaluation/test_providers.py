@@ -161,6 +161,12 @@ def test_a_response_cut_off_while_reasoning_costs_a_turn(run, chat_server, rewar
     assert (row["reward"], row["cut_off_replies"], row["format_failures"]) == (reward, 1, 1)
 
 
+def test_llama_cpp_does_not_say_that_a_response_was_cut_off(run):
+    row = run(openai_responses, api="responses", max_tokens=3)  # as many as each of its replies takes
+    assert (row["readings_used"], row["unanswered"]) == (0, 1)
+    assert row["cut_off_replies"] == row["format_failures"] > 0
+
+
 @pytest.mark.parametrize(
     "fault",
     [
