@@ -27,12 +27,12 @@ ANSWER_TRIES = 9
 _PARTICLES_TO_TEMPER = 24  # for each structure; with fewer, resampling would lose some by chance
 _MOST_TO_TEMPER = 8  # quantities; with more, fitting the humps is far quicker than moving particles there
 _LEAST_NOISE = 1e-3  # of a declared level; a quieter instrument is taken as that, which keeps the shape of its noise
-_HUMPS = 256  # the most that one search finds, at an effort of 1
+_HUMPS, _MOST_HUMPS = 256, 2**16  # the most that one search finds, at an effort of 1 and at any
 
 
 def default_particles(family: Family, effort: float = 1.0) -> int:
     if subsets(family.draws):
-        return round(128 * max(effort, 0.25) ** (1 / 3))  # the search matters more than they do
+        return round(128 * math.cbrt(max(effort, 0.25)))  # the search matters more than they do
     if not _may_temper(family, 1024):
         return 384  # they are drawn afresh at each reading, so they need not survive a resampling
     return 256 if len(family.draws) <= 2 else 1024
@@ -102,7 +102,7 @@ class Belief:
         for i, (positions, _) in self._admitted(self.cloud.seen == 0):
             self.cloud.positions[i] = positions
         while kernel(self.family, smc.update)(evidence, self.cloud, self._work, self._may_temper, curve):
-            method, scratch = _search_for(self.family, curve, math.ceil(_HUMPS * self._effort))
+            method, scratch = _search_for(self.family, curve, min(math.ceil(_HUMPS * self._effort), _MOST_HUMPS))
             lost = self.cloud.state == LOST
             kernel(self.family, method)(evidence, self.cloud, self._work, self._may_temper, self._effort, *scratch)
             for i, (_, log_share) in self._admitted(lost):
@@ -205,7 +205,8 @@ def _search_for(family: Family, curve: Floats, humps: int) -> tuple[Any, tuple[A
     screening = Screening(
         np.empty((candidates, results)),
         np.empty((candidates, draws)),
-        *np.empty((2, most + 1, candidates + 1)),
+        np.empty((most + 1, candidates + 1)),
+        np.empty((most + 1, candidates + 1)),
         np.empty((2, results)),
     )
     return redraw.redraw_lost_subsets, (*_search_space(draws, curve, humps), (screening,))

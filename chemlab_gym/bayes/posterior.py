@@ -10,6 +10,7 @@ from chemlab_gym.bayes.belief import Belief
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
 from chemlab_gym.declaration.groups import Subset
+from chemlab_gym.declaration.packing import subsets
 from chemlab_gym.declaration.quantities import Choice, finite_number
 from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.errors import ChemLabError, unknown
@@ -80,6 +81,8 @@ class Posterior:
             raise ChemLabError(
                 f"nothing within the prior of {self.family.name} explains these readings: a hidden value lies outside "
                 "its range, or the readings scatter more than the stated noise"
+                + ", or the search has missed the structure, which a larger effort may find"
+                * bool(subsets(self.family.draws))
             )
         return self._unchecked
 

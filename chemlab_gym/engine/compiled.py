@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from chemlab_gym.engine.scales import Scale, Scales
 
 Function = Callable[..., Any]
+_Marked = TypeVar("_Marked", bound=Function)
 
 
-def out_of_line(function: Function) -> Function:
+def out_of_line(function: _Marked) -> _Marked:
     """Marks a function that is so large that a copy in each caller would only slow compiling down."""
     vars(function)["is_out_of_line"] = True
     return function
