@@ -91,6 +91,13 @@ def family_rows(family: chemlab_gym.Family) -> Iterator[Row]:
         yield compare(f"{name}: native, 1,024 envs", native(family, 1024), yardstick, 10)
 
 
+def bench_rows(family: chemlab_gym.Family) -> Iterator[Row]:
+    """A refused action submits, so these episodes are short, and their grades weigh heavily."""
+    env, envs = gym.make(family.id), gym.make_vec(family.id, 64)
+    yield compare(f"{family.name}: gym.make", single_steps(env, actions_for(env.action_space, 500)))
+    yield compare(f"{family.name}: native, 64 envs", vector_steps(envs, actions_for(envs.action_space, 20)))
+
+
 def aid_rows(family: chemlab_gym.Family) -> Iterator[Row]:
     for aids in AIDS:
         label = f"{family.name}: {next(iter(aids))}"
@@ -102,6 +109,6 @@ def aid_rows(family: chemlab_gym.Family) -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     for family in chemlab_gym.families().values():
-        yield from family_rows(family)
+        yield from family_rows(family) if family.apparatus.is_simple else bench_rows(family)
     for name in ("kinetics", "arrhenius"):
         yield from aid_rows(chemlab_gym.get_family(name))

@@ -32,9 +32,7 @@ def blanked_policy_reward(family: chemlab_gym.Family, with_readings: bool) -> fl
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    print(
-        "family | blind | constant answer | best script | right, rounded | blanked PPO | the same, with readings"
-    )
+    print("family | blind | constant answer | best script | right, rounded | blanked PPO | the same, with readings")
     for family in map(chemlab_gym.get_family, sys.argv[1:] or chemlab_gym.families()):
         tasks = 500 if family.apparatus.is_simple else 100
         scripts, batch = best_scripts(family, tasks), measured(family, "eval", tasks)

@@ -66,7 +66,7 @@ def optimiser(batch: Batch) -> None:
             direction="maximize", sampler=optuna.samplers.GPSampler(seed=slot, n_startup_trials=starts)
         )
         study.enqueue_trial(
-            {"temperature_C": 70, "time_min": 90, "b_equivalents": 2.4, "first_share": 0.6, "dose_at": 0.3}
+            {"temperature_C": 75, "time_min": 90, "b_equivalents": 2.4, "first_share": 0.6, "dose_at": 0.3}
         )
         while True:
             trial = study.ask()
@@ -83,11 +83,11 @@ def optimiser(batch: Batch) -> None:
 
 def main(tasks: int = 500) -> None:
     print(regret(play("reference", AGENTS["reference"], PROCESS, tasks)))
-    for level in (1, 3):
-        play(f"reference at level {level}", AGENTS["reference"], PROCESS, tasks, level=level)
-    for name in ("oracle", "blind", "random", "fixed"):
+    for name in ("fixed", "random", "blind", "oracle"):
         play(name, AGENTS[name], PROCESS, tasks)
     play("reference, sampling only at the end of a batch", AGENTS["reference"], AT_THE_END, tasks)
+    for level in (3, 1):
+        play(f"reference at level {level}", AGENTS["reference"], PROCESS, tasks, level=level)
     if importlib.util.find_spec("optuna"):
         print(regret(play("Optuna", optimiser, PROCESS, tasks)))
         print(

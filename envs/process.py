@@ -56,7 +56,7 @@ class Draws(NamedTuple):
 
     working_C: Annotated[
         float,
-        Linear(40, 120, f"T0, at which k_product is {1 / (TYPICAL_M * TYPICAL_MIN):g} L/(mol min)", "C"),
+        Linear(25, 150, f"T0, at which k_product is {1 / (TYPICAL_M * TYPICAL_MIN):g} L/(mol min)", "C"),
     ]
     ea_product: Annotated[float, Linear(45, 75, "activation energy of A + B -> P", "kJ/mol")]
     isomer_ratio: Annotated[float, LogNormal(0.1, 0.8, "k_isomer / k_product at T0")]
@@ -86,7 +86,7 @@ def equivalents(label: str, at_most: str | None = None) -> Linear:
 
 
 def celsius(label: str) -> Linear:
-    return Linear(10, 160, label, "C")
+    return Linear(0, 180, label, "C")
 
 
 def minutes(label: str) -> Log:
