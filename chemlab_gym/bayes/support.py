@@ -19,7 +19,22 @@ _STEPS, _PROBE, _CLOSE = 20, 1e-6, 1e-5
 
 
 def within_prior(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bool_]:
-    """For each of n tasks. A prior may be any function of its draws, so Gauss-Newton steps seek the draws."""
+    """For each of n tasks."""
+    within = _has_draws(family, hidden, given) if family.prior else _in_range(family, hidden)
+    kernel(family, _keep_admitted)(np.ascontiguousarray(hidden), np.ascontiguousarray(given), within)
+    return within
+
+
+def _in_range(family: Family, hidden: Floats) -> NDArray[np.bool_]:
+    lows, highs = np.array([(quantity.low, quantity.high) for quantity in family.hidden.values()]).T
+    fits = (lows <= hidden) & (hidden <= highs)
+    for column, (owner, options) in family.hidden.conditions.items():
+        fits[:, column] |= ~np.isin(hidden[:, owner], list(options))
+    return np.array(fits.all(axis=1))
+
+
+def _has_draws(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bool_]:
+    """A `Prior` may be any function of its draws, so Gauss-Newton steps seek them."""
     quantities = family.hidden.values()
     is_log, is_choice = (np.array([quantity.axis == axis for quantity in quantities]) for axis in ("log", "choice"))
 
@@ -39,9 +54,7 @@ def within_prior(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bo
         miss, probes = misses(draws[:, None]), -np.copysign(_PROBE, draws)[:, :, None]
         slopes = (misses(draws[:, None] + probes * np.eye(draws.shape[1])) - miss) / probes
         draws = np.clip(draws - (miss @ np.linalg.pinv(slopes, 1e-6))[:, 0], -1, 1)
-    within: NDArray[np.bool_] = np.abs(misses(draws[:, None])).max(axis=(1, 2)) < _CLOSE
-    kernel(family, _keep_admitted)(np.ascontiguousarray(hidden), np.ascontiguousarray(given), within)
-    return within
+    return np.array(np.abs(misses(draws[:, None])).max(axis=(1, 2)) < _CLOSE)
 
 
 def _keep_admitted(chem: Chemistry, hidden: Any, given: Any, within: Any) -> None:

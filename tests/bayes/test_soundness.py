@@ -25,7 +25,7 @@ def outside(value=40):
     return {"hidden": {next(iter(get_family("uvvis").hidden)): value}}
 
 
-@pytest.mark.parametrize("name", ["arrhenius-real", "enzyme"])
+@pytest.mark.parametrize("name", [pytest.param("arrhenius-real", marks=pytest.mark.slow), "enzyme"])
 def test_noiseless_readings_earn_everything(name):
     assert played(name, "reference", 40, noise=0).grades[:, 0].mean() > 0.98
 

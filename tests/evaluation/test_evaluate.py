@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import chemlab_gym
-from chemlab_gym import ChemLabError, Lab
+from chemlab_gym import ChemLabError, Lab, families
 from chemlab_gym.bayes import Posterior
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate, lab_of, players, read_records, replay, summarise
+from chemlab_gym.text.task_sets import CORE_FAMILIES
 
 AGENT = """
 def play(lab):
@@ -69,6 +70,13 @@ def test_bayesian_agents_do_score_what_is_achievable(monkeypatch):
     assert [row | unsampled for row in evaluate("kinetics", agents, 30)] == [row | unsampled for row in assumed]
 
 
+@pytest.mark.parametrize(
+    "family",
+    [
+        pytest.param(f, id=name, marks=() if name in CORE_FAMILIES else pytest.mark.slow)
+        for name, f in families().items()
+    ],
+)
 def test_every_family_is_recorded_and_replayed(family, out):
     rows = evaluate(family, ["oracle", "reference"], 4, out=out)
     result = replay(out)

@@ -124,6 +124,7 @@ def test_dqn_learns_the_discrete_form():
     assert learnt.reward > chance.reward + 0.05
 
 
+@pytest.mark.slow
 def test_a_policy_is_trained_and_evaluated_at_its_level(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(registry, "_families", registry.families() | {"plateau": PLATEAU})
     monkeypatch.setitem(AGENTS, "fixed", AGENTS["random"])  # to spare its search
