@@ -58,8 +58,6 @@ def main(tasks: int = 1000) -> None:
         play(name, AGENTS[name], MECHANISM, tasks)
     for name in NAMES:
         play(f"reference with {name} alone", AGENTS["reference"], RESTRICTED, tasks, given={"instrument": name})
-    for level in (1, 3):
-        play(f"reference at level {level}", AGENTS["reference"], MECHANISM, tasks // 5, level=level)
 
 
 if __name__ == "__main__":

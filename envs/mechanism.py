@@ -52,9 +52,9 @@ S, P, PRE, CAT, CAT_S, CAT_P, CAT_2, DEAD = range(8)
 
 
 class Given(NamedTuple):
-    probe_sd: Annotated[float, NoiseLevel(0.07, "standard deviation of a conversion by the probe")]
-    sample_sd: Annotated[float, NoiseLevel(0.02, "standard deviation of a conversion by HPLC")]
-    nmr_sd: Annotated[float, NoiseLevel(0.015, "standard deviation of a share of the catalyst by NMR")]
+    probe_sd: Annotated[float, NoiseLevel(0.12, "standard deviation of a conversion by the probe")]
+    sample_sd: Annotated[float, NoiseLevel(0.015, "standard deviation of a conversion by HPLC")]
+    nmr_sd: Annotated[float, NoiseLevel(0.012, "standard deviation of a share of the catalyst by NMR")]
 
 
 class Run(NamedTuple):
@@ -227,8 +227,8 @@ MECHANISM = Family(
     f"{PLANT_M:g} mol/L S into P in {PLANT_HOURS:g} h.",
     Given=Given,
     **records(3, 3, 6),
-    budget=12,
-    levels={1: {**records(2, 2, 3), "budget": 16}, 3: {**records(3, 4, 9), "budget": 10}},
+    budget=15,
+    levels={1: {**records(2, 2, 3), "budget": 19}, 3: {**records(3, 4, 9), "budget": 13}},
     operations=(
         following(
             "probe",
@@ -241,7 +241,7 @@ MECHANISM = Family(
         following(
             "hplc",
             "Follow a run by drawing samples for HPLC, which is precise.",
-            4,
+            6,
             by_hplc,
             SAMPLE_TIMES,
             Noise(lambda hidden, given, run, mean: given.sample_sd, "Gaussian, with standard deviation sample_sd"),
@@ -250,7 +250,7 @@ MECHANISM = Family(
             "nmr",
             Run,
             "Look at the catalyst itself at the end of a run. It shows no conversion.",
-            cost=6,
+            cost=7,
             reading=Reading(
                 "share",
                 Linear(0, 1, "share of all the catalyst"),

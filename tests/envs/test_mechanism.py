@@ -83,7 +83,7 @@ def test_the_plain_cycle_is_that_of_michaelis_and_menten():
 
 def test_levels_widen_the_mechanisms_and_tighten_the_budget():
     assert [len(mechanisms(level)) for level in (1, 2, 3)] == [24, 108, 216]
-    assert [get_family("mechanism").at_level(level).budget for level in (1, 2, 3)] == [16, 12, 10]
+    assert [get_family("mechanism").at_level(level).budget for level in (1, 2, 3)] == [19, 15, 13]
 
 
 def test_base_rates_earn_little_and_the_plant_lies_beyond_the_bench():
