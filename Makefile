@@ -33,7 +33,7 @@ openenv: .venv-openenv/stamp
 	.venv-openenv/bin/mypy -m chemlab_gym.integrations.openenv --follow-imports silent --cache-dir .venv-openenv/mypy
 
 # The quick tests again, less the families that only add compile time.
-ELSEWHERE := -q -n 2 -k 'not (real or titration or rate-law or golden)'
+ELSEWHERE := -q -n 2 -k 'not (real or titration or rate-law or mechanism or [network or [process or golden)'
 
 # With the oldest declared version of each dependency. Those warn about each other.
 oldest: .venv-oldest/stamp
