@@ -98,7 +98,8 @@ class Subset(Group):
     A family's functions see a tuple of every candidate's constant, with 0 for those that are absent.
 
     Args:
-        size: The fewest and the most members. A hidden subset has each size, and each candidate, equally often.
+        size: The fewest and the most members. A hidden subset is a size, then members, all equally likely; a draw with
+            a repeat is made again, which favours the smaller sizes a little.
         keys: What a member's name and its constant are called in the list.
         spelling: Gives the candidate's own spelling of a name that a user wrote.
         held_out: The share of all hidden subsets that only the eval and challenge splits have; they have no others.
