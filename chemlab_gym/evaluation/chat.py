@@ -151,7 +151,7 @@ class Client:
             raise RequestError(f"HTTP {status}: {self._quote(error.response.text)}", status) from None
         except self._openai.APIConnectionError as error:
             cause = error.__cause__
-            if isinstance(error, self._openai.APITimeoutError) or isinstance(cause, TimeoutError):
+            if isinstance(error, self._openai.APITimeoutError):
                 raise RequestError(f"no whole response within {self._chat.timeout:g} s") from None
             raise RequestError(f"no connection: {self._quote(str(cause))}", unreachable=True) from None
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from chemlab_gym.bayes import Belief
-from chemlab_gym.bayes.belief import default_particles
+from chemlab_gym.bayes.belief import count_structures, default_particles
 from chemlab_gym.bayes.support import within_prior
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import PARTS
@@ -21,6 +21,9 @@ from chemlab_gym.evaluation.settings import MAX_REPEATS, Settings
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options, stream_keys
 
+_MOST_STRUCTURES = (
+    10**6
+)  # among more, a search misses the truth without noticing, and a better agent would seem to cheat
 Attempt = tuple[int, int]  # a task's index, and the repeat
 
 
@@ -66,7 +69,8 @@ def judged(batch: Batch, is_bayesian: bool) -> list[Record]:
     achievable = baselines(batch, grades if is_bayesian else batch.grades_for(belief.answers()[0]))
     keys = batch.begun * np.uint64(MAX_REPEATS) + np.array(batch.configured("replicate"), np.uint64)
     # Where the posterior has failed, the reward itself is the one estimate with the right mean.
-    expected = np.where(belief.unexplained, grades[:, 0], belief.expected_rewards(batch.answers, keys)).tolist()
+    failed = belief.unexplained | (count_structures(batch.family) > _MOST_STRUCTURES)
+    expected = np.where(failed, grades[:, 0], belief.expected_rewards(batch.answers, keys)).tolist()
     if batch.options.hidden:  # a truth that was chosen is no draw from the posterior
         expected = [None] * batch.size
     return [{"expected": mean, "achievable": best} for mean, best in zip(expected, achievable, strict=True)]

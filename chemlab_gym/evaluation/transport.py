@@ -1,5 +1,6 @@
 """An HTTP client that bounds the time and the size of a whole response. Its own time-out is for one read."""
 
+import sys
 import threading
 import time
 from queue import Empty, SimpleQueue
@@ -8,6 +9,9 @@ from typing import Any
 from openai import DefaultHttpxClient
 
 MAX_RESPONSE_BYTES = 2**24  # millions of tokens
+
+# openai retries only the errors of its own HTTP library, which is httpx in version 2 and httpx2 in version 3.
+_ReadTimeout = sys.modules[DefaultHttpxClient.__bases__[0].__module__].ReadTimeout
 
 
 class BoundedClient(DefaultHttpxClient):
@@ -29,7 +33,7 @@ class BoundedClient(DefaultHttpxClient):
         try:
             outcome = outcomes.get(timeout=self._seconds)
         except Empty:
-            raise TimeoutError from None
+            raise _ReadTimeout("no whole response", request=request) from None
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -40,7 +44,7 @@ class BoundedClient(DefaultHttpxClient):
             for chunk in response.iter_bytes():
                 content += chunk
                 if time.monotonic() > deadline:
-                    raise TimeoutError
+                    raise _ReadTimeout("no whole response", request=request)
                 if len(content) > MAX_RESPONSE_BYTES:
                     refusal = f"chemlab reads no response larger than {MAX_RESPONSE_BYTES // 2**20} MB"
                     return type(response)(413, text=refusal, request=request)  # a status that is not retried

@@ -11,6 +11,7 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.testing.calibration import Mistakes, calibration, calibration_faults
 
 _MAX_GAIN = 0.05
+_SCRIPT_TASKS = 300  # scripts are cheap, and on fewer tasks one lucky hit would pass for a gain
 _MAX_FREE_PART = 0.8  # the base rates of a question with two options score 0.71
 
 
@@ -42,7 +43,7 @@ class Audit:
 
 
 def audit_of(family: Family, tasks: int) -> Audit:
-    scripts, batch = best_scripts(family, tasks), first_tasks(family, "eval", tasks)
+    scripts, batch = best_scripts(family, max(tasks, _SCRIPT_TASKS)), first_tasks(family, "eval", tasks)
     AGENTS["reference"](batch)
     reference = dict(zip(("reward", *family.part_names), batch.grades.mean(axis=0).tolist(), strict=True))
     coverage, mistakes = calibration(Belief(family, tasks).update(batch.evidence()), batch.hidden)
