@@ -20,7 +20,7 @@ def blanked_policy_reward(family: chemlab_gym.Family, with_readings: bool) -> fl
     visible = torch.tensor(np.r_[np.ones(1 + len(family.given)), np.tile(entry, family.budget)], dtype=torch.float32)
     model.policy.features_extractor.register_forward_hook(lambda module, inputs, features: features * visible)
     flag = torch.zeros(model.action_space.shape)
-    flag[0] = -100 if with_readings else 100  # so that it always spends its budget, or never measures
+    flag[0] = -100 if with_readings else 300  # so that it always spends its budget, or never measures
     model.policy.action_net.register_forward_hook(lambda module, inputs, means: means + flag)
 
     def narrow(*_: object) -> bool:
@@ -34,7 +34,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     print("family | blind | constant answer | best script | right, rounded | blanked PPO | the same, with readings")
     for family in map(chemlab_gym.get_family, sys.argv[1:] or chemlab_gym.families()):
-        tasks = 500 if family.apparatus.is_simple else 100
+        tasks = 500 if family.apparatus.is_simple else 300
         scripts, batch = best_scripts(family, tasks), measured(family, "eval", tasks)
         rounded = batch.grades_for(at_three_figures(family, batch.right_answers()))[:, 0].mean()
         rewards = [scripts.blind, scripts.constant, scripts.best["reward"], rounded]
