@@ -9,6 +9,9 @@ from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.errors import TypingError
+
+_failures: dict[tuple[Any, tuple[Any, ...]], str] = {}
 
 
 class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
@@ -29,4 +32,12 @@ class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
 class InlineOnly(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _LinkOnly(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
+        # Numba tries a failed call again in each caller, which would take time exponential in the depth of a mistake.
+        call = function, tuple(self.state.args)
+        if call in _failures:
+            raise TypingError(_failures[call])
+        try:
+            return super().compile_extra(function)
+        except TypingError as error:
+            _failures[call] = str(error)
+            raise
