@@ -11,6 +11,7 @@ from .declaration.instruments import (
     Reading as Reading,
     Series as Series,
 )
+from .declaration.layout import Layout as Layout
 from .declaration.parts import Bell as Bell, Leverage as Leverage, Recipe as Recipe, Score as Score
 from .declaration.quantities import (
     Choice as Choice,

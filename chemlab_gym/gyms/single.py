@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.layout import Layout
 from chemlab_gym.declaration.specification import specification
 from chemlab_gym.engine.ledger import NO_AUTORESET
 from chemlab_gym.errors import ChemLabError, shown
@@ -60,6 +61,7 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
         declared = get_family(family or getattr(self, "family", ""))
         self.batch = Batch(declared, 1, Options.parse(options, also=("render_mode",)))
         self.family = self.batch.family
+        self.layout = Layout(self.family, self.batch.turns)
         self.lab = Lab.in_slot(self.batch, 0)
         self.action_space = self.batch.action_space()
         self.observation_space = self.batch.observation_space()

@@ -9,6 +9,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.layout import Layout
 from chemlab_gym.engine.batch import BOOL, Batch
 from chemlab_gym.engine.ledger import NEXT_STEP, NO_AUTORESET, SAME_STEP, Outcome
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown, unknown
@@ -49,6 +50,7 @@ class LabVectorEnv(Curriculum, VectorEnv[Any, Any, Any]):
         also = ("autoreset_mode", "render_mode", "threads")
         self.batch = Batch(get_family(family), self.num_envs, Options.parse(options, also), threads)
         self.family = self.batch.family
+        self.layout = Layout(self.family, self.batch.turns)
         self.single_action_space = self.batch.action_space()
         self.single_observation_space = self.batch.observation_space()
         self.action_space = repeated(self.single_action_space, self.num_envs)
