@@ -13,7 +13,7 @@ from chemlab_gym.engine.bench import NOT_NOW
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError
 from chemlab_gym.grades import Grade
-from chemlab_gym.options import Options
+from chemlab_gym.options import Options, pinned
 from chemlab_gym.registry import get_family
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Lab:
     """A visit to a laboratory: take readings with `measure`, then `submit` an answer.
 
     The options are `split`, `salt`, `budget`, `level`, `noise`, `tolerance` and `replicate`. `given` and `hidden` pin
-    values in place of drawn ones. Without a seed the task is a fresh one.
+    values in place of drawn ones, or give ranges to draw them from. Without a seed the task is a fresh one.
     """
 
     def __init__(self, family: str | Family, seed: int | None = None, *, index: int = 0, **options: Any) -> None:
@@ -250,6 +250,8 @@ def grade(
     settings = list(map(family.apparatus.without_result, readings)) if family.design else []
     budget = None if family.apparatus.has_costs else max(len(settings), 1)
     lab = Lab(family, 0, hidden=hidden, given=given, tolerance=tolerance, budget=budget)
+    options = slot_of(lab).batch.options
+    hidden, given = pinned(options.hidden), pinned(options.given)  # a range leaves its value open
     missing = [name for name in family.hidden.to_values(slot_of(lab).hidden) if name not in hidden]
     missing += [name for name, field in family.given.items() if name not in given and field.low < field.high]
     if missing:

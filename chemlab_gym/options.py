@@ -26,7 +26,7 @@ class Options:
     noise: float = 1.0
     tolerance: float = 1.0
     replicate: int = 0
-    given: Mapping[str, Any] | None = None  # values to pin, in place of drawn ones
+    given: Mapping[str, Any] | None = None  # by name, a value to pin or a range to draw from
     hidden: Mapping[str, Any] | None = field(default=None, repr=False)
     level: int | None = None  # of a family that has levels; by default 2
 
@@ -50,9 +50,39 @@ class Options:
             tolerance=factor("tolerance", self.tolerance),
             replicate=whole_number("replicate", self.replicate, 0, MAX_COUNT),
         )
+        if self.given is not None or self.hidden is not None:
+            vars(self).update(given=_by_name("given", self.given), hidden=_by_name("hidden", self.hidden))
 
 
 _NAMES = tuple(option.name for option in fields(Options))
+
+
+def _by_name(option: str, values: Any) -> dict[str, Any] | None:
+    """A copy in JSON's types, so that it can be stored, and equals what was stored."""
+    if values is not None and not isinstance(values, Mapping):
+        raise ChemLabError(f"{option} must be a dict of values or ranges by name, not {shown(values)}")
+    return _plain(values, 4) or None
+
+
+def _plain(value: Any, depth: int) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if depth and isinstance(value, Mapping):
+        return {name: _plain(member, depth - 1) for name, member in value.items()}
+    return [_plain(member, depth - 1) for member in value] if depth and isinstance(value, list | tuple) else value
+
+
+def is_range(value: object) -> bool:
+    """Whether a value in `given` or `hidden` is two ends, or some options. A pinned subset lists dicts."""
+    return isinstance(value, list | tuple) and bool(value) and not isinstance(value[0], Mapping)
+
+
+def pinned(values: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Of `given` or `hidden`, all but the ranges."""
+    return {name: value for name, value in (values or {}).items() if not is_range(value)}
+
+
+def ranged(values: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {name: value for name, value in (values or {}).items() if is_range(value)}
 
 
 def whole_number(name: str, value: Any, low: int = 0, high: float = math.inf) -> int:

@@ -6,8 +6,8 @@ import sys
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
+from steps import same_results
 
 from chemlab_gym import ChemLabError, EpisodeError
 
@@ -19,10 +19,12 @@ def assert_same_play(first, second, steps=60, disabled=False):
     for _ in range(steps):
         actions = random.uniform(-1.1, 1.1, first.action_space.shape).astype(np.float32)
         step = first.step(actions)
-        assert data_equivalence(step, second.step(actions), exact=True)
+        assert same_results(step, second.step(actions))
+        parts = step[4].get("final_info", step[4])
+        assert np.array_equal(parts.get("_accuracy", np.zeros_like(step[2])), step[2])
         if disabled and step[2].any():
             resets = [envs.reset(options={"reset_mask": step[2].copy()}) for envs in (first, second)]
-            assert data_equivalence(*resets, exact=True)
+            assert same_results(*resets)
         step[0].fill(7), step[1].fill(7), step[2].fill(True)  # nothing later may depend on these
 
 
@@ -32,7 +34,7 @@ def test_the_native_batch_equals_single_environments(family, mode):
     sync = gym.make_vec(family.id, 70, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode})
     assert (native.action_space, native.observation_space) == (sync.action_space, sync.observation_space)
     assert native.metadata["autoreset_mode"] is mode
-    assert data_equivalence(native.reset(seed=3), sync.reset(seed=3), exact=True)
+    assert same_results(native.reset(seed=3), sync.reset(seed=3))
     assert_same_play(native, sync, 60 if family.apparatus.is_simple else 20, disabled=mode is AutoresetMode.DISABLED)
 
 
@@ -141,3 +143,20 @@ if __name__ == "__main__":
 def test_worker_processes_after_threads_have_run(method, tmp_path):
     (tmp_path / "workers.py").write_text(WORKERS)
     assert subprocess.run([sys.executable, tmp_path / "workers.py", method], timeout=300).returncode == 0
+
+
+def test_call_gives_what_a_sync_vector_env_gives():
+    both = [gym.make_vec(KINETICS, 3, mode, render_mode="ansi") for mode in ("vector_entry_point", "sync")]
+    for envs in both:
+        envs.set_attr("noise", [1, 2, 3])
+        envs.call("set_wrapper_attr", "tolerance", 4)
+        envs.reset(seed=0)
+    names = ("render", "noise", "tolerance", "layout", "action_space", "render_mode", "family")
+    for name, *arguments in (*zip(names), ("get_wrapper_attr", "noise"), ("to_named", np.ones(6))):
+        assert both[0].call(name, *arguments) == both[1].call(name, *arguments), name
+    assert both[0].call("noise") == (1, 2, 3)
+    with pytest.raises(AttributeError, match="frobnicate"):
+        both[0].call("frobnicate")
+    for name, *arguments in (("reset",), ("set_wrapper_attr", "budget", 3)):
+        with pytest.raises(ChemLabError):
+            both[0].call(name, *arguments)

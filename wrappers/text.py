@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.gyms.curriculum import ADJUSTABLE
@@ -41,7 +42,7 @@ class _EpisodeWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstruct
             self.episode = LabEpisode(self._base.lab, self.mode, **self._rules)
         else:
             self.episode = _Relayed(self.env, self._base, self.mode, **self._rules)
-        return self.episode.prompt(), info
+        return self.episode.prompt(), _ungraded(info, self._base.family)
 
     def step(self, action: Any) -> TextStep:
         step = self._play(self.episode, action)
@@ -115,6 +116,11 @@ class SingleTurnWrapper(_EpisodeWrapper):
         return super().reset(seed=seed, options=options)
 
 
+def _ungraded(info: dict[str, Any], family: Family) -> dict[str, Any]:
+    """In text, only the last info has the parts of the reward."""
+    return {name: value for name, value in info.items() if name not in family.part_names}
+
+
 def _around(base: LabEnv, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
     """The wrappers of `env`, around another base."""
     if not isinstance(env, gym.Wrapper):
@@ -136,7 +142,8 @@ class _Relayed(LabEpisode):
         """A turn's step, with the rewards and infos of the named steps that it took."""
         text, _, terminated, truncated, info = step
         reward = 0.0
-        for _, earned, _, cut_short, told in self._steps:
+        for _, earned, ended, cut_short, told in self._steps:
+            told = told if ended else _ungraded(told, self.lab.family)
             reward, truncated, info = reward + float(earned), truncated or cut_short, told | info
         self._steps.clear()
         return text, reward, terminated, truncated, info

@@ -12,6 +12,7 @@ from chemlab_gym.engine.draws import derive, uniform
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.jit.intrinsics import build, load, store
 from chemlab_gym.engine.ledger import Evidence, Floats
+from chemlab_gym.engine.pins import no_pins
 from chemlab_gym.engine.reward import accuracy_of, bells, graded, right_answer
 from chemlab_gym.engine.steps import tamed
 from chemlab_gym.engine.tasks import draw_hidden
@@ -32,7 +33,7 @@ def expected_rewards(family: Family, evidence: Evidence, cloud: Cloud, answers: 
         np.array(keys, np.uint64),
         np.empty(_RECIPE_PICKS if family.recipe else _PICKS, np.int64),
         np.empty(2 + len(family.accuracy_parts)),
-        np.full(len(family.given) + len(family.hidden), np.nan),
+        no_pins(family),
     )
     rewards = np.zeros(len(answers))
     kernel(family, _average)(evidence, cloud, np.ascontiguousarray(answers, float), sample, rewards)

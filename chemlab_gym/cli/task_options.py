@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from chemlab_gym.errors import ChemLabError
+from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.options import BRIEFINGS, SALT_VARIABLE, SPLITS, whole_number
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from chemlab_gym.text.task_sets import TaskSet
 
 PRIVATE_SEED = "a secret one, new at each start"
-DIFFICULTY = ("level", "budget", "noise", "tolerance")
+DIFFICULTY = ("level", "budget", "noise", "tolerance", "given", "hidden")
 _OF_STREAMS = ("split", "seed", "num_tasks")
 
 
@@ -31,6 +31,27 @@ def add_difficulty_options(add: Callable[..., object]) -> None:
     add("--budget", type=int, metavar="N", help="readings in an episode, or their cost (default: the family's)")
     add("--noise", type=float, metavar="X", help="a factor on the noise")
     add("--tolerance", type=float, metavar="X", help="a factor on the widths that answers are scored with")
+    for name in ("given", "hidden"):
+        about = f"repeatable; draw a {name} value from LOW:HIGH or from the options A,B, or pin it to one value"
+        add(f"--{name}", action=_ByName, metavar="NAME=RANGE", help=about)
+
+
+class _ByName(argparse.Action):
+    def __call__(self, parser: object, namespace: argparse.Namespace, text: Any, option: str | None = None) -> None:
+        name, _, value = (part.strip() for part in text.partition("="))
+        values = getattr(namespace, self.dest) or {}
+        if not (name and value):
+            raise argparse.ArgumentError(self, f"expected NAME=LOW:HIGH, NAME=A,B or NAME=VALUE, not {shown(text)}")
+        if name in values:
+            raise argparse.ArgumentError(self, f"{shown(name)} is given twice")
+        setattr(namespace, self.dest, values | {name: _range_or_value(value)})
+
+
+def _range_or_value(text: str) -> Any:
+    try:
+        return list(map(float, text.split(":"))) if ":" in text else float(text)
+    except ValueError:
+        return [option.strip() for option in text.split(",") if option.strip()] if "," in text else text
 
 
 def add_one_task_options(parser: argparse.ArgumentParser, seed: int | None) -> None:

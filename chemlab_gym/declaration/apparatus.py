@@ -14,7 +14,7 @@ from chemlab_gym.declaration.quantities import Choice, Quantity
 from chemlab_gym.errors import ChemLabError, FamilyError, shown, unknown
 from chemlab_gym.scoring import replaced
 
-MEASURE, OPERATION = "measure", "operation"
+MEASURE, OPERATION, SUBMIT = "measure", "operation", "submit"
 # A lab has a method for each operation, beside these.
 TAKEN_NAMES = {"bench", "budget", "check", "done", "error", "family", "forfeit", "frame", "given", "grade", "hand_in"}
 TAKEN_NAMES |= {"in_slot", "limits", "measure_all", "observation", "plot", "readings", "remaining", "reset", "started"}

@@ -234,6 +234,11 @@ class Family:
         """How many numbers one operation takes up in the observation."""
         return 1 + len(self.settings) + self.apparatus.width + self.note_count
 
+    @property
+    def tabulated(self) -> tuple[str, ...]:
+        """The names that the table adds to what is given."""
+        return (self.table.setting, *self.table.columns) if self.table else ()
+
     def tabulate(self, given: list[float]) -> Values:
         """The table's nodes and columns, as lists, for one task's given numbers."""
         if self.table is None:

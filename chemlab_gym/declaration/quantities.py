@@ -59,8 +59,11 @@ class Quantity:
     @property
     def prior(self) -> str:
         """How a value is drawn, in words."""
+        return self.uniform_between(self.low, self.high)
+
+    def uniform_between(self, low: float, high: float) -> str:
         shape = {"log": "log-uniform", "reciprocal": "uniform in its reciprocal"}.get(self.axis, "uniform")
-        return f"{shape} from {self.low:g} to {self.high:g} {self.unit}".rstrip()
+        return f"{shape} from {low:g} to {high:g} {self.unit}".rstrip()
 
     @property
     def spread(self) -> float:

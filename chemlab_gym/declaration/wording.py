@@ -11,6 +11,7 @@ from chemlab_gym.declaration.groups import Probabilities, Subset
 from chemlab_gym.declaration.instruments import Cost, Operation, Reading, Series
 from chemlab_gym.declaration.parts import Bell, Leverage, Part, Recipe, Score
 from chemlab_gym.declaration.quantities import Choice, Quantity
+from chemlab_gym.declaration.ranges import Range
 
 MAX_LISTED = 40  # of a subset's candidates; its label must describe a larger set
 
@@ -74,12 +75,15 @@ def hidden_rule(field: Declared) -> str:
     return field.label
 
 
-def prior_rule(field: Declared) -> str:
+def prior_rule(field: Declared, ends: Range | None = None) -> str:
+    """How it is drawn: by the family, or from a range of the user's."""
     if isinstance(field, Subset):
         size = f"{field.size[0]} to {field.size[1]} of the {len(field.candidates)} candidates, all equally likely"
         return f"{size}, each with its {field.keys[1]} {field.constant.prior}"
     assert isinstance(field, Quantity)
-    return field.prior + _only_when(field)
+    if ends and isinstance(field, Choice):
+        return f"equally likely to be any of {', '.join(map(field.to_value, ends))}" + _only_when(field)
+    return (field.uniform_between(*ends) if ends else field.prior) + _only_when(field)
 
 
 def cost_rule(operation: Operation) -> str:

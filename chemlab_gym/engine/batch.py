@@ -95,11 +95,11 @@ class Batch:
             None if replicate is None else whole_number("replicate", replicate, 0, MAX_COUNT),
         )
 
-    def configured(self, name: str) -> list[Any]:
+    def configured(self, name: str, where: Slots = slice(None)) -> list[Any]:
         """Each slot's `noise`, `tolerance` or `replicate` for the episodes to come."""
         slots = self._ledger.slots
         values = {"noise": self.noise, "tolerance": slots["next_tolerance"], "replicate": slots["replicate"]}
-        return list(values[name].tolist())
+        return list(values[name][where].tolist())
 
     def _configure(self, where: Slots, noise: float | None, tolerance: float | None, replicate: int | None) -> None:
         slots = self._ledger.slots
@@ -261,6 +261,7 @@ class Batch:
         return self._ledger.observations.copy()
 
     hidden: Floats = _column("hidden")
+    benches: Floats = _column("bench")  # with their hidden fields
     answers: Floats = _column("answer")  # NaN after a forfeit
     grades: Floats = _column("grade")  # the reward, then its parts
     over: NDArray[np.int32] = _column("over")

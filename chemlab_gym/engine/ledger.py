@@ -21,7 +21,7 @@ class Ledger(NamedTuple):
     slots: Any  # (n,) records of `slot_type`
     readings: Floats  # (n, turns, settings + results): a row for each operation
     observations: NDArray[np.float32]  # (n, observation size)
-    pins: Floats  # (given + hidden,): a value that is not drawn, else NaN
+    pins: Floats  # the values that are not drawn and the ranges to draw from, as `tasks` lays them out
 
 
 class Evidence(NamedTuple):

@@ -1,43 +1,103 @@
-"""Values that a teacher fixes in place of drawn ones."""
+"""The options `given` and `hidden`, values that are pinned and ranges to draw from, as the engine takes them."""
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
-from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.options import Options
+from chemlab_gym.declaration.quantities import Choice, Quantity
+from chemlab_gym.declaration.ranges import Range, given_ranges, hidden_ranges
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, Floats
+from chemlab_gym.engine.scales import position_of, scale_of
+from chemlab_gym.engine.tasks import ABSENT, HIGH, LOW, MIDDLE, OPTIONS, PIN, draws_needed
+from chemlab_gym.errors import ChemLabError
+from chemlab_gym.options import Options, pinned
+
+_PROBES, _RAREST = 20, 1000  # so many tasks must turn up in so many draws each, or an episode might fail to begin
+
+
+def no_pins(family: Family, options: int = 0) -> Floats:
+    return np.full((len(family.given) + len(family.hidden) + len(family.draws), OPTIONS + options), math.nan)
 
 
 def pins_of(family: Family, options: Options) -> Floats:
-    """The given and then the hidden values, with NaN for each that is to be drawn."""
-    if options.given is None and options.hidden is None:
-        return np.full(len(family.given) + len(family.hidden), math.nan)
-    given, hidden = _mapping("given", options.given), _mapping("hidden", options.hidden)
-    derived = (family.table.setting, *family.table.columns) if family.table else ()
-    listed = {name: given.pop(name) for name in derived if name in given}  # so that a lab's `given` can be passed on
-    numbers = _numbers(family.given, given)
-    if listed and (math.isnan(sum(numbers)) or not _agree(listed, family.tabulate(numbers))):
-        raise ChemLabError(f"{', '.join(listed)} cannot be set: it follows from {', '.join(family.given)}")
-    return np.array(numbers + _numbers(family.hidden, hidden))
+    """The table that `engine.tasks` describes."""
+    if not (options.given or options.hidden):
+        return no_pins(family)
+    given, hidden = given_ranges(family, options.given), hidden_ranges(family, options.hidden)
+    pins = no_pins(family, max(map(len, (*given.values(), *hidden.values())), default=0))
+    of_given, of_hidden, of_draws = np.split(pins, [len(family.given), len(family.given) + len(family.hidden)])
+    _pin(of_given, family.given, {name: v for name, v in pinned(options.given).items() if name not in family.tabulated})
+    _pin(of_hidden, family.hidden, {name: v for name, v in pinned(options.hidden).items() if name not in hidden})
+    _check_table(family, options.given or {}, of_given[:, PIN].tolist())
+    for name, ends in given.items():
+        _check_visible(name, family.given[name], ends)
+        _spread(of_given[family.given.spans[name].start], family.given[name], ends)
+    for name, ends in hidden.items():
+        if name in family.draws:
+            _spread(of_draws[family.draws.spans[name].start], family.draws[name], ends)
+        if family.prior and name in family.hidden and not isinstance(family.hidden[name], Choice):
+            absent = 0.0 if family.hidden[name].when else math.nan
+            of_hidden[family.hidden.spans[name].start, [LOW, HIGH, ABSENT]] = *ends, absent
+    if hidden and (family.prior or family.admits):
+        _check_reachable(family, options, pins, list(hidden))
+    return pins
 
 
-def _mapping(name: str, values: object) -> dict[str, object]:
-    if values is not None and not isinstance(values, Mapping):
-        raise ChemLabError(f"{name} must be a dict of values by name, not {shown(values)}")
-    return dict(values or {})
-
-
-def _numbers(fields: Fields, values: Mapping[str, object]) -> list[float]:
+def _pin(rows: Floats, fields: Fields, values: Mapping[str, object]) -> None:
     fields.refuse_unknown(values)
-    numbers = [math.nan] * len(fields)
     for name, value in values.items():
-        numbers[fields.spans[name]] = fields.checked(name, value, {})
-    return numbers
+        rows[fields.spans[name], PIN] = fields.checked(name, value, {})
 
 
-def _agree(listed: Mapping[str, object], table: Mapping[str, list[float]]) -> bool:
-    return all(np.array_equal(np.asarray(column), table[name]) for name, column in listed.items())
+def _spread(row: Floats, quantity: Quantity, ends: Range) -> None:
+    """A choice is drawn among its first few options, each of which then stands for one of those in the range."""
+    is_choice = isinstance(quantity, Choice)
+    scale = scale_of(quantity.but(low=0, high=len(ends) - 1) if is_choice else quantity.but(low=ends[0], high=ends[1]))
+    row[MIDDLE:ABSENT] = scale.middle, scale.reach, scale.low, scale.high, 1.0 if is_choice else scale.decimal
+    if is_choice:
+        row[OPTIONS : OPTIONS + len(ends)] = ends
+
+
+def _check_table(family: Family, given: Mapping[str, Any], numbers: list[float]) -> None:
+    """A table may be among what is given, so that a lab's `given` can be passed on."""
+    if listed := [name for name in family.tabulated if name in given]:
+        table = {} if math.isnan(sum(numbers)) else family.tabulate(numbers)
+        if not (table and all(np.array_equal(np.asarray(given[name]), table[name]) for name in listed)):
+            raise ChemLabError(f"{', '.join(listed)} cannot be set: it follows from {', '.join(family.given)}")
+
+
+def _check_visible(name: str, quantity: Quantity, ends: Range) -> None:
+    """An observation keeps the family's own scales, and a policy must still be able to tell the values apart."""
+    if quantity.axis in ("choice", "noise"):
+        return
+    scale = scale_of(quantity)
+    if not scale.reach:
+        raise ChemLabError(f"{name} is a constant, which an observation does not show; give one value, not a range")
+    if max(abs(position_of(scale, end)) for end in ends) > OBSERVATION_LIMIT:
+        raise ChemLabError(
+            f"{name}: an observation cannot show all of {ends[0]:g} to {ends[1]:g}; it reaches only twice the width of "
+            f"the family's range, {quantity.low:g} to {quantity.high:g}, beyond either end"
+        )
+
+
+def _check_reachable(family: Family, options: Options, pins: Floats, names: list[str]) -> None:
+    noise = options.noise * (family.challenge_noise if options.split == "challenge" else 1)
+    if _is_reachable(family, float(noise), pins.tobytes(), len(pins), options.split == "train"):
+        return
+    causes = [f"it admits only those where {family.admits.rule}"] if family.admits else []
+    if derived := [name for name in names if name not in family.draws] or (names if not causes else []):
+        causes.append(f"{', '.join(derived)} follows from what is given and from {', '.join(family.draws)}")
+        causes.append("a range for one of those moves it further")
+    raise ChemLabError(f"too few tasks lie in these ranges, under 1 in {_RAREST:,}: {'; '.join(causes)}")
+
+
+@lru_cache(256)
+def _is_reachable(family: Family, noise: float, pins: bytes, rows: int, is_train: bool) -> bool:
+    table, most = np.frombuffer(pins).reshape(rows, -1).copy(), _PROBES * _RAREST
+    return bool(kernel(family, draws_needed)(noise, table, is_train, _PROBES, most) < most)

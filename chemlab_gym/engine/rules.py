@@ -19,15 +19,15 @@ from chemlab_gym.engine.jit.intrinsics import build, lanes, load, store
 from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, Ledger
 from chemlab_gym.engine.reward import accuracy_of, bells, graded, right_answer
 from chemlab_gym.engine.scales import Scales, position_of
-from chemlab_gym.engine.tasks import draw_given, draw_hidden
+from chemlab_gym.engine.tasks import draw_task
 from chemlab_gym.scoring import clip
 
 
 def begin(chem: Chemistry, ledger: Ledger, i: int) -> None:
     slot = ledger.slots[i]
     index, keys = slot.next_index, slot.keys
-    given = draw_given(chem, derive(keys[0], index), slot.next_noise, ledger.pins)
-    hidden = draw_hidden(chem, derive(keys[1], index), given, ledger.pins, slot.is_train)
+    given_key, hidden_key = derive(keys[0], index), derive(keys[1], index)
+    given, hidden = draw_task(chem, given_key, hidden_key, slot.next_noise, ledger.pins, slot.is_train)
     bench = chem.start(hidden, given)
     store(slot.given, given)
     store(slot.hidden, hidden)

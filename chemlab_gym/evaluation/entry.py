@@ -1,8 +1,9 @@
 """`evaluate`: from what a user asks for to a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from typing import Any
 
 from chemlab_gym.benchmark import get_suite
 from chemlab_gym.errors import ChemLabError
@@ -42,6 +43,8 @@ def evaluate(
     budget: int | None = None,
     noise: float = 1.0,
     tolerance: float = 1.0,
+    given: Mapping[str, Any] | None = None,
+    hidden: Mapping[str, Any] | None = None,
     repeats: int = 1,
     threshold: float = THRESHOLD,
     information: bool = False,
@@ -64,6 +67,8 @@ def evaluate(
         size: Of the suite: "quick", which is the default, or "full".
         level: For those of the families that have levels; by default 2, or the one that an `sb3:` agent was trained at.
         briefing: How much a language model is told: "open" or "closed".
+        given: As for `Lab`: ranges to draw from, or values to pin. Each family must have these fields.
+        hidden: Likewise. The built-in agents are not told of it, and there is then no `expected`.
         repeats: Attempts at each task, each with fresh noise.
         threshold: The least reward that counts as a pass.
         information: Also give the sPCE and sNMC bounds, from `contrastive` prior draws for each episode.
@@ -73,7 +78,7 @@ def evaluate(
         progress: Is told the episodes done, the episodes in all, and what is being played.
         announce: Is told, before any play, the episodes to be played and the most requests to a model that they take.
     """
-    options = Options(split, salt, budget, noise, tolerance, level=level)
+    options = Options(split, salt, budget, noise, tolerance, given=given, hidden=hidden, level=level)
     if tasks is not None and (families is not None or not isinstance(tasks, TaskFile)):
         raise ChemLabError("give either families or a task file, which from Python comes from load_tasks")
     if tasks is not None and (level, briefing) != (None, "open"):
@@ -84,7 +89,7 @@ def evaluate(
     if benchmark:
         fixed = None, None, Options(benchmark.split, salt), benchmark.seed, "open"
         if (families, tasks, options, seed, briefing) != fixed:
-            raise ChemLabError("a suite sets its own tasks, levels, briefings, budget, noise and tolerance")
+            raise ChemLabError("a suite sets its own tasks, levels, briefings, ranges, budget, noise and tolerance")
     if size is not None and (benchmark is None or episodes is not None):
         raise ChemLabError("a size is that of a suite, and stands in place of a number of episodes")
     if episodes is not None:

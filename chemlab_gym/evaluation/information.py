@@ -15,6 +15,7 @@ from chemlab_gym.engine.draws import derive
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.jit.intrinsics import load, store
 from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.engine.pins import no_pins
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.engine.tasks import draw_hidden
 from chemlab_gym.evaluation.records import LARGEST
@@ -32,7 +33,6 @@ def information_bounds(episode: Slot, draws: int, key: np.uint64) -> tuple[float
     if not episode.taken:
         return 0.0, 0.0
     family, given, is_train = episode.batch.family, np.array(episode.given), episode.batch.options.split == "train"
-    no_pins = np.full(len(family.given) + len(family.hidden), np.nan)
 
     def log_total(hidden: Floats) -> float:
         count = hidden.shape[1]
@@ -44,7 +44,7 @@ def information_bounds(episode: Slot, draws: int, key: np.uint64) -> tuple[float
 
     def block(start: int) -> Floats:
         hidden = np.empty((len(family.hidden), min(_BLOCK, draws - start)))
-        kernel(family, _draw)(key, start, given, no_pins, is_train, hidden)
+        kernel(family, _draw)(key, start, given, no_pins(family), is_train, hidden)
         return hidden
 
     totals = [log_total(block(start)) for start in range(0, draws, _BLOCK)]

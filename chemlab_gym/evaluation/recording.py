@@ -19,7 +19,7 @@ from chemlab_gym.evaluation.information import information_bounds
 from chemlab_gym.evaluation.records import Record
 from chemlab_gym.evaluation.settings import MAX_REPEATS, Settings
 from chemlab_gym.lab import Lab
-from chemlab_gym.options import Options, stream_keys
+from chemlab_gym.options import Options, pinned, stream_keys
 
 _MOST_STRUCTURES = (
     10**6
@@ -71,7 +71,7 @@ def judged(batch: Batch, is_bayesian: bool) -> list[Record]:
     # Where the posterior has failed, the reward itself is the one estimate with the right mean.
     failed = belief.unexplained | (count_structures(batch.family) > _MOST_STRUCTURES)
     expected = np.where(failed, grades[:, 0], belief.expected_rewards(batch.answers, keys)).tolist()
-    if batch.options.hidden:  # a truth that was chosen is no draw from the posterior
+    if batch.options.hidden:  # a truth that was chosen, or drawn from another range, is no draw from the posterior
         expected = [None] * batch.size
     return [{"expected": mean, "achievable": best} for mean, best in zip(expected, achievable, strict=True)]
 
@@ -79,7 +79,7 @@ def judged(batch: Batch, is_bayesian: bool) -> list[Record]:
 def baselines(batch: Batch, grades: Floats) -> list[float | None]:
     """The rewards of Bayesian answers, or None where a pinned truth lies outside the prior that they rest on."""
     rewards = grades[:, 0].tolist()
-    if not batch.options.hidden:
+    if not pinned(batch.options.hidden):
         return list(rewards)
     sound = within_prior(batch.family, batch.hidden, batch.evidence().given)
     return [reward if is_sound else None for reward, is_sound in zip(rewards, sound, strict=True)]

@@ -31,11 +31,15 @@ class Settings:
         refuse_unknown("briefing", [self.briefing], BRIEFINGS)
         if self.tasks_hash is not None:
             if (self.options, self.seed) != (Options("eval", self.options.salt, level=self.options.level), 0):
-                raise ChemLabError("a task file sets its own split, seed, budget, noise and tolerance")
+                raise ChemLabError(
+                    "a task file sets its own split, seed, budget, noise and tolerance, given and hidden"
+                )
             if self.contrastive is not None:
                 raise ChemLabError("the information bounds need tasks drawn from the prior, which a file's may not be")
         if self.contrastive is not None:
             vars(self).update(contrastive=whole_number("contrastive", self.contrastive, 1, MAX_CONTRASTIVE))
+            if self.options.hidden:
+                raise ChemLabError("the information bounds need the family's own prior, which `hidden` changes")
             if self.options.noise == 0:
                 raise ChemLabError("noiseless readings have no likelihood, so the information bounds need noise")
 
@@ -55,6 +59,8 @@ class Settings:
             "repeats": self.repeats,
             "contrastive": self.contrastive,
             **({"level": self.options.level} if self.options.level else {}),
+            **({"given": self.options.given} if self.options.given else {}),
+            **({"hidden": self.options.hidden} if self.options.hidden else {}),
             **({"briefing": self.briefing} if self.briefing != "open" else {}),
             **({"suite": self.suite} if self.suite else {}),
             **({"tasks_hash": self.tasks_hash} if self.tasks_hash else {}),
@@ -63,7 +69,7 @@ class Settings:
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any], salt: str = "") -> "Settings":
-        difficulty = {name: stored.get(name) for name in ("budget", "noise", "tolerance", "level")}
+        difficulty = {name: stored.get(name) for name in ("budget", "noise", "tolerance", "level", "given", "hidden")}
         others = stored.get("tasks_hash"), stored.get("briefing", "open"), stored.get("suite")
         options = Options.parse({"split": stored["split"], "salt": salt, **difficulty})
         return cls(options, stored["seed"], stored["repeats"], stored["contrastive"], *others)

@@ -132,7 +132,7 @@ def suites_of(families: Families, episodes: int | None, settings: Settings) -> l
     from chemlab_gym.envs.slab import SlabTasks
 
     if options != Options(options.split, options.salt) or settings.contrastive or settings.briefing != "open":
-        raise ChemLabError("slab tasks have no level, briefing, budget, noise, tolerance or information")
+        raise ChemLabError("slab tasks have no level, briefing, ranges, budget, noise, tolerance or information")
     tasks = SlabTasks(split=options.split, salt=options.salt, seed=settings.seed, num_tasks=episodes or EPISODES)
     return suites_in(tasks, None, settings)
 

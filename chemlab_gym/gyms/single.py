@@ -4,17 +4,17 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from chemlab_gym.declaration.apparatus import SUBMIT
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.layout import Layout
 from chemlab_gym.declaration.specification import specification
 from chemlab_gym.engine.ledger import NO_AUTORESET
-from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.gyms.curriculum import Curriculum
-from chemlab_gym.gyms.rendering import METADATA, checked_mode, render
+from chemlab_gym.gyms.one_lab import OneLab, name_of
+from chemlab_gym.gyms.rendering import checked_mode
+from chemlab_gym.gyms.specs import KeepsSalt, own_options
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.registry import get_family
 
@@ -35,7 +35,7 @@ class _Docstring:
         return f"{specification(family)}\n{self._common}" if isinstance(family, Family) else self._common
 
 
-class LabEnv(Curriculum, gym.Env[Observation, Any]):
+class LabEnv(KeepsSalt, OneLab):
     """An action is a Box from -1 to 1, `[submit flag, settings..., answer fields...]`, each along its own scale, or a
     named one in laboratory units: `{"measure": {...}}`, likewise any other operation, or `{"submit": {...}}`. An
     observation is a Box from -5 to 5.
@@ -44,8 +44,6 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
     or the bench refuses, and only that step has a reward. The options are those of `Lab`, and `render_mode`.
     """
 
-    metadata = METADATA
-    family: Family
     __doc__ = _Docstring(__doc__ or "")
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -59,13 +57,14 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
 
         self.render_mode = checked_mode(render_mode)
         declared = get_family(family or getattr(self, "family", ""))
-        self.batch = Batch(declared, 1, Options.parse(options, also=("render_mode",)))
+        self.batch = Batch(declared, 1, Options.parse(own_options(options), also=("render_mode",)))
         self.family = self.batch.family
         self.layout = Layout(self.family, self.batch.turns)
         self.lab = Lab.in_slot(self.batch, 0)
         self.action_space = self.batch.action_space()
         self.observation_space = self.batch.observation_space()
         self._shape = self.action_space.shape
+        self._no_grade = dict.fromkeys(self.family.part_names, 0.0)  # recorders need the same keys in every info
         self._bind()
 
     def _bind(self) -> None:
@@ -86,9 +85,10 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
         if seed is None and not options and self.batch.started:
             self._restart((self._state, 0, 1))
         else:
-            self.batch.reset([seed], options)
+            # Minari's collector passes on an option of its own.
+            self.batch.reset([seed], options and {k: v for k, v in options.items() if k != "minari_autoseed"})
             super().reset(seed=None if seed is None else whole_number("seed", seed))
-        return self._observation.copy(), {}
+        return self._observation.copy(), self._no_grade.copy()
 
     def step(self, action: Any) -> Step:
         if type(action) is np.ndarray and action.dtype is _FLOAT32 and action.shape == self._shape:
@@ -99,7 +99,7 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
             flat = self.batch.flat_actions(action, self._shape)
         ended = self._step((self._state, flat, self._outcome, NO_AUTORESET, 0, 1))
         if not ended:
-            return self._observation.copy(), 0.0, False, False, {}
+            return self._observation.copy(), 0.0, False, False, self._no_grade.copy()
         if ended < 0:
             raise self.batch.refusal(flat)
         grade = self._grade.tolist()
@@ -109,15 +109,8 @@ class LabEnv(Curriculum, gym.Env[Observation, Any]):
         return self._observation.copy(), grade[0], True, False, info
 
     def _named_step(self, action: Mapping[str, Any]) -> Step:
-        apparatus, name = self.family.apparatus, next(iter(action)) if len(action) == 1 else None
-        if name in apparatus.operations:
-            self.lab.measure_all([apparatus.naming(name, action[name])])
-            return self._observation.copy(), 0.0, False, False, {}
-        if name == "submit":
+        if (name := name_of(self.family, action)) == SUBMIT:
             reward, info = self.lab.hand_in(action[name])
             return self._observation.copy(), reward, True, False, info
-        names = " or ".join(map(repr, (*apparatus.operations, "submit")))
-        raise ChemLabError(f"a named action has the one key {names}, not {shown(list(action))}")
-
-    def render(self) -> Any:
-        return render(self.lab, self.render_mode)
+        self.lab.measure_all([self.family.apparatus.naming(name, action[name])])
+        return self._observation.copy(), 0.0, False, False, self._no_grade.copy()

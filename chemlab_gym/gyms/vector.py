@@ -1,7 +1,7 @@
 """The native vector environment."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -9,12 +9,15 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.fields import Values
 from chemlab_gym.declaration.layout import Layout
 from chemlab_gym.engine.batch import BOOL, Batch
 from chemlab_gym.engine.ledger import NEXT_STEP, NO_AUTORESET, SAME_STEP, Outcome
-from chemlab_gym.errors import ChemLabError, refuse_unknown, shown, unknown
+from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown, shown, unknown
 from chemlab_gym.gyms.curriculum import ADJUSTABLE, Curriculum
-from chemlab_gym.gyms.rendering import METADATA, checked_mode, render
+from chemlab_gym.gyms.one_lab import OneLab
+from chemlab_gym.gyms.rendering import METADATA, checked_mode
+from chemlab_gym.gyms.specs import KeepsSalt, own_options
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.registry import get_family
@@ -28,7 +31,7 @@ _MODES = {
 }
 
 
-class LabVectorEnv(Curriculum, VectorEnv[Any, Any, Any]):
+class LabVectorEnv(KeepsSalt, Curriculum, VectorEnv[Any, Any, Any]):
     """Slot i, reset with seed s, is the single environment with seed s + i, bit for bit and for any `threads`."""
 
     metadata = METADATA
@@ -48,7 +51,7 @@ class LabVectorEnv(Curriculum, VectorEnv[Any, Any, Any]):
         self.mode = _MODES[self.autoreset_mode]
         threads = min(whole_number("threads", threads, 1, 256), self.num_envs)
         also = ("autoreset_mode", "render_mode", "threads")
-        self.batch = Batch(get_family(family), self.num_envs, Options.parse(options, also), threads)
+        self.batch = Batch(get_family(family), self.num_envs, Options.parse(own_options(options), also), threads)
         self.family = self.batch.family
         self.layout = Layout(self.family, self.batch.turns)
         self.single_action_space = self.batch.action_space()
@@ -89,15 +92,41 @@ class LabVectorEnv(Curriculum, VectorEnv[Any, Any, Any]):
         return Lab.in_slot(self.batch, whole_number("slot", slot, 0, self.num_envs - 1))
 
     def render(self) -> Any:
-        return tuple(render(self.lab(slot), self.render_mode) for slot in range(self.num_envs))
+        return self.call("render")
+
+    def to_box(self, actions: Sequence[Mapping[str, Any]], clip: bool = False) -> NDArray[np.float32]:
+        """As the single environment's, for a named action in each slot. One whose episode is over is ignored."""
+        boxes = self._in_each(actions, lambda slot, action: slot.to_box(action, clip))
+        return np.stack([np.zeros(self.batch.action_size, np.float32) if box is None else box for box in boxes])
+
+    def to_named(self, actions: Any) -> list[dict[str, Values] | None]:
+        """As the single environment's, for a Box action in each slot. None where the episode is over."""
+        return self._in_each(actions, OneLab.to_named)
+
+    def _in_each(self, actions: Any, convert: Callable[[OneLab, Any], Any]) -> list[Any]:
+        if isinstance(actions, Mapping) or not isinstance(actions, Sized) or len(actions) != self.num_envs:
+            raise ChemLabError(f"give an action for each of {self.num_envs} slots, not {shown(actions)}")
+        converted = []
+        for number, action in enumerate(cast(Iterable[Any], actions)):
+            try:
+                slot = _SlotEnv(self, number)
+                converted.append(None if slot.lab.done else convert(slot, action))
+            except EpisodeError as error:
+                raise EpisodeError(f"slot {number}: {str(error).removeprefix(f'slot {number}: ')}") from None
+            except ChemLabError as error:
+                raise ChemLabError(f"slot {number}: {error}") from None
+        return converted
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Call a method of each slot, or get its attribute, as `SyncVectorEnv` does."""
+        if name in ("reset", "step", "close"):
+            raise ChemLabError(f"{name} is for the vector environment as a whole; call it there")
+        found = (getattr(_SlotEnv(self, number), name) for number in range(self.num_envs))
+        return tuple(one(*args, **kwargs) if callable(one) else one for one in found)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """An attribute of each slot, as `SyncVectorEnv` gives it."""
-        if name in ADJUSTABLE:
-            return tuple(self.batch.configured(name))
-        if name == "lab":
-            return tuple(map(self.lab, range(self.num_envs)))
-        return (getattr(self, f"single_{name}" if name.endswith("_space") else name),) * self.num_envs
+        """An attribute of each slot."""
+        return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
         """Set `noise`, `tolerance` or `replicate`: one value, or one for each slot."""
@@ -110,6 +139,24 @@ class LabVectorEnv(Curriculum, VectorEnv[Any, Any, Any]):
         for slots in ([slice(0)] * self.num_envs, [slice(i, i + 1) for i in range(self.num_envs)]):
             for where, value in zip(slots, values, strict=True):  # the first pass only checks
                 self.batch.configure({name: value}, where)
+
+
+class _SlotEnv(OneLab):
+    """A slot, with the attributes of a single environment."""
+
+    def __init__(self, envs: LabVectorEnv, number: int) -> None:
+        self.batch, self.family, self.layout, self.spec = envs.batch, envs.family, envs.layout, envs.spec
+        self.slots, self.lab = slice(number, number + 1), Lab.in_slot(envs.batch, number)
+        self.action_space, self.observation_space = envs.single_action_space, envs.single_observation_space
+        self.render_mode, self._envs = envs.render_mode, envs
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_envs"), name)
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        refuse_unknown("attribute to set", [name], ADJUSTABLE)
+        setattr(self, name, value)
+        return True
 
 
 def as_step(family: Family, outcome: Outcome, ended: int, mode: int) -> VectorStep:

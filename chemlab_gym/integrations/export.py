@@ -12,6 +12,7 @@ from chemlab_gym.declaration.fields import Limits, Values
 from chemlab_gym.errors import ChemLabError, EpisodeError
 from chemlab_gym.evaluation.settings import salt_hash
 from chemlab_gym.lab import Lab, slot_of
+from chemlab_gym.options import ranged
 from chemlab_gym.scoring import clip
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
@@ -58,6 +59,7 @@ def _origin(tasks: TaskSet) -> Record:
     if not isinstance(tasks, FamilyTasks):
         return {}
     options = {name: getattr(tasks.options, name) for name in ("split", "budget", "noise", "tolerance")}
+    options |= {name: ranges for name in ("given", "hidden") if (ranges := ranged(getattr(tasks.options, name)))}
     return {"seed": tasks.seed, **options, "salt_hash": salt_hash(tasks.options.salt)}
 
 

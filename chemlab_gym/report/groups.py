@@ -158,4 +158,5 @@ def described(settings: Record) -> str:
     )
     facts += ["private salt"] if settings["salt_hash"] else []
     facts += [f"{name} {settings[name]:g}" for name, usual in defaults.items() if settings[name] != usual]
+    facts += [f"{name} {json.dumps(settings[name])}" for name in ("given", "hidden") if name in settings]
     return ", ".join(facts)

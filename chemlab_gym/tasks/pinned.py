@@ -8,7 +8,7 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown, unknown
 from chemlab_gym.grades import Grade
 from chemlab_gym.lab import Lab, slot_of
-from chemlab_gym.options import BRIEFINGS, MAX_COUNT, Options, whole_number
+from chemlab_gym.options import BRIEFINGS, MAX_COUNT, Options, pinned, ranged, whole_number
 from chemlab_gym.registry import families, get_family, is_earlier_version
 from chemlab_gym.text.lab_episode import LabEpisode
 from chemlab_gym.text.schedule import single_turn_budget
@@ -57,7 +57,7 @@ class PinnedTask:
             if name in options:
                 if not isinstance(options[name], Mapping):
                     raise ChemLabError(f"{name} must be an object of values by name, not {shown(options[name])}")
-                options[name] = read_values(fields, options[name])
+                options[name] = ranged(options[name]) | read_values(fields, pinned(options[name]))
         self._options, self._has_seed = Options.parse(options), "seed" in params
 
     def check(self) -> None:
@@ -74,9 +74,9 @@ class PinnedTask:
 
     def _drawn(self) -> list[str]:
         """The hidden fields that are not pinned, but for the constants that a pinned structure lacks."""
-        fields, pinned = self.family.hidden, self._options.hidden or {}
+        fields, known = self.family.hidden, pinned(self._options.hidden)
         present = fields.to_values(slot_of(self._lab()).hidden) if fields.conditions else fields.declared
-        return [name for name in present if name not in pinned]
+        return [name for name in present if name not in known]
 
     def _lab(self, **changes: Any) -> Lab:
         return Lab(self.family, self._seed, index=self._index, **vars(self._options) | changes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
+from typing import Any
 
 from chemlab_gym.declaration.apparatus import MEASURE
 from chemlab_gym.declaration.family import Family
@@ -9,6 +10,7 @@ from chemlab_gym.declaration.fields import Declared, Fields
 from chemlab_gym.declaration.groups import Probabilities, Subset
 from chemlab_gym.declaration.instruments import Operation
 from chemlab_gym.declaration.quantities import Choice, Quantity
+from chemlab_gym.declaration.ranges import Range, hidden_ranges
 from chemlab_gym.declaration.wording import (
     answer_rule,
     exact,
@@ -53,7 +55,7 @@ def describe(
     sections = (
         f"# {family.title}\n{(closed and family.closed_task) or family.task}",
         _known(family, slot.given, stated, closed),
-        _UNTOLD if closed else _unknown(family, tuple(stated), bool(slot.batch.options.hidden)),
+        _UNTOLD if closed else _unknown(family, tuple(stated), *_departures(family, slot.batch.options.hidden)),
         instrument if readings is None else f"{instrument}\n\n## Readings\n{readings}",
         f"The bench stands at {bench_line(lab.bench)}" if readings is None and family.apparatus.shown else "",
         _answer(family),
@@ -125,8 +127,16 @@ def _label(quantity: Quantity) -> str:
     return f" {quantity.unit}".rstrip() + f" ({quantity.label})"
 
 
-@cache
-def _unknown(family: Family, stated: tuple[str, ...], pinned: bool) -> str:
+def _departures(family: Family, hidden: Mapping[str, Any] | None) -> tuple[bool, tuple[tuple[str, Range], ...]]:
+    """Whether any hidden value is pinned, and the ranges that take the place of the family's."""
+    if not hidden:
+        return False, ()
+    ranges = hidden_ranges(family, hidden)
+    return len(ranges) < len(hidden), tuple(ranges.items())
+
+
+@lru_cache(1024)
+def _unknown(family: Family, stated: tuple[str, ...], pinned: bool, shifted: tuple[tuple[str, Range], ...]) -> str:
     hidden = {name: field for name, field in family.hidden.declared.items() if name not in stated}
     if not hidden:
         return ""
@@ -139,9 +149,15 @@ def _unknown(family: Family, stated: tuple[str, ...], pinned: bool) -> str:
         lines.append("The sample follows from these random draws, each independent of the others:")
     else:
         lines.append("The sample was drawn at random" + (", each quantity independently:" if len(hidden) > 1 else ":"))
+    ranges = dict(shifted)
     for name, field in family.draws.declared.items():
         if name not in stated:
-            lines.append(f"- {name}: {meaning(field)}; {prior_rule(field).removesuffix(' ' + field.unit)}")
+            lines.append(
+                f"- {name}: {meaning(field)}; {prior_rule(field, ranges.get(name)).removesuffix(' ' + field.unit)}"
+            )
+    for name, ends in shifted:
+        if name not in family.draws:
+            lines.append(f"It was drawn again until {name} lay from {exact(ends[0])} to {exact(ends[1])}.")
     if family.admits:
         lines.append(f"It was drawn again until {family.admits.rule}.")
     return "\n".join(lines)

@@ -7,9 +7,10 @@ from itertools import count, islice
 from typing import Any
 
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.engine.pins import pins_of
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.lab import Lab
-from chemlab_gym.options import BRIEFINGS, MAX_COUNT, Options, whole_number
+from chemlab_gym.options import BRIEFINGS, MAX_COUNT, Options, pinned, whole_number
 from chemlab_gym.registry import families as registered, get_family
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
@@ -96,6 +97,8 @@ class FamilyTasks(TaskSet):
         self.num_tasks = None if num_tasks is None else whole_number("num_tasks", num_tasks, 1, MAX_TASKS)
         self.options = Options.parse(options, also=("seed", "num_tasks", "max_turns", "strict", "briefing"))
         self.families = _at_level(_chosen(families), self.options.level)
+        for family in self.families.values() if self.options.hidden or self.options.given else ():
+            _check_pins(family, self.options)
         if self.options.replicate:
             raise ChemLabError("replicate belongs to an attempt; pass it to open()")
         self._max_turns = None if max_turns is None else whole_number("max_turns", max_turns, 1)
@@ -149,10 +152,18 @@ class FamilyTasks(TaskSet):
         return LabEpisode(lab, mode, max_turns=self._max_turns, strict=self._strict, briefing=briefing)
 
     def is_pinned(self, task_id: str) -> bool:
-        return bool(self.options.hidden or self.options.given)
+        return bool(pinned(self.options.hidden) or pinned(self.options.given))
 
     def deal(self, task_id: str, attempt: int, mode: str = "tools") -> LabEpisode:
         return self.open(task_id, mode, salt=attempt_salt(self.options.salt, attempt))
+
+
+def _check_pins(family: Family, options: Options) -> None:
+    """Now, and not when the family's turn comes."""
+    try:
+        pins_of(family, options)
+    except ChemLabError as error:
+        raise ChemLabError(f"{family.name}: {error}") from None
 
 
 def _at_level(families: dict[str, Family], level: int | None) -> dict[str, Family]:

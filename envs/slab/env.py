@@ -9,6 +9,7 @@ from chemlab_gym.envs.slab.grader import grading_rules, score_slab
 from chemlab_gym.envs.slab.tasks import slab_task
 from chemlab_gym.envs.slab.tools import TOOLS
 from chemlab_gym.errors import ChemLabError, require, shown, unknown
+from chemlab_gym.gyms.specs import KeepsSalt, salt_from
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.text.task_envs import EpisodeEnv
 from chemlab_gym.text.task_sets import MAX_TASKS, NUM_TASKS, TaskSet, attempt_salt
@@ -77,7 +78,7 @@ class SlabTasks(TaskSet):
         return int(task_id.removeprefix(f"{NAME}-"))
 
 
-class SlabEnv(EpisodeEnv):
+class SlabEnv(KeepsSalt, EpisodeEnv):
     """Cut a slab, in text. A seeded reset starts at index 0, each later reset adds 1, and `options` may set `index`.
 
     Without a seed the tasks are fresh ones.
@@ -100,7 +101,7 @@ class SlabEnv(EpisodeEnv):
         if render_mode is not None:
             raise ChemLabError("the slab laboratory has no render_mode: its observations are text")
         super().__init__(verbosity)
-        self._tasks = SlabTasks(split=split, salt=salt, max_turns=max_turns)
+        self._tasks = SlabTasks(split=split, salt=salt_from(salt), max_turns=max_turns)
         self._seed, self._next_index = secrets.randbits(128), 0
 
     def _open(self, seed: int | None, number: int | None) -> ToolEpisode:

@@ -1,9 +1,9 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 from laboratories import FLAME, OVEN, PLATEAU
+from steps import same_results
 
 from chemlab_gym import ChemLabError
 from chemlab_gym.bayes import Posterior
@@ -27,16 +27,16 @@ def aided(**aids):
 def test_the_vector_form_equals_single_environments(mode, aids):
     native = VectorTrainingAids(gym.make_vec(KINETICS, 4, autoreset_mode=mode), **aids)
     sync = gym.vector.SyncVectorEnv([lambda: TrainingAids(gym.make(KINETICS), **aids)] * 4, autoreset_mode=mode)
-    assert data_equivalence(native.reset(seed=0), sync.reset(seed=0), exact=True)
+    assert same_results(native.reset(seed=0), sync.reset(seed=0))
     native.action_space.seed(0)
     for _ in range(40):
         actions = native.action_space.sample()
         step = native.step(actions)
-        assert data_equivalence(step, sync.step(actions), exact=True)
+        assert same_results(step, sync.step(actions))
         assert step[0] in native.observation_space
         if mode is AutoresetMode.DISABLED and step[2].any():
             resets = [envs.reset(options={"reset_mask": step[2].copy()}) for envs in (native, sync)]
-            assert data_equivalence(*resets, exact=True)
+            assert same_results(*resets)
 
 
 def test_the_estimate_closes_in_on_the_truth():
@@ -118,10 +118,10 @@ def test_on_any_bench_the_vector_form_equals_single_environments(declared):
     native = VectorTrainingAids(LabVectorEnv(declared, 3, mode, **options), **EVERYTHING)
     makers = [lambda: TrainingAids(LabEnv(declared, **options), **EVERYTHING)] * 3
     sync = gym.vector.SyncVectorEnv(makers, autoreset_mode=mode)
-    assert data_equivalence(native.reset(seed=0), sync.reset(seed=0), exact=True)
+    assert same_results(native.reset(seed=0), sync.reset(seed=0))
     native.action_space.seed(0)
     for _ in range(20):
         actions = native.action_space.sample()
         step = native.step(actions)
-        assert data_equivalence(step, sync.step(actions), exact=True)
+        assert same_results(step, sync.step(actions))
         assert step[0] in native.observation_space

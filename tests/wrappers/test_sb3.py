@@ -1,11 +1,11 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, VecNormalize
+from steps import same_results
 
 from chemlab_gym import ChemLabError
 from chemlab_gym.wrappers import TrainingAids, make_sb3_vec_env
@@ -16,13 +16,13 @@ KINETICS = "ChemLab/Kinetics-v0"
 def assert_same_play(native, dummy, steps=50):
     assert (native.action_space, native.observation_space) == (dummy.action_space, dummy.observation_space)
     native.seed(11), dummy.seed(11), dummy.action_space.seed(0)
-    assert data_equivalence(native.reset(), dummy.reset(), exact=True)
+    assert same_results(native.reset(), dummy.reset())
     for _ in range(steps):
         actions = np.array([dummy.action_space.sample() for _ in range(dummy.num_envs)])
         step = native.step(actions)
-        assert data_equivalence(step, dummy.step(actions), exact=True)
+        assert same_results(step, dummy.step(actions))
         step[0].fill(3), step[1].fill(3), step[3][0].clear()
-    assert data_equivalence(native.reset(), dummy.reset(), exact=True)  # seeds are used once
+    assert same_results(native.reset(), dummy.reset())  # seeds are used once
 
 
 def test_the_checker_and_both_algorithms_take_every_id(family):
