@@ -1,11 +1,13 @@
 """The answer of highest expected accuracy under a posterior, where that is a bell about the hidden values."""
 
+import math
 from typing import Any
 
 from chemlab_gym.bayes.cloud import Cloud, Work, fill_hidden, particle
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.design import any_follow_up
 from chemlab_gym.engine.jit.intrinsics import build, copy_rows, load, store
+from chemlab_gym.engine.jit.sums import dot, total_of
 from chemlab_gym.engine.ledger import Evidence
 from chemlab_gym.engine.reward import accuracy_of, solution
 from chemlab_gym.engine.scales import CHOICE, field_at, value_at
@@ -24,11 +26,15 @@ def best_answers(
             work.rows[0],
             work.rows[1],
         )
-        fill_hidden(chem, positions, given, work.hidden)
-        follow_up, expected[i] = any_follow_up(chem, particle(chem, work.hidden, 0), given, readings), -1.0
+        follow_up, expected[i] = any_follow_up(chem, (), given, readings), math.nan
+        _centre(chem, positions, weights, best, work.rows[2])
+        if tries:
+            fill_hidden(chem, positions, given, work.hidden)
         for attempt in range(tries):
-            if attempt == 0 or attempt >= tries - 2:
-                _centre(chem, positions, best_credit if attempt else weights, estimate)
+            if attempt == 0:
+                copy_rows(best, estimate)
+            elif attempt >= tries - 2:
+                _centre(chem, positions, best_credit, estimate, work.rows[2])
             else:
                 p = _quantile(weights, (attempt - 0.5) / (tries - 3))
                 for d in range(len(estimate)):
@@ -38,9 +44,7 @@ def best_answers(
             for p in range(len(weights)):
                 scores = chem.scores(answer, particle(chem, work.hidden, p), given, answer, per_tolerance)
                 credit[p] = weights[p] * (accuracy_of(chem, scores) + 1e-30)
-            total = 0.0
-            for p in range(len(weights)):
-                total += credit[p]
+            total = total_of(credit)
             if not total <= expected[i]:
                 expected[i] = total
                 copy_rows(estimate, best)
@@ -60,19 +64,16 @@ def _quantile(weights: Any, share: float) -> int:
     return len(weights) - 1
 
 
-def _centre(chem: Chemistry, positions: Any, weights: Any, centre: Any) -> None:
+def _centre(chem: Chemistry, positions: Any, weights: Any, centre: Any, chosen: Any) -> None:
     """The weighted mean; for a choice, the option with the most weight."""
     for d in range(len(centre)):
-        scale, total, moment = chem.draws[d], 0.0, 0.0
-        if scale.axis == CHOICE:
-            for option in range(int(scale.high) + 1):
-                mass = 0.0
-                for p in range(len(weights)):
-                    mass += weights[p] if value_at(scale, positions[d, p]) == option else 0.0
-                if mass > total:
-                    total, centre[d] = mass, (option - scale.middle) * scale.per_reach
-        else:
+        scale, most = chem.draws[d], 0.0
+        if scale.axis != CHOICE:
+            centre[d] = dot(weights, positions[d]) / total_of(weights)
+            continue
+        for option in range(int(scale.high) + 1):
             for p in range(len(weights)):
-                total += weights[p]
-                moment += weights[p] * positions[d, p]
-            centre[d] = moment / total
+                chosen[p] = value_at(scale, positions[d, p]) == option
+            mass = dot(weights, chosen)
+            if mass > most:
+                most, centre[d] = mass, (option - scale.middle) * scale.per_reach

@@ -22,10 +22,12 @@ from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.options import factor, whole_number
+from chemlab_gym.scoring import gaussian_log_likelihood
 
 ANSWER_TRIES = 9
 _PARTICLES_TO_TEMPER = 24  # for each structure; with fewer, resampling would lose some by chance
 _MOST_TO_TEMPER = 8  # quantities; with more, fitting the humps is far quicker than moving particles there
+_MOVES, _QUICK_MOVES = 0.7, 0.35  # as `Work.moves`
 _LEAST_NOISE = 1e-3  # of a declared level; a quieter instrument is taken as that, which keeps the shape of its noise
 _HUMPS, _MOST_HUMPS = 256, 2**16  # the most that one search finds, at an effort of 1 and at any
 
@@ -36,6 +38,14 @@ def default_particles(family: Family, effort: float = 1.0) -> int:
     if not _may_temper(family, 1024):
         return 384  # they are drawn afresh at each reading, so they need not survive a resampling
     return 256 if len(family.draws) <= 2 else 1024
+
+
+def _quick_particles(family: Family) -> int:
+    draws, structures = len(family.draws), count_structures(family)
+    noises = [operation.noise for operation in family.apparatus.operations.values() if operation.noise]
+    has_humps = structures > 1 or any(noise.log_likelihood is not gaussian_log_likelihood for noise in noises)
+    count = 96 if draws <= 2 else 32 * max(draws, 4)
+    return max(count * 3 // 2 if has_humps else count, structures * _PARTICLES_TO_TEMPER)
 
 
 def _may_temper(family: Family, particles: int) -> bool:
@@ -76,16 +86,29 @@ class Belief:
             np.empty((len(family.apparatus.state), count)),
             np.empty((draws, count)),
             np.empty((draws, count)),
-            np.empty((5, count)),
+            np.empty((4, count)),
             np.empty(count, np.int64),
             np.empty(draws),
             np.empty((draws, draws)),
+            np.empty(2 * count),
+            np.empty((family.apparatus.width, count)),
+            _MOVES,
         )
         self._may_temper = _may_temper(family, count)
         self._least_given = np.array(
             [_LEAST_NOISE * q.high if q.axis == "noise" else -np.inf for q in family.given.values()]
         )
         self.forget()
+
+    @classmethod
+    def quick(cls, family: Family, size: int) -> "Belief":
+        """With fewer particles and moves, for training: its answers are nearly as good, but its tails are thin."""
+        usual = default_particles(family)
+        if not (family.apparatus.is_simple and _may_temper(family, usual // 2)):
+            return cls(family, size, usual // 2)
+        belief = cls(family, size, _quick_particles(family))
+        belief._work = belief._work._replace(moves=_QUICK_MOVES)
+        return belief
 
     def forget(self, where: Any = slice(None)) -> None:
         """Return these slots to the prior, for a new episode."""
@@ -121,10 +144,14 @@ class Belief:
         return unexplained
 
     def answers(self, tries: int = ANSWER_TRIES) -> tuple[Floats, Floats]:
-        """The best answers (n, fields), and their expected accuracy (n,). One try gives the posterior mean's."""
+        """The best answers (n, fields), and their expected accuracy (n,).
+
+        One try gives the posterior mean's answer. So does none, sooner, but the accuracy may then be NaN.
+        """
         best, expected = np.empty((self.size, len(self.family.answers))), np.empty(self.size)
         family = self.family
         if family.parts or family.compares_answers or not family.answers.is_plain:
+            tries = max(tries, 1)
             work = deciding.deciding_for(family, tries)
             kernel(family, deciding.best_answers)(self.evidence, self.cloud, work, tries, best, expected)
         else:

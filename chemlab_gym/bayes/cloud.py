@@ -42,10 +42,13 @@ class Work(NamedTuple):
     benches: Floats  # (bench, particles)
     proposal: Floats  # (draws, particles)
     standardised: Floats  # (draws, particles)
-    rows: Floats  # (5, particles)
+    rows: Floats  # (4, particles)
     picks: NDArray[np.int64]  # (particles,)
     mean: Floats  # (draws,)
     factor: Floats  # (draws, draws)
+    ring: Floats  # (2 particles,): a row twice over
+    means: Floats  # (numbers in a reading, particles)
+    moves: float  # to be accepted after each resampling, per particle and per quantity
 
 
 def fill_hidden(chem: Chemistry, positions: Any, given: Any, hidden: Any) -> None:
@@ -103,12 +106,15 @@ def sum_log_likelihoods(chem: Chemistry, work: Work, given: Any, readings: Any, 
             _put(work.benches, p, chem.act(particle(chem, work.hidden, p), given, before, setting))
         if row < first or not chem.channels(setting):
             continue
+        # In two loops, since a processor overlaps the turns of a short one far better.
         for p in range(len(total)):
-            hidden = particle(chem, work.hidden, p)
-            means = chem.means(hidden, given, build(chem.Bench, _entry, (work.benches, p)), setting)
-            for channel in range(chem.channels(setting)):
-                sd = noise_of(chem, hidden, given, setting, means[channel])
-                total[p] += chem.log_density(setting, results[channel], means[channel], sd)
+            bench = build(chem.Bench, _entry, (work.benches, p))
+            _put(work.means, p, chem.means(particle(chem, work.hidden, p), given, bench, setting))
+        for channel in range(chem.channels(setting)):
+            result, means = results[channel], work.means[channel]
+            for p in range(len(total)):
+                sd = noise_of(chem, particle(chem, work.hidden, p), given, setting, means[p])
+                total[p] += chem.log_density(setting, result, means[p], sd)
 
 
 def replay(chem: Chemistry, hidden: Any, given: Any, readings: Any, curve: Any) -> int:
@@ -179,12 +185,16 @@ def highest(values: Any) -> int:
 
 def pick_evenly(weights: Any, offset: float, picks: Any) -> None:
     """Systematic resampling: particle numbers in proportion to their weights."""
-    p, reached, spacing = 0, weights[0], 1 / len(picks)
-    for pick in range(len(picks)):
-        while reached < (pick + offset) * spacing and p < len(weights) - 1:
-            p += 1
-            reached += weights[p]
-        picks[pick] = p
+    count, reached, latest = len(picks), 0.0, 0
+    for pick in range(count):
+        picks[pick] = 0
+    for p in range(len(weights)):  # mark where each particle's picks begin, with no branch that is hard to foresee
+        first = reached * count + (1 - offset)
+        if first < count:
+            picks[int(first)] = p
+        reached += weights[p]
+    for pick in range(count):
+        latest = picks[pick] = max(latest, picks[pick])
 
 
 def gather(source: Any, picks: Any, target: Any) -> None:

@@ -21,16 +21,17 @@ from chemlab_gym.bayes.cloud import (
     replay,
     sum_log_likelihoods,
 )
-from chemlab_gym.bayes.moves import log_prior, propose_by_differences, propose_independently
+from chemlab_gym.bayes.moves import propose_by_differences, propose_independently
+from chemlab_gym.declaration.quantities import NORMAL_REACH
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import copy_rows, load
+from chemlab_gym.engine.jit.sums import dot, total_of
 from chemlab_gym.engine.ledger import Evidence
 
 # Effective sample sizes, as shares of the particles.
 _TEMPER_BELOW, _RESAMPLE_BELOW = 0.3, 0.6
-_MOVES_WANTED = 0.7  # accepted moves per particle and per quantity, after each resampling
-_MOVES_NEEDED = 0.3  # with fewer, the particles are stuck
+_MOVES_NEEDED = 0.43  # of those wanted; with fewer, the particles are stuck
 _MAX_SWEEPS, _MAX_STAGES, _MAX_HALVINGS, _STIRS = 16, 30, 50, 3
 
 
@@ -127,11 +128,8 @@ def _reweigh(weights: Any, log_likelihoods: Any, top: float, step: float, trial:
     for p in range(len(weights)):
         exponent = step * (log_likelihoods[p] - top)
         trial[p] = weights[p] * math.exp(exponent) if -300 < exponent <= 0 else 0.0
-    total = squares = 0.0
-    for p in range(len(weights)):
-        total += trial[p]
-        squares += trial[p] * trial[p]
-    return total, total * total / squares
+    total = total_of(trial)
+    return total, total * total / dot(trial, trial)
 
 
 def _resample(positions: Any, weights: Any, old: Any, new: Any, work: Work, key: Key) -> None:
@@ -161,38 +159,46 @@ def _move(
 ) -> float:
     """Moves that leave prior x likelihood(earlier readings) x likelihood(last reading)^heat as it is.
 
-    Gives how many were accepted, per particle and per quantity.
+    Gives how many were accepted, as a share of those wanted.
     """
     size, count, last = len(chem.draws), positions.shape[1], len(readings) - 1
-    log_ratio, proposed_old, proposed_new, threshold = work.rows[1], work.rows[2], work.rows[3], work.rows[4]
-    accepted, independent = 0, True
+    odds, proposed_old, proposed_new = work.rows[1], work.rows[2], work.rows[3]
+    accepted, wanted, independent = 0, work.moves * size * count, True
     for sweep in range(_MAX_SWEEPS):
         if independent:
-            propose_independently(positions, work, derive(key, 2 * sweep), log_ratio)
+            propose_independently(positions, work, derive(key, 2 * sweep), odds)
         else:
-            propose_by_differences(chem, positions, work, derive(key, 2 * sweep), log_ratio)
+            propose_by_differences(positions, work, derive(key, 2 * sweep), odds)
         fill_hidden(chem, work.proposal, given, work.hidden)
         sum_log_likelihoods(chem, work, given, readings[:last], 0, proposed_old)
         sum_log_likelihoods(chem, work, given, readings, last, proposed_new)
-        luck = derive(key, 2 * sweep + 1)
+        luck, before = derive(key, 2 * sweep + 1), accepted
         for p in range(count):
-            threshold[p] = (
-                math.log(uniform(derive(luck, p))) + (old[p] - proposed_old[p]) + heat * (new[p] - proposed_new[p])
-            )
+            gain = (proposed_old[p] - old[p]) + heat * (proposed_new[p] - new[p])
+            odds[p] = math.log(odds[p] / uniform(derive(luck, p))) + gain
         for d in range(size):
-            for p in range(count):
-                log_ratio[p] += log_prior(chem, d, work.proposal[d, p]) - log_prior(chem, d, positions[d, p])
-        before = accepted
+            _heed_prior(chem.draws[d].normal, positions[d], work.proposal[d], odds)
         for p in range(count):
-            if log_ratio[p] > threshold[p]:
-                accepted += 1
-                old[p], new[p] = proposed_old[p], proposed_new[p]
+            accepted += odds[p] > 0
+        _accept(odds, proposed_old, old)
+        _accept(odds, proposed_new, new)
         for d in range(size):
-            for p in range(count):
-                if log_ratio[p] > threshold[p]:
-                    positions[d, p] = work.proposal[d, p]
-        if accepted >= _MOVES_WANTED * size * count:
+            _accept(odds, work.proposal[d], positions[d])
+        if accepted >= wanted:
             break
         # Stay with the independent proposal while it fits; otherwise try it again every fourth sweep.
         independent = (independent and 2 * (accepted - before) > count) or sweep % 4 == 3
-    return float(accepted / (size * count))
+    return float(accepted / wanted)
+
+
+def _heed_prior(is_normal: bool, positions: Any, proposal: Any, log_odds: Any) -> None:
+    pull, reach = (0.5 * NORMAL_REACH**2, math.inf) if is_normal else (0.0, 1.0)
+    for p in range(len(log_odds)):
+        heeded = log_odds[p] + pull * (positions[p] ** 2 - proposal[p] ** 2)
+        log_odds[p] = heeded if abs(proposal[p]) <= reach else -math.inf
+
+
+def _accept(log_odds: Any, proposed: Any, current: Any) -> None:
+    for p in range(len(current)):
+        taken, kept = proposed[p], current[p]
+        current[p] = taken if log_odds[p] > 0 else kept

@@ -12,7 +12,6 @@ from gymnasium.spaces import Box, Discrete, Space
 from numpy.typing import NDArray
 
 from chemlab_gym.bayes import Belief
-from chemlab_gym.bayes.belief import default_particles
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of
 from chemlab_gym.engine.ledger import HOLD, OBSERVATION_LIMIT, SAME_STEP, Floats, Outcome
@@ -62,7 +61,7 @@ class AidedBatch:
         self.batch, self.aids = batch, aids
         family, size = batch.family, batch.size
         needs_belief = aids.estimate or aids.answers_for_the_agent or aids.information_gain
-        self._belief = Belief(family, size, default_particles(family) // 2) if needs_belief else None
+        self._belief = Belief.quick(family, size) if needs_belief else None
         self.grid = action_grid(family) if aids.discrete else np.empty((0, len(family.settings)))
         self._extra = np.zeros((size, len(family.answers) + len(family.draws) if aids.estimate else 0), np.float32)
         self._left, self._information = np.full(size, float(batch.budget)), np.zeros(size)
@@ -123,7 +122,7 @@ class AidedBatch:
             before, self._information = self._information, self._belief.information()
             bonus += np.where(spent > 0, self.aids.information_gain * (self._information - before), 0)
         if self.aids.estimate:
-            answers = positions_of(self.batch.family, "answers", self._belief.answers(tries=1)[0])
+            answers = positions_of(self.batch.family, "answers", self._belief.answers(tries=0)[0])
             uncertainty = 1 + np.log(self._belief.spread() + 1e-6) / 3
             self._extra = _box(np.hstack([answers, uncertainty]), OBSERVATION_LIMIT)
         return bonus

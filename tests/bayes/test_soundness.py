@@ -83,3 +83,11 @@ def test_every_draw_lies_within_its_prior_and_a_far_value_does_not(family):
     column = next(i for i, quantity in enumerate(family.hidden.values()) if quantity.axis != "choice")
     hidden[:, column] = 1.5 * list(family.hidden.values())[column].high
     assert not within_prior(family, hidden, given).any()
+
+
+@pytest.mark.parametrize("name", ["arrhenius", "enzyme"])
+def test_the_quick_belief_answers_nearly_as_well(name):
+    batch = played(name, "random", 600)
+    quick = Belief.quick(batch.family, batch.size).update(batch.evidence())
+    assert batch.grades_for(quick.answers()[0])[:, 0].mean() > batch.grades[:, 0].mean() - 0.03
+    assert (np.abs(quick.ranks(batch.hidden) - 0.5) < 0.45).mean() > 0.84

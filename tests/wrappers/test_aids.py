@@ -6,7 +6,7 @@ from laboratories import FLAME, OVEN, PLATEAU
 from steps import same_results
 
 from chemlab_gym import ChemLabError
-from chemlab_gym.bayes import Posterior
+from chemlab_gym.bayes import Belief, Posterior
 from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.gyms.vector import LabVectorEnv
@@ -20,6 +20,10 @@ def aided(**aids):
     env = TrainingAids(gym.make(KINETICS), **aids)
     env.reset(seed=2)
     return env
+
+
+def quick_belief(env):
+    return Belief.quick(env.unwrapped.family, 1).update(env.unwrapped.batch.evidence())
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)
@@ -58,7 +62,7 @@ def test_the_estimate_shows_nothing_hidden():
 def test_dense_rewards_add_up_to_the_information_less_the_cost():
     env = aided(information_gain=1.0, reading_cost=0.25)
     rewards = [env.step([-1, position, 0, 0, 0, 0])[1] for position in np.linspace(-0.6, 0.7, 6)]
-    assert sum(rewards) + 6 * 0.25 == pytest.approx(Posterior.of(env.unwrapped.lab, 128).information)
+    assert sum(rewards) + 6 * 0.25 == pytest.approx(quick_belief(env).information()[0])
     assert env.step(np.zeros(6))[1] == env.unwrapped.lab.grade.reward
 
 
@@ -66,9 +70,9 @@ def test_in_design_only_the_estimator_answers():
     env = aided(discrete=True)
     for action in (6, 12, 18):
         assert not env.step(action)[2]
-    expected = Posterior.of(env.unwrapped.lab, 128).answer()
+    expected = quick_belief(env).answers()[0][0]
     assert env.step(env.action_space.n - 1)[2]
-    assert env.unwrapped.lab.grade.answer == pytest.approx(expected, rel=1e-5)
+    assert list(env.unwrapped.lab.grade.answer.values()) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize(
