@@ -77,7 +77,7 @@ $(BIN)/python:
 
 # RecordVideo needs moviepy, which works with the Pillow that Verifiers needs but declares an older one.
 .venv/integration.stamp: .venv/test.stamp
-	$(PIP) install --editable '.[dev,verifiers]'
+	$(PIP) install torch==2.13.0 --editable '.[dev,minari,verifiers]'
 	$(PIP) install --no-deps moviepy==2.2.1
 	touch $@
 

@@ -13,6 +13,8 @@ from chemlab_gym.errors import ChemLabError, shown, unknown
 SPLITS = ("train", "eval", "challenge")
 BRIEFINGS = ("open", "closed")  # of a prompt: with the equations, priors and noise, or without
 SALT_VARIABLE = "CHEMLAB_SALT"
+# Exported episodes hold answers, so by default they are of tasks that nothing else deals by default.
+DEMONSTRATION_SEED = 10**9
 MAX_BUDGET = 10_000
 MAX_FACTOR = 1e6
 MAX_COUNT = 2**63 - 1

@@ -218,3 +218,20 @@ def test_a_missing_extra_says_what_to_install():
     assert result.returncode == 1
     assert "chemlab-gym[rl]" in result.stderr
     assert result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_a_spec_remakes_a_private_env_but_never_writes_out_its_salt(make):
+    env = make("ChemLab/Kinetics-v0", salt="pepper")
+    assert "pepper" not in env.spec.to_json() + repr(env.spec) + env.spec.pprint(disable_print=True, print_all=True)
+    private, public = env.reset(seed=0)[0].tolist(), make("ChemLab/Kinetics-v0").reset(seed=0)[0].tolist()
+    assert make(pickle.loads(pickle.dumps(make(env.spec).spec))).reset(seed=0)[0].tolist() == private != public
+    with pytest.warns(UserWarning, match="saved without its salt"):
+        assert make(type(env.spec).from_json(env.spec.to_json())).reset(seed=0)[0].tolist() == public
+
+
+def test_every_info_has_the_same_keys_and_adds_up_to_the_grade():
+    env = gym.make("ChemLab/Kinetics-v0")
+    infos = [env.reset(seed=0)[1], env.step({"measure": {"time_min": 1}})[4]]
+    infos += [env.step(np.zeros(6))[4] for _ in range(6)]
+    assert {name: sum(info[name] for info in infos) for name in infos[0]} == env.unwrapped.lab.grade.parts

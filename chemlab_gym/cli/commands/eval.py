@@ -20,6 +20,7 @@ from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 from chemlab_gym.benchmark import SIZES, SUITES
+from chemlab_gym.cli.chat_options import add_chat_options, chosen_chat
 from chemlab_gym.cli.task_options import (
     DIFFICULTY,
     add_briefing,
@@ -29,17 +30,14 @@ from chemlab_gym.cli.task_options import (
     refuse,
     tasks_in_file,
 )
-from chemlab_gym.errors import ChemLabError, printable, shown
+from chemlab_gym.errors import printable, shown
 from chemlab_gym.options import SPLITS
-from chemlab_gym.strict_json import parse
 
 if TYPE_CHECKING:
     from chemlab_gym.tasks import TaskFile
 
 _TASKS = ("families", "suite", "size", "episodes", "split", "seed", "salt", *DIFFICULTY)
 _RUN = ("agents", "repeats", "threshold", "contrastive", "out", "shard")
-_CHAT = ("base_url", "mode", "concurrency", "max_tokens", "temperature", "timeout", "retries", "api_key_var")
-_REQUEST = ("api", "reasoning_effort", "extra_body")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -61,18 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="FILE", help="keep each episode in this JSON Lines file, and resume from it")
     add("--shard", type=_shard, metavar="I/N", help="play share I of N, from 1; chemlab replay merges the files")
     add_table_options(parser)
-    add = parser.add_argument_group("language models").add_argument
-    add("--base-url", metavar="URL", help="an OpenAI-compatible server; there is no default")
-    add("--mode", metavar="MODE", help="text (the default), tools or single-turn")
-    add("--concurrency", type=int, metavar="N", help="episodes at a time (default: 4)")
-    add("--max-tokens", type=int, metavar="N", help="for each reply (default: the server's limit)")
-    add("--temperature", type=float, metavar="T", help="(default: the server's)")
-    add("--api", metavar="API", help="chat (the default) for chat completions, or responses")
-    add("--reasoning-effort", metavar="E", help="such as none, low or high (default: the server's)")
-    add("--extra-body", type=_json, metavar="JSON", help='more fields for each request, as {"top_p": 0.9}')
-    add("--timeout", type=float, metavar="SECONDS", help="for each request, to its last byte (default: 600)")
-    add("--retries", type=int, metavar="N", help="of each request (default: 5)")
-    add("--api-key-var", metavar="NAME", help="the environment variable with the key (default: OPENAI_API_KEY)")
+    add_chat_options(parser)("--mode", metavar="MODE", help="text (the default), tools or single-turn")
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -86,20 +73,11 @@ def _shard(text: str) -> tuple[int, int]:
     return int(parts[1]), int(parts[2])
 
 
-def _json(text: str) -> Any:
-    try:
-        return parse(text.strip())
-    except ChemLabError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
 def run(arguments: argparse.Namespace) -> int:
     from chemlab_gym.cli.display import progress
-    from chemlab_gym.evaluation import Chat, evaluate
+    from chemlab_gym.evaluation import evaluate
 
-    chat = chosen(arguments, *_CHAT, *_REQUEST)
-    if chat and not any(agent.startswith("llm:") for agent in arguments.agents or ()):
-        raise ChemLabError(f"--{next(iter(chat)).replace('_', '-')} is for an agent llm:MODEL, and there is none")
+    chat = chosen_chat(arguments, arguments.agents or ())
     if arguments.suite:
         refuse(arguments, ("split", "seed", "briefing", *DIFFICULTY), "a suite")
     with ExitStack() as stack:
@@ -110,7 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
             **chosen(arguments, *_TASKS, *_RUN, *["briefing"] * (arguments.task_file is None)),
             tasks=None if arguments.task_file is None else _tasks(arguments),
             information=arguments.information or arguments.contrastive is not None,
-            chat=Chat(**chat) if "base_url" in chat else None,
+            chat=chat,
             progress=lambda done, total, note: advance(1000 * done // total, note),
             announce=_announce if arguments.suite else None,
         )

@@ -1,8 +1,9 @@
-"""Write tasks, or the reference agent's episodes, as JSON Lines.
+"""Write tasks or transcripts as JSON Lines, or any agent's episodes as a Minari data set.
 
 Examples:
   chemlab export --split eval --seed 2026 --out tasks.jsonl
   chemlab export --transcripts --mode tools --num-tasks 1000 --out fine-tuning.jsonl
+  chemlab export --minari chemlab/kinetics/reference-v0 --family kinetics --num-tasks 2000
 """
 
 import argparse
@@ -12,26 +13,38 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from chemlab_gym.cli.task_options import add_task_options, chosen_tasks
-from chemlab_gym.errors import ChemLabError
+from chemlab_gym.cli.chat_options import CHAT_OPTIONS, add_chat_options, chosen_chat
+from chemlab_gym.cli.task_options import DIFFICULTY, add_task_options, chosen, chosen_tasks, refuse
+from chemlab_gym.errors import ChemLabError, printable
+from chemlab_gym.options import DEMONSTRATION_SEED
 from chemlab_gym.text.episode import MODES
 
-# Transcripts hold answers, so by default they are of tasks that nothing else deals by default.
-TRANSCRIPT_SEED = 10**9
+_REMARKS = {
+    "unanswered": "had no valid answer, and are left out",
+    "failed": "failed at the server, and are left out",
+    "clipped": "had an answer outside the Box, and hold the nearest one and its reward",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_task_options(parser, f"0, and {TRANSCRIPT_SEED} for transcripts")
+    add_task_options(parser, f"0, and {DEMONSTRATION_SEED} for episodes")
     parser.add_argument("--transcripts", action="store_true", help="the reference agent's episodes, as chats")
-    parser.add_argument("--mode", choices=MODES, help="default: single-turn for tasks, and text for transcripts")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="a new file (default: standard output)")
+    parser.add_argument("--minari", metavar="ID", help="one family's episodes, as a new Minari data set")
+    parser.add_argument("--agent", metavar="A", help="who plays those, as for chemlab eval (default: reference)")
+    parser.add_argument("--mode", choices=MODES, help="default: single-turn for tasks, and text for episodes")
+    about = "a new file (default: standard output), or with --minari the folder of data sets (default: Minari's)"
+    parser.add_argument("--out", type=Path, metavar="PATH", help=about)
+    add_chat_options(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.minari is not None:
+        return _write_minari(arguments)
     from chemlab_gym.integrations.export import task_records, transcripts
 
+    refuse(arguments, ("agent", *CHAT_OPTIONS), "an export without --minari")
     if arguments.transcripts and arguments.seed is None and arguments.task_file is None:
-        arguments.seed = TRANSCRIPT_SEED
+        arguments.seed = DEMONSTRATION_SEED
     tasks, out = chosen_tasks(arguments), arguments.out
     make = transcripts if arguments.transcripts else task_records
     records = make(tasks, arguments.mode) if arguments.mode else make(tasks)
@@ -39,6 +52,31 @@ def run(arguments: argparse.Namespace) -> None:
         sys.stdout.writelines(_lines(records))
     else:
         _write(out, _lines(records), len(tasks))
+    return 0
+
+
+def _write_minari(arguments: argparse.Namespace) -> int:
+    from chemlab_gym.cli.display import progress
+    from chemlab_gym.integrations.minari import export_minari
+    from chemlab_gym.text.task_sets import NUM_TASKS
+
+    refuse(arguments, ("max_turns",), "a Minari data set")
+    family, *others = arguments.family or [None]
+    if arguments.transcripts or arguments.task_file is not None or others or family in ("all", "slab"):
+        raise ChemLabError("a Minari data set is of one measurement family, with no task file and no --transcripts")
+    chat = chosen_chat(arguments, [arguments.agent or ""])
+    episodes = NUM_TASKS if arguments.num_tasks is None else arguments.num_tasks
+    options = chosen(arguments, "agent", "split", "seed", "salt", "briefing", *DIFFICULTY)
+    with progress(episodes) as show:
+        options |= {"chat": chat, "root": arguments.out, "progress": lambda done: show(done, "")}
+        dataset = export_minari(arguments.minari, family, episodes=episodes, **options)
+    where = printable(str(dataset.storage.data_path.parent))
+    print(f"{dataset.total_episodes:,} episodes of {dataset.total_steps:,} steps in all are in {where}")
+    counts = dataset.storage.metadata["chemlab"]
+    for name, remark in _REMARKS.items():
+        if counts[name]:
+            print(f"chemlab: {counts[name]:,} episodes {remark}", file=sys.stderr)
+    return int(bool(counts["failed"]))
 
 
 def _lines(records: Iterable[dict[str, Any]]) -> Iterator[str]:
