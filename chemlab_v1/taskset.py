@@ -41,6 +41,10 @@ class Suite(BaseModel):
     """A factor on the noise."""
     tolerance: float = 1.0
     """A factor on the scoring widths."""
+    given: dict[str, list[float] | list[str]] | None = None
+    """Ranges to draw given values from, by name: two ends, or some options."""
+    hidden: dict[str, list[float] | list[str]] | None = None
+    """The same for hidden values. None can be pinned, since a trace would then hold the answer."""
     replicate: int = Field(0, ge=0)
     """Changes the noise alone. The rollouts of a task share it."""
     strict: bool = True
@@ -53,7 +57,7 @@ class Suite(BaseModel):
                 f"salt_var (by default {SALT_VARIABLE}) must name an environment variable that is set and not empty"
             )
         options = self.model_dump(
-            include={"split", "seed", "level", "briefing", "budget", "noise", "tolerance", "strict"}
+            include={"split", "seed", "level", "briefing", "budget", "noise", "tolerance", "given", "hidden", "strict"}
         )
         return FamilyTasks(families, num_tasks=num_tasks, salt=salt, **options)
 

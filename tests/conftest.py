@@ -28,6 +28,20 @@ def family(request):
     return BUILT_IN[request.param]
 
 
+LEVELS = [
+    pytest.param((name, level), id=f"{name}-{level}", marks=pytest.mark.slow)
+    for name, declared in BUILT_IN.items()
+    for level in declared.levels
+]
+
+
+@pytest.fixture(params=[*(pytest.param((name, None), id=name) for name in BUILT_IN), *LEVELS], scope="session")
+def any_level(request):
+    """Each built-in family, and in the slow tests its other levels."""
+    name, level = request.param
+    return BUILT_IN[name].at_level(level)
+
+
 @pytest.fixture(params=CORE, scope="session")
 def core_family(request):
     return BUILT_IN[request.param]

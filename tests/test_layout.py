@@ -10,20 +10,18 @@ from laboratories import OVEN, PLATEAU
 
 from chemlab_gym import ChemLabError, EpisodeError, get_family
 from chemlab_gym.gyms.single import LabEnv
+from chemlab_gym.gyms.vector import LabVectorEnv
 from chemlab_gym.lab import slot_of
 
 
-def test_the_layout_names_every_number_once(family):
-    for level in (1, 2, 3) if family.levels else (None,):
-        env = gym.make(family.id, level=level, budget=2 * family.budget).unwrapped
-        layout = env.layout
-        assert (len(set(layout.names)),) == (layout.size,) == env.observation_space.shape
-        assert (len(set(layout.action_names)),) == env.action_space.shape
-        parts = layout.split(np.arange(layout.size))
-        assert [layout.names[i] for i in parts["given"]] == [f"given.{name}" for name in env.family.given]
-        assert [layout.names[i] for i in parts["settings"][3]] == [
-            f"settings[3].{name}" for name in env.family.settings
-        ]
+def test_the_layout_names_every_number_once(any_level):
+    envs = LabVectorEnv(any_level, budget=2 * any_level.budget)
+    layout = envs.layout
+    assert (len(set(layout.names)),) == (layout.size,) == envs.single_observation_space.shape
+    assert (len(set(layout.action_names)),) == envs.single_action_space.shape
+    parts = layout.split(np.arange(layout.size))
+    assert [layout.names[i] for i in parts["given"]] == [f"given.{name}" for name in any_level.given]
+    assert [layout.names[i] for i in parts["settings"][3]] == [f"settings[3].{name}" for name in any_level.settings]
 
 
 def test_each_part_holds_what_its_name_says():
@@ -54,21 +52,23 @@ def outcomes(env, *actions):
 
 
 def check_both_ways(env, episodes):
-    random = np.random.default_rng(0)
+    random, settings = np.random.default_rng(0), env.layout.split(np.arange(env.layout.size))["settings"]
+    # An observation keeps where in its bin a Box action put a choice, and a named one puts it in the middle.
+    choices = settings[:, [name not in env.family.limits for name in env.family.settings]].ravel()
     for seed in range(episodes):
         env.reset(seed=seed)
         while not env.lab.done:
             box = random.uniform(-1.05, 1.05, env.action_space.shape).astype(np.float32)
             named = env.to_named(box)
             assert env.to_box(named) in env.action_space
-            first, *others = outcomes(env, box, named, env.to_box(named))
-            assert all(other == pytest.approx(first, abs=2e-4) for other in others), named
+            first, by_name, back = outcomes(env, box, named, env.to_box(named))
+            assert back == pytest.approx(by_name, abs=2e-4), named
+            assert np.delete(first, choices) == pytest.approx(np.delete(by_name, choices), abs=2e-4), named
             env.step(box)
 
 
-def test_an_action_does_the_same_in_either_form(family):
-    for level in (1, 2, 3) if family.levels else (None,):
-        check_both_ways(gym.make(family.id, level=level, tolerance=20).unwrapped, 4)
+def test_an_action_does_the_same_in_either_form(any_level):
+    check_both_ways(LabEnv(any_level, tolerance=20), 4)
 
 
 @pytest.mark.parametrize("declared", [OVEN, PLATEAU], ids=lambda family: family.name)
@@ -131,4 +131,7 @@ def test_a_vector_env_converts_for_each_slot_as_it_stands():
     with pytest.raises(ChemLabError, match=r"slot 1: base_mL = 10\.0 is outside"):
         envs.to_box([{"measure": {"base_mL": 10}}] * 3)
     with pytest.raises(ChemLabError, match="each of 3 slots"):
-        envs.to_named(boxes[:2])
+        envs.to_box(envs.to_named(boxes)[:2])
+    mixed = [envs.to_named(np.ones(boxes.shape))[0], {"measure": {"base_mL": 25}}, None]
+    assert envs.step(envs.to_box(mixed))[2].tolist() == [True, False, False]
+    assert envs.lab(1).readings[-1]["base_mL"] == pytest.approx(25)

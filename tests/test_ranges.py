@@ -45,18 +45,15 @@ def test_the_familys_own_ranges_give_its_own_tasks(family):
     assert all(np.array_equal(usual[name], same[name]) for name in usual)
 
 
-def test_every_quantity_keeps_to_a_range(family):
-    for level in (1, 2, 3) if family.levels else (None,):
-        at_level = family.at_level(level)
-        for option, fields in (("given", at_level.given), ("hidden", at_level.hidden)):
-            usual = drawn(at_level, 100)
-            for name in fields.ranges:
-                present = usual[name][usual[name] != 0]
-                if len(set(present)) > 1:
-                    low, high = np.quantile(present, [0.6, 0.9])
-                    values = drawn(at_level, 30, **{option: {name: (low, high)}})[name]
-                    values = values[values != 0] if fields[name].when else values
-                    assert ((low <= values) & (values <= high)).all(), name
+def test_every_quantity_keeps_to_a_range(any_level):
+    usual = drawn(any_level, 100)
+    for option, fields in (("given", any_level.given), ("hidden", any_level.hidden)):
+        for name in fields.ranges:
+            if len(set(present := usual[name][usual[name] != 0])) > 1:
+                low, high = np.quantile(present, [0.6, 0.9])
+                values = drawn(any_level, 30, **{option: {name: (low, high)}})[name]
+                values = values[values != 0] if fields[name].when else values
+                assert ((low <= values) & (values <= high)).all(), name
 
 
 def test_a_range_is_uniform_along_the_scale_even_beyond_the_prior():

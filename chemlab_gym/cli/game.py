@@ -130,6 +130,8 @@ class Game:
             posterior = Posterior.of(self.lab)
             advice = posterior.answer() if rest else posterior.next_reading() if self.lab.remaining else {}
         self._hints += 1
+        if self._rival.options.hidden:
+            _say("A hint rests on the family's own prior and not on --hidden, so it may be sure and wrong.")
         if rest:
             _say(f"The best answer from your readings: {_pairs(self.family.answers, advice)}")
             return

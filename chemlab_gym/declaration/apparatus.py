@@ -6,7 +6,7 @@ those of all operations, after a choice of `operation` if there are several; one
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from chemlab_gym.declaration.fields import Fields, Limits, Values
 from chemlab_gym.declaration.instruments import Bench, Cost, Operation, Series
@@ -88,6 +88,15 @@ class Apparatus:
 
     def operation_in(self, row: Sequence[float]) -> Operation:
         return self._in_order[int(row[0]) if self.has_choice else 0]
+
+    def name_in(self, action: object) -> str:
+        """The one key of a named action."""
+        is_mapping = type(action) is dict or isinstance(action, Mapping)  # the second test is slow
+        keys = list(cast(Mapping[str, Any], action)) if is_mapping else []
+        if len(keys) == 1 and (keys[0] in self.operations or keys[0] == SUBMIT):
+            return keys[0]
+        names = " or ".join(map(repr, (*self.operations, SUBMIT)))
+        raise ChemLabError(f"a named action has the one key {names}, not {shown(keys if is_mapping else action)}")
 
     def naming(self, name: str, setting: Any) -> Any:
         """An operation's own settings, as `to_setting` takes them."""

@@ -1,6 +1,7 @@
-"""Conversion both ways between named actions and Box actions, for an episode as it stands."""
+"""Conversion both ways between named actions and Box actions, for some episodes as they stand."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,51 +12,69 @@ from chemlab_gym.declaration.fields import Values
 from chemlab_gym.engine.actions import Positions, Standing, boxed_answers, boxed_settings, settings_at
 from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.engine.steps import SUBMIT_ABOVE
-from chemlab_gym.errors import ChemLabError, EpisodeError, shown
+from chemlab_gym.errors import ChemLabError, EpisodeError
 from chemlab_gym.lab import Lab, slot_of
 
 _ROUNDING = 1e-6
 
 
-def to_box(lab: Lab, name: str, values: Any, clip: bool) -> Positions:
-    slot, family = slot_of(lab), lab.family
-    slot.require_running()
-    first_answer = 1 + len(family.settings)
-    box = np.zeros(slot.batch.action_size, np.float32)
-    if name == SUBMIT:
-        box[0], box[first_answer:] = 1, _boxed_answer(family, lab.check(values), clip)
-        return box
-    setting = family.apparatus.to_setting(family.apparatus.naming(name, values), lab.limits)
-    [positions], [cost] = boxed_settings(family, Standing.in_slot(slot), [setting])
-    if cost == math.inf:
-        raise EpisodeError(f"the budget or the bench refuses this {name} now, so as a Box action it would submit")
-    box[0], box[1:first_answer] = -1, positions
-    return box
+def standing_of(lab: Lab) -> Standing:
+    (slot := slot_of(lab)).require_running()
+    return Standing.in_slot(slot)
 
 
-def _boxed_answer(family: Family, answer: list[float], clip: bool) -> Any:
-    [positions] = boxed_answers(family, np.array([answer]))
-    for column in () if clip else np.flatnonzero(abs(positions) > 1 + _ROUNDING):
-        name, quantity = list(family.answers.items())[column]
-        raise ChemLabError(
-            f"{name} = {answer[column]:g} is outside the Box, {quantity.low:g} to {quantity.high:g}; "
-            "clip=True gives the nearest action"
-        )
-    return positions.clip(-1, 1)
+def to_box(family: Family, standing: Standing, actions: Mapping[int, Any], clip: bool) -> Positions:
+    """`actions` are by slot. Any other slot gets zeros."""
+    apparatus, size, first_answer = family.apparatus, len(standing.left), 1 + len(family.settings)
+    settings, answers, benches = {}, {}, standing.benches.tolist()
+    for slot, action in actions.items():
+        try:
+            if (name := apparatus.name_in(action)) == SUBMIT:
+                answers[slot] = family.answers.to_numbers(action[name], family.answer_limits)
+            else:
+                limits = apparatus.limits(benches[slot]) if apparatus.bounds else family.limits
+                settings[slot] = apparatus.to_setting(apparatus.naming(name, action[name]), limits)
+        except ChemLabError as error:
+            raise ChemLabError(f"{_in(slot, size)}{error}") from None
+    boxes = np.zeros((size, first_answer + len(family.answers)), np.float32)
+    if settings:
+        slots = slice(None) if len(settings) == size else list(settings)
+        positions, costs = boxed_settings(family, Standing(*(part[slots] for part in standing)), [*settings.values()])
+        if math.inf in (each := costs.tolist()):
+            where = _in(list(settings)[each.index(math.inf)], size)
+            raise EpisodeError(f"{where}the budget or the bench refuses this now, so as a Box action it would submit")
+        boxes[slots, 0], boxes[slots, 1:first_answer] = -1, positions
+    if answers:
+        slots, places = list(answers), boxed_answers(family, np.array([*answers.values()]))
+        for row, column in () if clip else np.argwhere(abs(places) > 1 + _ROUNDING):
+            name, quantity = list(family.answers.items())[column]
+            raise ChemLabError(
+                f"{_in(slots[row], size)}{name} = {answers[slots[row]][column]:g} is outside the Box, "
+                f"{quantity.low:g} to {quantity.high:g}; clip=True gives the nearest action"
+            )
+        boxes[slots, 0], boxes[slots, first_answer:] = 1, places.clip(-1, 1)
+    return boxes
 
 
-def to_named(lab: Lab, action: Any) -> dict[str, Values]:
-    slot, family = slot_of(lab), lab.family
-    slot.require_running()
-    box, first_answer = slot.batch.flat_actions(action, (slot.batch.action_size,)), 1 + len(family.settings)
-    if not np.isfinite(box).all():
-        raise ChemLabError(f"a Box action must be finite, not {shown(box.tolist())}")
-    if not float(box[0]) > SUBMIT_ABOVE:
-        [row], [cost] = settings_at(family, Standing.in_slot(slot), box[None, 1:first_answer])
-        if cost < math.inf:
-            setting = family.apparatus.setting_in(row.tolist())
-            if family.apparatus.has_choice:
-                del setting[OPERATION]
-            return {family.apparatus.operation_in(row).name: setting}
-    [answer] = values_at(family, "answers", box[first_answer:].clip(-1, 1)).tolist()
-    return {SUBMIT: family.answers.to_values(answer)}
+def to_named(family: Family, standing: Standing, actions: Positions) -> list[dict[str, Values]]:
+    apparatus, boxes = family.apparatus, actions.reshape(len(standing.left), -1)
+    if not np.isfinite(boxes).all():
+        slot, entry = np.argwhere(~np.isfinite(boxes))[0]
+        raise ChemLabError(f"{_in(slot, len(boxes))}action[{entry}] is {boxes[slot, entry]}; it must be finite")
+    first_answer, answers = 1 + len(family.settings), None
+    rows, costs = settings_at(family, standing, boxes[:, 1:first_answer])
+    named = []
+    for slot, (flag, row, cost) in enumerate(zip(boxes[:, 0].tolist(), rows.tolist(), costs.tolist(), strict=True)):
+        if flag > SUBMIT_ABOVE or cost == math.inf:
+            answers = answers or values_at(family, "answers", boxes[:, first_answer:].clip(-1, 1)).tolist()
+            named.append({SUBMIT: family.answers.to_values(answers[slot])})
+        else:
+            setting = apparatus.setting_in(row)
+            named.append(
+                {setting.pop(OPERATION) if apparatus.has_choice else apparatus.operation_in(row).name: setting}
+            )
+    return named
+
+
+def _in(slot: int, size: int) -> str:
+    return f"slot {slot}: " if size > 1 else ""

@@ -7,11 +7,9 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from chemlab_gym.declaration.apparatus import SUBMIT
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
 from chemlab_gym.declaration.layout import Layout
-from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.gyms.curriculum import Curriculum
 from chemlab_gym.gyms.rendering import METADATA, render
 
@@ -32,26 +30,15 @@ class OneLab(Curriculum, gym.Env[NDArray[np.float32], Any]):
         """
         from chemlab_gym.gyms import named  # it loads Numba
 
-        name = name_of(self.family, action)
-        return named.to_box(self.lab, name, action[name], clip)
+        box: NDArray[np.float32] = named.to_box(self.family, named.standing_of(self.lab), {0: action}, clip)[0]
+        return box
 
     def to_named(self, action: Any) -> dict[str, Values]:
         """The named action that does what a Box one would do now. One that would be refused is its answer."""
         from chemlab_gym.gyms import named
 
-        return named.to_named(self.lab, action)
+        box = self.batch.flat_actions(action, (self.batch.action_size,))
+        return named.to_named(self.family, named.standing_of(self.lab), box)[0]
 
     def render(self) -> Any:
         return render(self.lab, self.render_mode)
-
-
-def name_of(family: Family, action: object) -> str:
-    """The one key of a named action."""
-    operations = family.apparatus.operations
-    if isinstance(action, Mapping) and len(action) == 1:
-        [name] = action
-        if name in operations or name == SUBMIT:
-            return str(name)
-    names = " or ".join(map(repr, (*operations, SUBMIT)))
-    found = list(action) if isinstance(action, Mapping) else action
-    raise ChemLabError(f"a named action has the one key {names}, not {shown(found)}")

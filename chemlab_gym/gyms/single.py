@@ -12,7 +12,7 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.layout import Layout
 from chemlab_gym.declaration.specification import specification
 from chemlab_gym.engine.ledger import NO_AUTORESET
-from chemlab_gym.gyms.one_lab import OneLab, name_of
+from chemlab_gym.gyms.one_lab import OneLab
 from chemlab_gym.gyms.rendering import checked_mode
 from chemlab_gym.gyms.specs import KeepsSalt, own_options
 from chemlab_gym.options import Options, whole_number
@@ -109,7 +109,7 @@ class LabEnv(KeepsSalt, OneLab):
         return self._observation.copy(), grade[0], True, False, info
 
     def _named_step(self, action: Mapping[str, Any]) -> Step:
-        if (name := name_of(self.family, action)) == SUBMIT:
+        if (name := self.family.apparatus.name_in(action)) == SUBMIT:
             reward, info = self.lab.hand_in(action[name])
             return self._observation.copy(), reward, True, False, info
         self.lab.measure_all([self.family.apparatus.naming(name, action[name])])

@@ -1,7 +1,7 @@
 """The native vector environment."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
 from chemlab_gym.declaration.layout import Layout
+from chemlab_gym.engine.actions import Standing
 from chemlab_gym.engine.batch import BOOL, Batch
 from chemlab_gym.engine.ledger import NEXT_STEP, NO_AUTORESET, SAME_STEP, Outcome
-from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown, shown, unknown
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown, unknown
+from chemlab_gym.gyms import named
 from chemlab_gym.gyms.curriculum import ADJUSTABLE, Curriculum
 from chemlab_gym.gyms.one_lab import OneLab
 from chemlab_gym.gyms.rendering import METADATA, checked_mode
@@ -94,28 +96,25 @@ class LabVectorEnv(KeepsSalt, Curriculum, VectorEnv[Any, Any, Any]):
     def render(self) -> Any:
         return self.call("render")
 
-    def to_box(self, actions: Sequence[Mapping[str, Any]], clip: bool = False) -> NDArray[np.float32]:
+    def to_box(self, actions: Sequence[Any], clip: bool = False) -> NDArray[np.float32]:
         """As the single environment's, for a named action in each slot. One whose episode is over is ignored."""
-        boxes = self._in_each(actions, lambda slot, action: slot.to_box(action, clip))
-        return np.stack([np.zeros(self.batch.action_size, np.float32) if box is None else box for box in boxes])
+        if not isinstance(actions, list | tuple | np.ndarray) or len(actions) != self.num_envs:
+            raise ChemLabError(f"give a list of an action for each of {self.num_envs} slots, not {shown(actions)}")
+        running = {
+            slot: action for slot, (action, over) in enumerate(zip(actions, self._over(), strict=True)) if not over
+        }
+        return named.to_box(self.family, Standing.of(self.batch), running, clip)
 
     def to_named(self, actions: Any) -> list[dict[str, Values] | None]:
         """As the single environment's, for a Box action in each slot. None where the episode is over."""
-        return self._in_each(actions, OneLab.to_named)
+        overs, boxes = self._over(), self.batch.flat_actions(actions, (self.num_envs, self.batch.action_size))
+        converted = named.to_named(self.family, Standing.of(self.batch), boxes)
+        return [None if over else action for action, over in zip(converted, overs, strict=True)]
 
-    def _in_each(self, actions: Any, convert: Callable[[OneLab, Any], Any]) -> list[Any]:
-        if isinstance(actions, Mapping) or not isinstance(actions, Sized) or len(actions) != self.num_envs:
-            raise ChemLabError(f"give an action for each of {self.num_envs} slots, not {shown(actions)}")
-        converted = []
-        for number, action in enumerate(cast(Iterable[Any], actions)):
-            try:
-                slot = _SlotEnv(self, number)
-                converted.append(None if slot.lab.done else convert(slot, action))
-            except EpisodeError as error:
-                raise EpisodeError(f"slot {number}: {str(error).removeprefix(f'slot {number}: ')}") from None
-            except ChemLabError as error:
-                raise ChemLabError(f"slot {number}: {error}") from None
-        return converted
+    def _over(self) -> list[int]:
+        if not self.batch.started:
+            raise self.batch.not_running(int(self.batch.over.argmax()))
+        return list(self.batch.over.tolist())
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a method of each slot, or get its attribute, as `SyncVectorEnv` does."""

@@ -57,7 +57,7 @@ def export_minari(
     """
     minari, _ = require("minari", "minari"), require("h5py", "minari")
     namespace, asked = _namespace(minari, dataset_id), Options.parse(options, also=("seed", "briefing", "chat", "root"))
-    datasets = Path(minari.storage.get_dataset_path() if root is None else root)
+    datasets = Path(minari.storage.get_dataset_path() if root is None else root).absolute()  # Minari needs that
     if (folder := datasets / dataset_id).exists():
         raise ChemLabError(f"{folder} exists; remove it or give another id")
     if not asked.salt:

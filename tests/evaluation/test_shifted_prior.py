@@ -6,6 +6,7 @@ from chemlab_gym import ChemLabError, load_tasks
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate, read_records, replay, summarise
 from chemlab_gym.report.groups import described
+from chemlab_gym.report.results import Results
 
 RATE = "rate_constant_per_min"
 FAST = {RATE: (0.1, 2)}
@@ -32,6 +33,7 @@ def test_a_run_is_stored_resumed_and_replayed_with_its_ranges(tmp_path):
 def test_results_of_different_priors_are_never_pooled(tmp_path, other):
     first, second = tmp_path / "first.jsonl", tmp_path / "second.jsonl"
     run(first, hidden=FAST), run(second, **other)
+    assert len({section.name for section in Results([first, second]).sections}) == 2
     for pool in (
         lambda: run(first, **other),
         lambda: run(second, hidden=FAST),

@@ -1,16 +1,19 @@
 """Data sets, through the real Minari."""
 
+import dataclasses
 import gc
 import json
 import os
 import warnings
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from chat_server import says
+from laboratories import OVEN
 
-from chemlab_gym import ChemLabError
+from chemlab_gym import ChemLabError, register, registry
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate
 from chemlab_gym.integrations.minari import export_minari
@@ -55,13 +58,12 @@ def installed_as_this_version():
         yield
 
 
-def test_every_family_replays_bit_for_bit_with_the_agents_own_rewards(family, minari):
-    for level in (1, 3) if family.levels else (None,):
-        export_minari(name := f"level-v{level or 0}", family, "oracle", 3, level=level)
-        dataset = minari.load_dataset(name)
-        assert_replays(dataset)
-        [row] = evaluate(family, "oracle", 3, split="train", seed=10**9, level=level) if not level else [{"reward": 1}]
-        assert returns(dataset).mean() == pytest.approx(row["reward"], abs=1e-3)
+def test_every_family_replays_bit_for_bit(any_level, minari):
+    export_minari(NAME, any_level, "oracle", 3)
+    dataset = minari.load_dataset(NAME)
+    assert_replays(dataset)
+    assert dataset.storage.metadata["chemlab"]["clipped"] == 0
+    assert all(len(episode) > 1 and episode.infos["accuracy"][-1] > 0.999 for episode in dataset)
 
 
 @pytest.mark.parametrize("agent", ["blind", "random", "reference"])
@@ -82,9 +84,10 @@ def test_a_saved_policy_is_exported_on_its_own_family(checkout):
     assert returns(dataset).mean() == pytest.approx(evaluate(agents=agent, episodes=5)[0]["reward"], abs=1e-4)
 
 
-def test_a_language_model_is_exported_less_what_it_did_not_finish(chat_server, minari, tmp_path, capsys):
+def test_a_language_model_is_exported_less_what_it_did_not_finish(chat_server, minari, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     chat_server.script = [(400, {}), says('{"submit": {"rate_constant_per_min": -1}}')]
-    command = f"export --minari {NAME} --family kinetics --num-tasks 4 --agent llm:m --concurrency 1 --out {tmp_path}/x"
+    command = f"export --minari {NAME} --family kinetics --num-tasks 4 --agent llm:m --concurrency 1 --out x"
     chat_server.script += [says("no")] * 20
     assert main([*command.split(), "--base-url", chat_server.url]) == 1
     dataset = minari.MinariDataset(tmp_path / "x" / NAME / "data")
@@ -177,6 +180,14 @@ def test_minaris_own_collector_never_sees_a_salt(minari, tmp_path):
     assert SALT.encode() not in contents(tmp_path)
     assert json.loads(dataset.storage.metadata["env_spec"])["kwargs"]["noise"] == 2
     assert dataset[0].infos["accuracy"][-1] > 0
+
+
+def test_a_family_of_your_own_is_exported_and_recovered(minari):
+    with pytest.raises(ChemLabError, match="register oven first"):
+        export_minari(NAME, dataclasses.replace(OVEN, id="Mine/Unregistered-v0"), "oracle", 2)
+    with mock.patch.dict(gym.registry), mock.patch.dict(registry._families):
+        register(OVEN)
+        assert_replays(export_minari("own-v0", "oven", "oracle", 3))
 
 
 def test_a_policy_cloned_from_the_reference_learns_the_laboratory(minari):

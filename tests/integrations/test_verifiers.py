@@ -220,6 +220,8 @@ OPTIONS = {
     "budget 9": ({"budget": 9},),
     "noise 2": ({"noise": 2},),
     "tolerance 4": ({"tolerance": 4},),
+    """given '{"probe_sd": [0.2, 0.3]}'""": ({"given": {"probe_sd": (0.2, 0.3)}},),
+    """hidden '{"catalyst": ["monomer"]}'""": ({"hidden": {"catalyst": ["monomer"]}},),
     "replicate 1": ({}, "single-turn", 1),
     "strict false": ({"strict": False},),
 }

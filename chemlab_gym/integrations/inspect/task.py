@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from itertools import zip_longest
+from typing import Any
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
@@ -41,6 +42,8 @@ def lab(
     budget: int | None = None,
     noise: float = 1.0,
     tolerance: float = 1.0,
+    given: dict[str, Any] | None = None,
+    hidden: dict[str, Any] | None = None,
     threshold: float = THRESHOLD,
     python: bool = False,
     image: str = IMAGE,
@@ -57,11 +60,11 @@ def lab(
         raise ChemLabError("python must be true or false, and an image needs python=true")
     episodes = None if episodes is None else whole_number("episodes", episodes, 1, MAX_TASKS)
     modules = [load_module(name) for name in ([load] if isinstance(load, str) else load or ())]
-    options = Options(split, salt or "", budget, noise, tolerance, level=level)
+    options = Options(split, salt or "", budget, noise, tolerance, given=given, hidden=hidden, level=level)
     if suite is not None:
         benchmark = get_suite(suite)
         if (options, seed, briefing) != (Options(benchmark.split, options.salt), benchmark.seed, "open"):
-            raise ChemLabError("a suite sets its own tasks, levels, briefings, budget, noise and tolerance")
+            raise ChemLabError("a suite sets its own tasks, levels, briefings, ranges, budget, noise and tolerance")
         suites = suites_for(benchmark, size or "quick", episodes, Settings(options, seed, suite=benchmark.id))
     elif task_file is not None:
         if level is not None:
