@@ -26,6 +26,7 @@ _BLOCK = 2**14  # draws at a time, so memory does not grow with their number
 class _Rivals(NamedTuple):
     hidden: Floats  # (hidden, draws)
     benches: Floats  # (bench, draws)
+    means: Floats  # (numbers in a reading, draws)
 
 
 def information_bounds(episode: Slot, draws: int, key: np.uint64) -> tuple[float, float]:
@@ -36,7 +37,8 @@ def information_bounds(episode: Slot, draws: int, key: np.uint64) -> tuple[float
 
     def log_total(hidden: Floats) -> float:
         count = hidden.shape[1]
-        rivals, each = _Rivals(hidden, np.empty((len(family.apparatus.state), count))), np.empty(count)
+        scratch = (np.empty((rows, count)) for rows in (len(family.apparatus.state), family.apparatus.width))
+        rivals, each = _Rivals(hidden, *scratch), np.empty(count)
         kernel(family, _log_likelihoods)(rivals, given, episode.rows, each)
         each = np.maximum(each, -LARGEST / 2)
         best = float(each.max())
