@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
-from chemlab_gym.engine.scales import Scale, Scales
+from chemlab_gym.engine.scales import Scales
 
 Function = Callable[..., Any]
 _Marked = TypeVar("_Marked", bound=Function)
@@ -45,7 +45,7 @@ class Chemistry(ModuleType):
     masked: Function  # (hidden) -> the same, with 0 for each column that the structure lacks
     subsets: Any  # (subsets, 3): the first column of each in the draws, and its fewest and most members
     held_out: float  # the share of structures that the train split lacks
-    structure: tuple[int, int, int]  # of the subset that is held out: its first column, fewest and most members
+    structure: tuple[int, int, int]  # as a row of `subsets`, but in the hidden values: the one that is held out
 
     # Operations.
     start: Function  # (hidden, given) -> bench
@@ -71,8 +71,6 @@ class Chemistry(ModuleType):
     least_cost: float
     may_refuse: bool  # whether an operation can be refused though the least cost is left
     model: Function  # (hidden, given, setting) -> the first number read on a fresh bench
-    reading: Scale
-    log_likelihood: Function
 
     # The grade.
     solve: Function  # (hidden, given, follow-up setting) -> the right answer

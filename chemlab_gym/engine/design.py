@@ -3,7 +3,7 @@
 from typing import Any
 
 from chemlab_gym.engine.compiled import Chemistry
-from chemlab_gym.engine.jit.intrinsics import bits_of, build, from_bits, load, square
+from chemlab_gym.engine.jit.intrinsics import LANES, bits_of, build, from_bits, lanes, load, square, store
 from chemlab_gym.engine.scales import CHOICE, LOG, RECIPROCAL, Scales, field_at
 from chemlab_gym.scoring import clip, per_noise
 
@@ -24,16 +24,18 @@ def leverage_credit(chem: Chemistry, answer: Any, hidden: Any, given: Any, readi
     if not _enough_settings(chem, readings):
         return 0.0
     follow_up = build(chem.Setting, _proposed, (chem.settings, chem.follow_ups, answer))
-    covariance = square(chem.sensitivity(chem, hidden, given, follow_up))
-    _fill_covariance(chem, covariance, hidden, given, readings)
+    example = chem.sensitivity(chem, hidden, given, follow_up)
+    covariance = square(example)
+    _fill_covariance(chem, covariance, lanes(example), hidden, given, readings)
     gain = chem.gain(chem, covariance, hidden, given, follow_up)
     best: float = chem.search(chem, covariance, hidden, given)[0]
     return 1.0 if gain >= best else (gain / best) ** chem.power
 
 
 def most_leverage(chem: Chemistry, hidden: Any, given: Any, readings: Any) -> Any:
-    covariance = square(chem.sensitivity(chem, hidden, given, any_follow_up(chem, hidden, given, readings)))
-    _fill_covariance(chem, covariance, hidden, given, readings)
+    example = chem.sensitivity(chem, hidden, given, any_follow_up(chem, hidden, given, readings))
+    covariance = square(example)
+    _fill_covariance(chem, covariance, lanes(example), hidden, given, readings)
     return chem.search(chem, covariance, hidden, given)[1]
 
 
@@ -58,7 +60,7 @@ def _enough_settings(chem: Chemistry, readings: Any) -> bool:
     return False
 
 
-def _fill_covariance(chem: Chemistry, matrix: Any, hidden: Any, given: Any, readings: Any) -> None:
+def _fill_covariance(chem: Chemistry, matrix: Any, x: Any, hidden: Any, given: Any, readings: Any) -> None:
     """Sum the information of the prior and the readings, then invert it in place by Gauss-Jordan elimination.
 
     Nuisance quantities are eliminated first and then left alone. Their block ends as their own covariance, the
@@ -70,11 +72,17 @@ def _fill_covariance(chem: Chemistry, matrix: Any, hidden: Any, given: Any, read
             matrix[i, j] = i == j and (size == 1 or chem.heeds_prior)
     if size == 1:  # the information is then one factor of every gain
         return
-    for row in range(len(readings)):
-        x = chem.sensitivity(chem, hidden, given, load(chem.Setting, readings, row))
-        for i in range(size):
-            for j in range(size):
-                matrix[i, j] += x[i] * x[j]
+    settings = lanes(chem.settings)
+    for first in range(0, len(readings), LANES):
+        last = min(LANES, len(readings) - first) - 1
+        for lane in range((last | 7) + 1):  # whole vectors: a remainder is slow
+            store(settings, load(chem.Setting, readings, first + min(lane, last)), lane)
+        for lane in range((last | 7) + 1):
+            store(x, chem.sensitivity(chem, hidden, given, load(chem.Setting, settings, lane)), lane)
+        for lane in range(last + 1):
+            for i in range(size):
+                for j in range(size):
+                    matrix[i, j] += x[lane, i] * x[lane, j]
     for i in range(size):
         matrix[i, i] += _RIDGE * matrix[i, i] + _NOTHING
     for pivot in range(wanted, size):

@@ -63,24 +63,25 @@ def perform(chem: Chemistry, ledger: Ledger, slots: Any, count: int, settings: A
         for channel in range(chem.width):
             results[lane, channel], flats[lane, channel] = noise_draws(derive(slot.noise_key, slot.taken), channel)
 
-    observed, notes = lanes(chem.results), lanes(chem.noted)
+    means, observed, notes = lanes(chem.results), lanes(chem.results), lanes(chem.noted)
     for lane in range(count):
         hidden, given = load(chem.Hidden, hiddens, lane), load(chem.Given, givens, lane)
         setting = load(chem.Setting, settings, lane)
         bench = chem.act(hidden, given, load(chem.Bench, benches, lane), setting)
         store(benches, bench, lane)
-        means, scale = chem.means(hidden, given, bench, setting), chem.readings[chem.operation(setting)]
-        for channel in range(chem.width):
-            result = position = 0.0
+        store(means, chem.means(hidden, given, bench, setting), lane)
+    for channel in range(chem.width):
+        for lane in range(count):
+            hidden, given = load(chem.Hidden, hiddens, lane), load(chem.Given, givens, lane)
+            setting, result, position = load(chem.Setting, settings, lane), 0.0, 0.0
             if channel < chem.channels(setting):
-                result = noisy(
-                    chem, hidden, given, setting, means[channel], results[lane, channel], flats[lane, channel]
-                )
+                scale, gaussian = chem.readings[chem.operation(setting)], results[lane, channel]
+                result = noisy(chem, hidden, given, setting, means[lane, channel], gaussian, flats[lane, channel])
                 position = clip((result - scale.middle) * scale.per_reach, -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
             results[lane, channel], observed[lane, channel] = result, position
-        store(
-            notes, build(chem.Noted, _bounded, (load(chem.Noted, chem.notes(given, setting, results[lane, 0])),)), lane
-        )
+    for lane in range(count):
+        noted = chem.notes(load(chem.Given, givens, lane), load(chem.Setting, settings, lane), results[lane, 0])
+        store(notes, build(chem.Noted, _bounded, (load(chem.Noted, noted),)), lane)
 
     width, per_budget = len(chem.settings), 1 / ledger.slots[slots[0]].budget if count else 0.0
     for lane in range(count):

@@ -1,5 +1,6 @@
 import math
 
+import numba
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,6 +8,7 @@ from scipy import stats
 from chemlab_gym import get_family
 from chemlab_gym.engine.draws import derive, normal, uniform
 from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.jit.sums import dot, total_of
 
 
 def _exp_and_log(chem, x, exps, logs):
@@ -63,3 +65,15 @@ def test_normal_draws_are_normal_into_the_tails(draws):
 def test_uniform_draws_are_uniform_and_neighbours_are_independent(draws):
     counts = np.histogram2d(draws[1][:2_000_000:2], draws[1][1:2_000_000:2], 30, [(0, 1), (0, 1)])[0]
     assert stats.chisquare(counts.ravel()).pvalue > 1e-3
+
+
+@numba.njit
+def sums(first, second):
+    return total_of(first), dot(first, second)
+
+
+@pytest.mark.parametrize("size", [0, 1, 7, 8, 9, 64, 203])
+def test_sums_take_in_every_number(size):
+    first, second = np.random.default_rng(size).normal(size=(2, size))
+    total, product = sums(first, second)
+    assert (total, product) == pytest.approx((math.fsum(first), math.fsum(first * second)), abs=1e-12)

@@ -1,12 +1,14 @@
-"""A Numba pipeline for functions that exist only to be inlined.
+"""Numba pipelines that compile sooner: one for kernels, and one for functions that exist only to be inlined.
 
 Numba optimises every function and makes machine code of it, then does both again in each caller. For functions that
 are nested ten deep that is most of the compile time, so this leaves both to the kernel.
 """
 
 import copy
+import gc
 from typing import Any
 
+from llvmlite import ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.errors import TypingError
@@ -21,6 +23,19 @@ class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
         codegen = copy.copy(self._codegen)
         codegen.set_env = lambda name, environment: None
         return codegen
+
+    def add_ir_module(self, module: Any) -> None:
+        """Ask for one copy of each loop's body. LLVM would make up to a dozen, which run no faster here."""
+        hints = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.interleave.count", ir.IntType(32)(1)]
+        loop = ir.MDValue(module, [], str(len(module.metadata)))
+        loop.operands = (loop, *map(module.add_metadata, hints))
+        for function in module.functions:
+            earlier = set()
+            for block in function.blocks:
+                earlier.add(block.name)
+                if isinstance(jump := block.terminator, ir.Branch) and jump.operands[0].name in earlier:
+                    jump.set_metadata("llvm.loop", loop)
+        super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -41,3 +56,16 @@ class InlineOnly(Compiler):  # type: ignore[misc]
         except TypingError as error:
             _failures[call] = str(error)
             raise
+
+
+class Uncollected(Compiler):  # type: ignore[misc]
+    """Compiling makes millions of objects, and the garbage collector would spend a seventh of the time on them."""
+
+    def compile_extra(self, function: Any) -> Any:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_enabled:
+                gc.enable()

@@ -49,8 +49,6 @@ def operation_members(family: Family) -> dict[str, object]:
         "least_cost": apparatus.least_cost,
         "may_refuse": apparatus.has_costs or apparatus.is_declared,
         "model": lambda hidden, given, setting: means(hidden, given, start(hidden, given), setting)[0],
-        "reading": readings[0],
-        "log_likelihood": next(op.noise.log_likelihood for op in operations if op.noise),
     }
 
 
