@@ -1,9 +1,9 @@
 """One episode in laboratory units, for people and tools."""
 
+import math
+import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
-
-import numpy as np
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
@@ -13,11 +13,13 @@ from chemlab_gym.engine.bench import NOT_NOW
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError
 from chemlab_gym.grades import Grade
-from chemlab_gym.options import Options, pinned
+from chemlab_gym.options import MAX_COUNT, Options, pinned, whole_number
 from chemlab_gym.registry import get_family
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_DEFAULTS = Options()
 
 
 class Lab:
@@ -28,8 +30,9 @@ class Lab:
     """
 
     def __init__(self, family: str | Family, seed: int | None = None, *, index: int = 0, **options: Any) -> None:
-        batch = Batch(get_family(family), 1, Options.parse(options, also=("seed", "index")))
-        batch.reset([seed], {"index": index})
+        batch = Batch(get_family(family), 1, Options.parse(options, also=("seed", "index")) if options else _DEFAULTS)
+        seed = secrets.randbits(128) if seed is None else whole_number("seed", seed)
+        batch.begin(seed, 0 if index is None else whole_number("index", index, 0, MAX_COUNT))
         self._attach(batch, 0)
 
     @classmethod
@@ -96,7 +99,7 @@ class Lab:
 
         In a family with several operations each is a method like this one, and `operation=` here names any of them.
         """
-        return self.measure_all([setting])[0]
+        return self._perform(setting)
 
     if not TYPE_CHECKING:  # so that a misspelt attribute is still a type error
 
@@ -110,29 +113,35 @@ class Lab:
 
     def measure_all(self, settings: Sequence[Mapping[str, Any]]) -> list[Values]:
         """Take several readings in order. If any of them is refused, none is taken."""
-        slot, apparatus = self._slot, self.family.apparatus
-        slot.require_running()
-        taken = slot.taken
-        if not apparatus.has_costs and taken + len(settings) > self.budget:
-            left = f"has only {self.budget - taken} left" if taken < self.budget else "is spent; submit an answer"
-            raise EpisodeError(f"the budget of {self.budget} readings {left}")
         if len(settings) == 1:
-            self._perform(settings[0])
-        else:
-            with slot.all_or_nothing():
-                for setting in settings:
-                    self._perform(setting)
-        return list(map(apparatus.to_reading, slot.rows[taken:].tolist()))
+            return [self._perform(settings[0])]
+        self._require_room(len(settings))
+        with self._slot.all_or_nothing():
+            return list(map(self._perform, settings))
 
-    def _perform(self, setting: Mapping[str, Any]) -> None:
+    def _require_room(self, readings: int) -> None:
+        self._slot.require_running()
+        taken = self._slot.taken
+        if not self.family.apparatus.has_costs and taken + readings > self.budget:
+            left = f"has only {self.budget - taken} left" if taken < self.budget else "is spent; submit an answer"
+            raise EpisodeError(f"the budget of {self.budget} readings {left}") from None
+
+    def _perform(self, setting: Mapping[str, Any]) -> Values:
+        """The episode's state is slow to read, so it is asked only after something has gone wrong."""
         apparatus = self.family.apparatus
-        row = apparatus.to_setting(setting, self.limits if apparatus.bounds else self.family.limits)
         try:
-            [refusal] = self._slot.measure(np.array([row]))
+            numbers = apparatus.to_setting(setting, self.limits if apparatus.bounds else self.family.limits)
+        except ChemLabError:
+            self._require_room(1)
+            raise
+        try:
+            refusal, row = self._slot.perform(numbers)
         except ChemLabError as error:
             raise self._fault(error) from error
         if refusal:
-            raise self._refused(row, refusal)
+            self._require_room(1)
+            raise self._refused(numbers, refusal)
+        return apparatus.to_reading(row)
 
     def _fault(self, error: ChemLabError) -> FamilyError:
         """A failure inside the family's functions, such as of a solve, must not pass for the agent's mistake."""
@@ -151,8 +160,9 @@ class Lab:
 
     def submit(self, /, **answer: Any) -> Grade:
         """End the episode. An invalid answer scores 0, and the grade's `error` names the field."""
-        self.hand_in(answer)
-        return self._grade()
+        reward, parts = self.hand_in(answer)
+        parts.pop("error", None)
+        return self._grade(reward, parts)
 
     def check(self, answer: Mapping[str, Any]) -> list[float]:
         """Raise if an answer is invalid, which depends on nothing hidden. Gives its numbers in order."""
@@ -169,8 +179,7 @@ class Lab:
             self._slot.submit(numbers)
         except ChemLabError as error:
             raise self._fault(error) from error
-        reward, *parts = self._slot.grade
-        return reward, dict(zip(self.family.part_names, parts, strict=True))
+        return self._scores()
 
     def forfeit(self, reason: str) -> tuple[float, Values]:
         """End the episode with no valid answer."""
@@ -187,24 +196,28 @@ class Lab:
     @property
     def grade(self) -> Grade | None:
         """None until the episode is over."""
-        return self._grade() if self.done else None
+        return self._grade(*self._scores()) if self.done else None
 
     def reset(self, **options: Any) -> None:
         """Start the same task again. `replicate`, `noise` and `tolerance` may change, and `index` picks another."""
         self._slot.restart(**options)
 
-    def _grade(self) -> Grade:
-        answers, numbers = self.family.answers, self._slot.answer
+    def _scores(self) -> tuple[float, Values]:
         reward, *parts = self._slot.grade
+        return reward, dict(zip(self.family.part_names, parts))  # noqa: B905 (a keyword would double its time)
+
+    def _grade(self, reward: float, parts: Values) -> Grade:
+        family, (answer, right, hidden, given) = self.family, self._slot.revealed()
+        is_valid = not math.isnan(answer[0])
         return Grade(
             reward,
-            dict(zip(self.family.part_names, parts, strict=True)),
-            error=self.error,
-            answer=answers.to_values(numbers) if numbers else None,
-            solution=answers.to_values(self._slot.right_answer()),
-            truth=self.family.hidden.to_values(self._slot.hidden),
-            family=self.family,
-            given=self.family.given.to_values(self._slot.given),
+            parts,
+            None if is_valid else self._error,
+            family.answers.to_values(answer) if is_valid else None,
+            family.answers.to_values(right),
+            family.hidden.to_values(hidden),
+            family,
+            family.given.to_values(given),
         )
 
     def plot(self, **options: Any) -> "Figure":

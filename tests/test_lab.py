@@ -59,3 +59,21 @@ def test_a_task_can_be_pinned_from_its_own_record(family):
 def test_a_bad_pin_names_its_cause(options, cause):
     with pytest.raises(ChemLabError, match=cause):
         Lab("uvvis", **options)
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), 0.0, 3000.5, True, "30", None])
+def test_a_bad_setting_is_named_and_a_spent_budget_comes_first(value):
+    lab = Lab("kinetics", seed=0, budget=1)
+    with pytest.raises(ChemLabError, match="time_min"):
+        lab.measure(time_min=value)
+    assert lab.measure(time_min=30) == Lab("kinetics", seed=0).measure(time_min=30.0)
+    for setting in (value, 30.0):
+        with pytest.raises(EpisodeError, match="is spent"):
+            lab.measure(time_min=setting)
+
+
+def test_labs_of_one_kind_share_no_state():
+    first, second = Lab("kinetics", seed=0), Lab("kinetics", seed=0)
+    first.reset(noise=0, tolerance=5)
+    first.submit()
+    assert (second.done, second.tolerance, Lab("kinetics", seed=0).given) == (False, 1, second.given)

@@ -1,5 +1,6 @@
 """A declared record (what is given, what is hidden, a setting, an answer) and its checked conversions."""
 
+import sys
 from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, get_type_hints
@@ -33,6 +34,9 @@ class Fields(Mapping[str, Quantity]):
             column: self._condition(name, field) for column, (name, field) in enumerate(self.items()) if field.when
         }
         self.is_plain = not self.conditions and self._columns.keys() == declared.keys()
+        self._names = tuple(self._columns)
+        self._choices = [(name, field) for name, field in self._columns.items() if isinstance(field, Choice)]
+        self._domains = {name: _domain(field) for name, field in self._columns.items()}
 
     @classmethod
     def of(cls, record: Any, settings: "Fields | None" = None, *, bare: bool = False) -> Self:
@@ -69,6 +73,17 @@ class Fields(Mapping[str, Quantity]):
         """Check a whole record, and give its columns. The error names the field."""
         if type(values) is not dict and not isinstance(values, Mapping):  # the second test is slow
             raise ChemLabError(f"expected the fields {', '.join(self.declared)}, not {shown(values)}")
+        if self.is_plain and len(values) == len(self._names):  # the usual case, many times as fast
+            numbers: list[Any] = []
+            for name in self._names:
+                value, (low, high) = values.get(name), limits.get(name) or self._domains[name]
+                if type(value) is not float or not low <= value <= high:
+                    if values.keys() != self.declared.keys():
+                        break
+                    [value] = self.checked(name, value, limits)
+                numbers.append(value)
+            else:
+                return numbers
         missing = []
         if values.keys() != self.declared.keys():
             self.refuse_unknown(values)
@@ -99,8 +114,11 @@ class Fields(Mapping[str, Quantity]):
     def to_values(self, numbers: Sequence[float]) -> Values:
         """Name the leading numbers, but for constants that this structure lacks."""
         if self.is_plain:
-            pairs = zip(self._columns.items(), numbers, strict=False)
-            return {name: quantity.to_value(number) for (name, quantity), number in pairs}
+            values: Values = dict(zip(self._names, numbers))  # noqa: B905 (a keyword would double its time)
+            for name, choice in self._choices:
+                if name in values:
+                    values[name] = choice.to_value(values[name])
+            return values
         absent = self._absent(numbers)
         return {
             name: field.to_value(numbers[span]) if isinstance(field, Group) else field.to_value(numbers[span.start])
@@ -134,6 +152,12 @@ class Fields(Mapping[str, Quantity]):
 def spreads(record: type) -> tuple[float, ...]:
     """The `spread` of each quantity of a record."""
     return tuple(quantity.spread for quantity in Fields.of(record).values())
+
+
+def _domain(quantity: Quantity) -> tuple[float, float]:
+    """Floats that are valid as they stand. For a choice there are none."""
+    low = {"any": -sys.float_info.max, "non-negative": 0.0, "positive": sys.float_info.min}[quantity.domain]
+    return (1.0, 0.0) if isinstance(quantity, Choice) else (low, sys.float_info.max)
 
 
 def _refuse_missing(names: list[str]) -> None:

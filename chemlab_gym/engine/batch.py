@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine import steps
-from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.jit.compiler import kernel, run_unchecked
 from chemlab_gym.engine.ledger import (
     NO_AUTORESET,
     OBSERVATION_LIMIT,
@@ -22,7 +22,7 @@ from chemlab_gym.engine.ledger import (
     Outcome,
     slot_type,
 )
-from chemlab_gym.engine.pins import pins_of
+from chemlab_gym.engine.pins import no_pins, pins_of
 from chemlab_gym.engine.threads import Threads
 from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown, shown
 from chemlab_gym.options import MAX_BUDGET, MAX_COUNT, Options, factor, stream_keys, whole_number
@@ -30,8 +30,9 @@ from chemlab_gym.options import MAX_BUDGET, MAX_COUNT, Options, factor, stream_k
 MAX_BYTES = 2**34
 NOT_STARTED, OVER = 2, 1
 RESET_OPTIONS = ("index", "noise", "replicate", "tolerance")
-_FLOAT32, BOOL = np.dtype(np.float32), np.dtype(np.bool_)
-_as_outcome = partial(tuple.__new__, Outcome)
+_FLOAT32, BOOL, _KEY = np.dtype(np.float32), np.dtype(np.bool_), np.dtype("<u8")
+_as_outcome, _as_ledger = partial(tuple.__new__, Outcome), partial(tuple.__new__, Ledger)
+_empty = np.empty  # in a small batch, making a step's arrays costs as much as its chemistry
 Slots = slice | NDArray[np.intp]
 
 
@@ -39,39 +40,48 @@ def _column(name: str) -> Any:
     return property(lambda self: self._ledger.slots[name].copy())
 
 
+@lru_cache(64)
+def _blank(family: Family, budget: int, is_train: bool, noise: float, tolerance: float, replicate: int) -> Any:
+    """What batches of one kind have in common, which would take longer to work out than a `Lab` takes to play."""
+    turns = family.apparatus.turns(budget)
+    if not 0 < turns <= MAX_BUDGET:
+        raise ChemLabError(f"a budget of {budget:,} pays for {turns:,} operations; 1 to {MAX_BUDGET:,} will do")
+    slot = np.zeros(1, slot_type(family))
+    slot["over"], slot["budget"], slot["is_train"] = NOT_STARTED, budget, is_train
+    slot["next_noise"], slot["next_tolerance"], slot["replicate"] = noise, tolerance, replicate
+    action = 1 + len(family.settings) + len(family.answers)
+    observation = 1 + len(family.given) + len(family.apparatus.shown) + turns * family.entry_size
+    row = len(family.settings) + family.apparatus.width
+    return turns, action, observation, row, bytearray(slot.tobytes()), no_pins(family)
+
+
 class Batch:
     def __init__(self, family: Family, size: int, options: Options, threads: int = 1) -> None:
         self.family = family = family.at_level(options.level)
         self.size, self.options, self.budget = size, options, options.budget or family.budget
-        self.turns = family.apparatus.turns(self.budget)  # the most operations in an episode
-        if not 0 < self.turns <= MAX_BUDGET:
-            raise ChemLabError(
-                f"a budget of {self.budget:,} pays for {self.turns:,} operations; 1 to {MAX_BUDGET:,} will do"
-            )
-        self.action_size = 1 + len(family.settings) + len(family.answers)
-        self.observation_size = 1 + len(family.given) + len(family.apparatus.shown) + self.turns * family.entry_size
+        self.split_noise = family.challenge_noise if options.split == "challenge" else 1
+        terms = options.split == "train", options.noise * self.split_noise, options.tolerance, options.replicate
+        # `turns` is the most operations in an episode.
+        self.turns, self.action_size, self.observation_size, row, slot, pins = _blank(family, self.budget, *terms)
         if size * (256 + 16 * self.observation_size) > MAX_BYTES:
             raise ChemLabError(f"{size:,} environments with a budget of {self.budget:,} need over 16 GB")
-        slots = np.zeros(size, slot_type(family))
-        slots["over"], slots["budget"], slots["is_train"] = NOT_STARTED, self.budget, options.split == "train"
-        self._ledger = Ledger(
-            slots,
-            np.zeros((size, self.turns, len(family.settings) + family.apparatus.width)),
-            np.zeros((size, self.observation_size), np.float32),
-            pins_of(family, options),
+        self._shape, self._observed, self._graded = (
+            (size, self.action_size),
+            (size, self.observation_size),
+            (1 + len(family.part_names), size),
         )
-        self._shape = size, self.action_size
-        # Bound once: in a small batch, making a step's arrays costs as much as its chemistry.
-        self._new_observations = partial(np.empty, (size, self.observation_size), _FLOAT32)
-        self._new_grades, self._new_flags = (
-            partial(np.empty, (1 + len(family.part_names), size)),
-            partial(np.empty, size, BOOL),
+        self._ledger = _as_ledger(
+            (
+                np.frombuffer(slot * size, slot_type(family)),  # three times as fast as `repeat`
+                np.zeros((size, self.turns, row)),
+                np.zeros(self._observed, _FLOAT32),
+                pins_of(family, options) if options.given or options.hidden else pins,
+            )
         )
         self._workers = Threads(threads, size) if threads > 1 else None
         self.started = False  # whether every slot has a seed
-        self.split_noise = family.challenge_noise if options.split == "challenge" else 1
         self.noise = np.empty(size)  # as the user set it, without the split's factor
-        self._configure(slice(None), options.noise, options.tolerance, options.replicate)
+        self.noise.fill(options.noise)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.endswith("_kernel")}
@@ -131,7 +141,7 @@ class Batch:
         if options:
             self.configure(options, where)
         if fresh:
-            slots["keys"][list(fresh)] = np.frombuffer(b"".join(fresh.values()), "<u8").reshape(-1, 3)
+            slots["keys"][list(fresh)] = np.frombuffer(b"".join(fresh.values()), _KEY).reshape(-1, 3)
             slots["next_index"][list(fresh)] = 0
         if options and options.get("index") is not None:
             slots["next_index"][where] = options["index"]
@@ -142,20 +152,20 @@ class Batch:
     def begin(self, seed: int, indices: ArrayLike, replicates: ArrayLike | None = None) -> None:
         """Start the tasks of one seed at these indices, one in each slot."""
         slots = self._ledger.slots
-        slots["keys"] = np.frombuffer(self._keys(seed), "<u8")
+        slots["keys"] = np.frombuffer(self._keys(seed), _KEY)
         slots["next_index"] = indices
         if replicates is not None:
             slots["replicate"] = replicates
-        self.restart_kernel((self._ledger, 0, self.size))
+        run_unchecked(self.family, steps.restart, (self._ledger, 0, self.size))
         self.started = True
 
     def _keys(self, seed: int) -> bytes:
         return stream_keys(self.family.stream, self.options.split, self.options.salt, seed)
 
     def new_outcome(self, mode: int) -> Outcome:
-        observations = self._new_observations()
-        final = self._new_observations() if mode == SAME_STEP else observations
-        return _as_outcome((observations, final, self._new_grades(), self._new_flags()))
+        observations = _empty(self._observed, _FLOAT32)
+        final = _empty(self._observed, _FLOAT32) if mode == SAME_STEP else observations
+        return _as_outcome((observations, final, _empty(self._graded), _empty(self.size, BOOL)))
 
     @cached_property
     def step_kernel(self) -> Callable[[tuple[Any, ...]], int]:

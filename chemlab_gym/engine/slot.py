@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from chemlab_gym.engine import steps
 from chemlab_gym.engine.batch import NOT_STARTED, OVER, Batch
-from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.jit.compiler import kernel, run_unchecked
 from chemlab_gym.engine.ledger import Floats
 
 Numbers = list[float]
@@ -67,9 +67,14 @@ class Slot:
         return None if math.isnan(numbers[0]) else numbers
 
     def right_answer(self) -> Numbers:
-        answers = np.empty((1, len(self.batch.family.answers)))
-        kernel(self.batch.family, steps.solve)(self._ledger, answers, self.number)
-        return list(answers[0].tolist())
+        return list(self.revealed()[1])
+
+    def revealed(self) -> tuple[Sequence[float], ...]:
+        """The answer (NaN after a forfeit), the right one, the hidden values and what is given."""
+        records: tuple[Sequence[float], ...] = run_unchecked(
+            self.batch.family, steps.revealed, (self._ledger, self.number)
+        )
+        return records
 
     def require_running(self) -> None:
         if self._over:
@@ -80,6 +85,13 @@ class Slot:
         refusals = np.empty(len(settings), np.int64)
         kernel(self.batch.family, steps.perform_at)(self._ledger, settings, self.number, 0, False, refusals)
         return list(refusals.tolist())
+
+    def perform(self, setting: Numbers) -> tuple[int, Sequence[float]]:
+        """Perform one operation, if the episode is running. Gives why it was passed over or `ALLOWED`, and its row."""
+        outcome: tuple[int, Sequence[float]] = run_unchecked(
+            self.batch.family, steps.perform_one, (self._ledger, self.number, tuple(setting))
+        )
+        return outcome
 
     def cost(self, setting: Numbers) -> float:
         return float(kernel(self.batch.family, steps.cost_of)(np.array(self.given), np.array(setting)))
@@ -98,7 +110,7 @@ class Slot:
             raise
 
     def submit(self, answer: Numbers) -> None:
-        kernel(self.batch.family, steps.submit_as)(self._ledger, np.array([answer]), self.number)
+        run_unchecked(self.batch.family, steps.submit_as, (self._ledger, np.array([answer], float), self.number))
 
     def forfeit(self) -> None:
         self.settle([math.nan], [0.0])

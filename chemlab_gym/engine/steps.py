@@ -148,6 +148,17 @@ def perform_at(
             count = 0
 
 
+def perform_one(chem: Chemistry, ledger: Ledger, i: int, setting: Any) -> tuple[int, Any]:
+    """`perform_at` in tuples, which cost less to pass than arrays. Gives the refusal, and the last row."""
+    values, refusals = lanes(chem.settings), slot_list()
+    store(values, setting, 0)
+    refusals[0] = NOT_NOW
+    if not ledger.slots[i].over:
+        perform_at(chem, ledger, values[:1], i, 0, False, refusals)
+    row = ledger.readings[i, max(ledger.slots[i].taken - 1, 0)]
+    return refusals[0], load(chem.Setting, row)[:] + load(chem.Results, row, len(chem.settings))[:]
+
+
 def cost_of(chem: Chemistry, given: Any, setting: Any) -> Any:
     return chem.cost(load(chem.Given, given), load(chem.Setting, setting))
 
@@ -180,6 +191,14 @@ def tamed(field: int, answer: Any) -> float:
     if value > 0:
         return clip(value, 1 / _LARGEST, _LARGEST)
     return clip(value, -_LARGEST, 0.0)
+
+
+def revealed(chem: Chemistry, ledger: Ledger, i: int) -> tuple[Any, Any, Any, Any]:
+    """A slot's answer, the right one, its hidden values and what is given, as plain tuples."""
+    slot, right = ledger.slots[i], lanes(chem.answers)
+    solve(chem, ledger, right[:1], i)
+    answer, hidden, given = load(chem.Answer, slot.answer), load(chem.Hidden, slot.hidden), load(chem.Given, slot.given)
+    return answer[:], load(chem.Answer, right)[:], hidden[:], given[:]
 
 
 def solve(chem: Chemistry, ledger: Ledger, answers: Any, start: int) -> None:

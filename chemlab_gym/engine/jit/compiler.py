@@ -13,7 +13,7 @@ from numba.extending import register_jitable
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.explaining import raise_in_users_terms
-from chemlab_gym.engine.jit.inlining import InlineOnly
+from chemlab_gym.engine.jit.inlining import InlineOnly, Uncollected
 from chemlab_gym.engine.jit.kernel_cache import KernelCache
 from chemlab_gym.engine.jit.snapshot import Snapshot
 from chemlab_gym.engine.lowering import chemistry_of
@@ -23,6 +23,7 @@ from chemlab_gym.engine.lowering import chemistry_of
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _lock = threading.RLock()
 _registered: set[FunctionType] = set()
+_entries: dict[tuple[Family, Callable[..., Any]], Callable[[tuple[Any, ...]], Any]] = {}
 
 
 class Kernel:
@@ -37,7 +38,7 @@ class Kernel:
             entry = self._snapshot.take(_entry_point(function))
         entry.__globals__["_chemistry"] = chemistry
         entry.__qualname__ = f"{function.__name__}_{self._snapshot.fingerprint}"
-        self._dispatcher = numba.njit(nogil=True, **_OPTIONS)(entry)
+        self._dispatcher = numba.njit(nogil=True, pipeline_class=Uncollected, **_OPTIONS)(entry)
         name = f"{family.name}-{function.__name__}"
         self._dispatcher._cache = KernelCache(name, self._snapshot.fingerprint, self._register)
 
@@ -74,6 +75,13 @@ def kernel(family: Family, function: Callable[..., Any]) -> Kernel:
     return Kernel(family, function)
 
 
+def run_unchecked(family: Family, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Call a kernel as `Kernel.unchecked` gives it."""
+    if (entry := _entries.get((family, function))) is None:
+        entry = _entries[family, function] = kernel(family, function).unchecked(*arguments)
+    return entry(arguments)
+
+
 def fingerprint(family: Family) -> str:
     """A hash of all of a family's source that goes into kernels."""
     return _frozen(family)[1].fingerprint
@@ -82,7 +90,8 @@ def fingerprint(family: Family) -> str:
 @cache
 def _frozen(family: Family) -> tuple[Chemistry, Snapshot]:
     snapshot = Snapshot()
-    for name in ("compiler.py", "inlining.py", "intrinsics.py"):  # they shape the code, but no snapshot reaches them
+    # These shape the code, but no snapshot reaches them.
+    for name in ("compiler.py", "inlining.py", "intrinsics.py", "sums.py"):
         snapshot.take(Path(__file__).with_name(name).read_bytes())
     return chemistry_of(family, snapshot), snapshot
 
