@@ -7,15 +7,17 @@ import torch
 
 import chemlab_gym
 from benchmarks.environments import CORE
+from benchmarks.sb3 import plain_ppo
 from chemlab_gym.agents.gaming import best_scripts
 from chemlab_gym.testing.conformance import at_three_figures, measured
-from chemlab_gym.training import Aids, ppo
 from chemlab_gym.training.policies import model_agent
+from chemlab_gym.training.practice import tolerance_at
+from chemlab_gym.training.scores import score
 
 
 def blanked_policy_reward(family: chemlab_gym.Family, with_readings: bool) -> float:
-    """PPO as `chemlab train` sets it up, but the network sees zeros for every reading's result and notes."""
-    model, steps = ppo.new_model(family, Aids(), 0), 2_000_000 if with_readings else 500_000
+    """Plain PPO, whose network sees zeros for every reading's result and notes."""
+    model, steps = plain_ppo(family), 2_000_000 if with_readings else 500_000
     entry = np.arange(family.entry_size) <= len(family.settings)
     visible = torch.tensor(np.r_[np.ones(1 + len(family.given)), np.tile(entry, family.budget)], dtype=torch.float32)
     model.policy.features_extractor.register_forward_hook(lambda module, inputs, features: features * visible)
@@ -24,10 +26,10 @@ def blanked_policy_reward(family: chemlab_gym.Family, with_readings: bool) -> fl
     model.policy.action_net.register_forward_hook(lambda module, inputs, means: means + flag)
 
     def narrow(*_: object) -> bool:
-        model.env.tolerance = ppo.tolerance_at(model.num_timesteps / steps)
+        model.env.tolerance = tolerance_at(model.num_timesteps / steps)
         return True
 
-    return ppo.score(family, model_agent(model.learn(steps, narrow))).reward
+    return score(family, model_agent(model.learn(steps, narrow))).reward
 
 
 if __name__ == "__main__":

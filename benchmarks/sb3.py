@@ -4,14 +4,39 @@ from collections.abc import Iterator
 
 import gymnasium as gym
 import numpy as np
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 import chemlab_gym
 from benchmarks.environments import CORE, actions_for
 from benchmarks.timing import Job, Row, compare
-from chemlab_gym.training import Aids
-from chemlab_gym.training.ppo import ENVS, new_model
+from chemlab_gym.options import hashed_seed
+from chemlab_gym.training.practice import FIRST_TOLERANCE
 from chemlab_gym.wrappers import make_sb3_vec_env
+
+ENVS = 512
+PLAIN_STEPS = 8_000_000  # that `plain_ppo` is given to reach 95% of `reference` on kinetics
+
+
+def plain_ppo(family: chemlab_gym.Family) -> PPO:
+    """Stable-Baselines3's own PPO and network, tuned for the core families. Narrow its tolerance as it learns."""
+    env = make_sb3_vec_env(family, ENVS, tolerance=FIRST_TOLERANCE)
+    model = PPO(
+        "MlpPolicy",
+        env,
+        n_steps=2 * (env.batch.turns + 1),
+        batch_size=2 * ENVS,
+        n_epochs=4,
+        gamma=1.0,
+        learning_rate=LinearSchedule(2e-3, 0.0, 1.0),
+        policy_kwargs={"log_std_init": -1.5, "activation_fn": torch.nn.ReLU},
+        seed=hashed_seed(0) % 2**32,
+        device="cpu",
+    )
+    env.seed(hashed_seed(0))
+    return model
 
 
 def steps(envs: VecEnv, actions: list[np.ndarray]) -> Job:
@@ -33,7 +58,7 @@ def rows() -> Iterator[Row]:
         job = steps(envs, actions_for(gym.vector.utils.batch_space(envs.action_space, ENVS), family.budget + 1))
         yield compare(f"{name}: SB3 adapter, {ENVS} envs", job, dummy, 30 if name in CORE else None)
         if name in CORE:
-            model = new_model(family, Aids(), 0)
+            model = plain_ppo(family)
             rollout = model.n_steps * ENVS
             training = Job(
                 lambda model=model, rollout=rollout: model.learn(rollout, reset_num_timesteps=False), rollout

@@ -6,6 +6,7 @@ import numpy as np
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.design import follow_up_of
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.jit.intrinsics import build, load, store
 from chemlab_gym.engine.ledger import Floats
@@ -52,3 +53,16 @@ def answers_for(family: Family, hidden: Floats, given: Floats, readings: Floats)
 def _solve(chem: Chemistry, hidden: Any, given: Any, readings: Any, answers: Any) -> None:
     for i in range(len(answers)):
         store(answers[i], solution(chem, load(chem.Hidden, hidden[i]), load(chem.Given, given[i]), readings[i]))
+
+
+def answers_with(family: Family, hidden: Floats, given: Floats, proposed: Floats) -> Floats:
+    """The right answers that keep the follow-ups of these `proposed` ones, whatever design credit those earn."""
+    answers = np.array(proposed, float, order="C")
+    kernel(family, _solve_at)(np.ascontiguousarray(hidden), np.ascontiguousarray(given), answers)
+    return answers
+
+
+def _solve_at(chem: Chemistry, hidden: Any, given: Any, answers: Any) -> None:
+    for i in range(len(answers)):
+        follow_up = follow_up_of(chem, load(chem.Answer, answers[i]))
+        store(answers[i], chem.right_answer(chem, load(chem.Hidden, hidden[i]), load(chem.Given, given[i]), follow_up))

@@ -20,10 +20,14 @@ def any_follow_up(chem: Chemistry, hidden: Any, given: Any, readings: Any) -> An
     return build(chem.Setting, _lowest, (chem.settings,))
 
 
+def follow_up_of(chem: Chemistry, answer: Any) -> Any:
+    return build(chem.Setting, _proposed, (chem.settings, chem.follow_ups, answer))
+
+
 def leverage_credit(chem: Chemistry, answer: Any, hidden: Any, given: Any, readings: Any) -> float:
     if not _enough_settings(chem, readings):
         return 0.0
-    follow_up = build(chem.Setting, _proposed, (chem.settings, chem.follow_ups, answer))
+    follow_up = follow_up_of(chem, answer)
     example = chem.sensitivity(chem, hidden, given, follow_up)
     covariance = square(example)
     _fill_covariance(chem, covariance, lanes(example), hidden, given, readings)

@@ -48,7 +48,7 @@ class Played(NamedTuple):
 class Player(ABC):
     is_bayesian = False  # whether its answer is the Bayesian one, so that there is no need to find that again
     needs_laboratory = False
-    family: str | None = None  # the only one that it can play
+    family: str | None = None  # the one that it was trained on
     level: int | None = None  # the one that it was trained at
     source: object = None  # the user's own code and values, where it has any
     caveat = ""  # follows its name wherever that is shown
@@ -59,6 +59,11 @@ class Player(ABC):
 
     @abstractmethod
     def play(self, suite: Suite, attempts: Sequence[Attempt]) -> Iterator[Played]: ...
+
+    def check(self, suite: Suite) -> None:
+        """Refuse what it cannot play, before anything is played."""
+        if self.needs_laboratory and not suite.measured:
+            raise ChemLabError(f"{self.name} plays only measurements, not {suite.name}")
 
     def close(self) -> None:  # noqa: B027
         """Let go of any connection."""
@@ -119,12 +124,17 @@ class Policy(Batched):
         # A network's last bits depend on the size of its batch, so that is kept the same however a run is split.
         saved = SavedPolicy(path, rows=CHUNK)
         super().__init__(name, {"model_hash": digest(saved.content)}, saved.agent)
-        self.family, self.level = saved.family, saved.level
+        self.family, self.level, self._check = saved.family, saved.level, saved.check
         if (scaling := saved.normaliser) and scaling.norm_obs:
             numbers = scaling.obs_rms.mean.tolist(), scaling.obs_rms.var.tolist(), scaling.clip_obs, scaling.epsilon
             self.settings["statistics_hash"] = fingerprint(numbers)
         if saved.unfinished:
             self.caveat = f" (unfinished: {saved.unfinished})"
+
+    def check(self, suite: Suite) -> None:
+        super().check(suite)
+        for _, batch in suite.batches([(0, 0)]):
+            self._check(batch)
 
 
 class _OneVisit(Lab):

@@ -51,8 +51,7 @@ class Run:
             agents = {player.name for player in players} | (self._yardsticks.keys() if suite.measured else set())
             self._total += len(self._indices[name]) * settings.repeats * len(agents)
             for player in players:
-                if player.family not in (None, suite.name) or (player.needs_laboratory and not suite.measured):
-                    raise ChemLabError(f"{player.name} plays only {player.family or 'measurements'}, not {suite.name}")
+                player.check(suite)
                 tallies.of(suite.name, player.name, suite.settings.stored)
 
     def recall(self, record: Record) -> None:

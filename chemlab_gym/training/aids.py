@@ -12,12 +12,13 @@ from gymnasium.spaces import Box, Discrete, Space
 from numpy.typing import NDArray
 
 from chemlab_gym.bayes import Belief
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of
 from chemlab_gym.engine.ledger import HOLD, OBSERVATION_LIMIT, SAME_STEP, Floats, Outcome
 from chemlab_gym.engine.steps import SUBMIT_ABOVE
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
-from chemlab_gym.training.grid import action_grid
+from chemlab_gym.training.grid import action_grid, operations_on
 
 Observations = NDArray[np.float32]
 
@@ -47,8 +48,16 @@ class Aids:
     def answers_for_the_agent(self) -> bool:
         return self.design_only or self.discrete
 
+    @property
+    def needs_estimator(self) -> bool:
+        return bool(self.estimate or self.answers_for_the_agent or self.information_gain)
+
 
 AID_NAMES = tuple(aid.name for aid in fields(Aids))
+
+
+def estimate_size(family: Family) -> int:
+    return len(family.answers) + len(family.draws)
 
 
 class AidedBatch:
@@ -60,10 +69,9 @@ class AidedBatch:
     def __init__(self, batch: Batch, aids: Aids) -> None:
         self.batch, self.aids = batch, aids
         family, size = batch.family, batch.size
-        needs_belief = aids.estimate or aids.answers_for_the_agent or aids.information_gain
-        self._belief = Belief.quick(family, size) if needs_belief else None
+        self._belief = Belief.quick(family, size) if aids.needs_estimator else None
         self.grid = action_grid(family) if aids.discrete else np.empty((0, len(family.settings)))
-        self._extra = np.zeros((size, len(family.answers) + len(family.draws) if aids.estimate else 0), np.float32)
+        self._extra = np.zeros((size, estimate_size(family) * aids.estimate), np.float32)
         self._left, self._information = np.full(size, float(batch.budget)), np.zeros(size)
 
     def action_space(self) -> Space[Any]:
@@ -85,9 +93,7 @@ class AidedBatch:
         batch, width = self.batch, 1 + self.grid.shape[1]
         full = np.zeros((batch.size, batch.action_size), np.float32)
         if self.aids.discrete:
-            chosen = self._chosen(actions)
-            full[:, 0] = np.where(chosen == len(self.grid), 1, -1)
-            full[:, 1:width] = self.grid[chosen % len(self.grid)]
+            full[:, :width] = operations_on(self.grid, self._chosen(actions))
         else:
             full[:, :width] = batch.flat_actions(actions, (batch.size, width)).reshape(-1, width)
         if batch.started and (ending := self._submitting(full)).any():

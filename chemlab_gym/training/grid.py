@@ -4,6 +4,7 @@ import math
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.quantities import Choice, Quantity
@@ -23,6 +24,11 @@ def action_grid(family: Family) -> Floats:
             block[:, 0] = _middles(len(apparatus.operations))[number]
         blocks.append(block)
     return np.concatenate(blocks)
+
+
+def operations_on(grid: Floats, chosen: NDArray[np.intp]) -> Floats:
+    """[stop flag, settings...] for each `Discrete` action. The one after the grid's last stops."""
+    return np.column_stack([np.where(chosen == len(grid), 1, -1), grid[chosen % len(grid)]])
 
 
 def _axes(settings: list[Quantity]) -> list[Floats]:

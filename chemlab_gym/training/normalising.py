@@ -26,6 +26,9 @@ def normaliser_of(model: Any, file: Path, named: Path | None) -> Any:
     saved = vars(model)
     if saved["_last_original_obs"] is None:  # the one trace of a VecNormalize in a saved model
         return None
+    # An off-policy model keeps that trace anyway. But a raw observation holds an exact 1, as its budget or a flag.
+    if "buffer_size" in saved and saved["_last_obs"] is not None and (saved["_last_obs"] == 1).any(axis=1).all():
+        return None
     by_callback = file.with_name(re.sub(r"_(\d+_steps)\.zip$", r"_vecnormalize_\1.pkl", file.name))
     if by_callback != file and by_callback.exists():
         return normaliser_of(model, file, by_callback)

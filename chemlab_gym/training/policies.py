@@ -1,20 +1,20 @@
 """A Stable-Baselines3 model as an agent."""
 
+import copy
 import io
-import json
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from chemlab_gym.agents import Agent
+from chemlab_gym.declaration.layout import Layout
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.errors import ChemLabError, require
 from chemlab_gym.training.aids import AidedBatch, Aids
 from chemlab_gym.training.normalising import normaliser_of
-from chemlab_gym.training.saving import MODEL, UNFINISHED
+from chemlab_gym.training.saving import MODEL, attributes_of, models_in
 
 # An attribute that only this algorithm saves. A2C's files and policies are PPO's, less its clipping.
 _SIGNS = {"clip_range": "PPO", "target_entropy": "SAC", "policy_delay": "TD3", "exploration_fraction": "DQN"}
@@ -39,23 +39,23 @@ class SavedPolicy:
             path, _, statistics = str(path).rpartition(",")
         file = _model_file(Path(path))
         if not file.exists():
-            drafts = sorted(Path(path).glob(f"{UNFINISHED}-*/{MODEL}"))
+            drafts = models_in(Path(path))
             raise _unfinished(path, drafts[-1]) if drafts else ChemLabError(f"there is no model at {path}")
         self.content = file.read_bytes()  # once, since a run may be replacing it
-        try:
-            with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
-                saved = dict(json.loads(archive.read("data")))
-        except (zipfile.BadZipFile, KeyError, ValueError):
-            raise ChemLabError(f"{file} is not a Stable-Baselines3 model") from None
+        saved = attributes_of(self.content, file)
         self.family: str | None = saved.get("chemlab_family")
         self.level: int | None = saved.get("chemlab_level")
         done, planned = saved.get("num_timesteps", 0), saved.get("_total_timesteps", 0)
         self.unfinished = f"{done:,} of {planned:,} steps" if self.family and done < planned else None
         if self.unfinished and Path(path).is_dir():
             raise _unfinished(path, file)
-        model = _algorithm(saved).load(io.BytesIO(self.content), device="cpu")
+        self._model = model = _algorithm(saved).load(io.BytesIO(self.content), device="cpu")
         self.normaliser = normaliser_of(model, file, Path(statistics) if statistics else None)
         self.agent = model_agent(model, self.normaliser, rows)
+
+    def check(self, batch: Batch) -> None:
+        """Raises unless the model's spaces fit."""
+        aided_for(self._model, self.normaliser, batch)
 
 
 def policy_agent(path: str | Path) -> Agent:
@@ -88,29 +88,35 @@ def model_agent(model: Any, normaliser: Any = None, rows: int = 0) -> Agent:
     normaliser = normaliser or model.get_vec_normalize_env()
 
     def play(batch: Batch) -> None:
-        aided = _aids_of(model, batch)
+        aided, policy = aided_for(model, normaliser, batch), copy.copy(model.policy)
+        policy.observation_space = aided.observation_space()  # which is of another budget, if the network plays any
         observations, memory = aided.after_reset(batch.observations), None
         while not batch.over.all():
             seen = normaliser.normalize_obs(observations) if normaliser else observations
             padded = np.pad(seen, ((0, max(rows - batch.size, 0)), (0, 0)), "edge")
-            actions, memory = model.predict(padded, state=memory, deterministic=True)
+            actions, memory = policy.predict(padded, state=memory, deterministic=True)
             observations = aided.step(actions[: batch.size], HOLD)[0].observations
 
     return play
 
 
-def _aids_of(model: Any, batch: Batch) -> AidedBatch:
-    trained_on = getattr(model, "chemlab_family", batch.family.name)
-    if trained_on != batch.family.name:
-        raise ChemLabError(f"the model was trained on {trained_on}, not {batch.family.name}")
-    discrete = hasattr(model.action_space, "n")
+def aided_for(model: Any, normaliser: Any, batch: Batch) -> AidedBatch:
+    """The batch with the aids under which its spaces are the model's, whichever family that was trained on."""
+    from chemlab_gym.training.extractor import ReadingSet
+
+    family, size = batch.family, model.observation_space.shape
+    shape = next((module.shape for module in model.policy.modules() if isinstance(module, ReadingSet)), None)
     aids = Aids(
-        estimate=model.observation_space.shape != (batch.observation_size,),
+        estimate=bool(shape.extra) if shape else size != (batch.observation_size,),
         design_only=model.action_space.shape != (batch.action_size,),
-        discrete=discrete,
+        discrete=hasattr(model.action_space, "n"),
     )
-    aided = AidedBatch(batch, aids)
-    if (aided.observation_space(), aided.action_space()) != (model.observation_space, model.action_space):
-        where = batch.family.name + f" at level {batch.family.level}" * bool(batch.family.levels)
-        raise ChemLabError(f"the model's spaces are not those of {where} with a budget of {batch.budget}")
-    return aided
+    aided, any_budget = AidedBatch(batch, aids), shape and not (normaliser and normaliser.norm_obs)
+    observations_fit = any_budget or aided.observation_space() == model.observation_space
+    parts_fit = not shape or shape.fits(Layout(family, batch.turns))
+    if observations_fit and parts_fit and aided.action_space() == model.action_space:
+        return aided
+    where = family.name + f" at level {family.level}" * bool(family.levels)
+    origin = f"; it was trained on {name}" if (name := getattr(model, "chemlab_family", None)) else ""
+    budget = "" if any_budget else f" with a budget of {batch.budget}"
+    raise ChemLabError(f"the model's spaces are not those of {where}{budget}{origin}")

@@ -1,46 +1,35 @@
-"""PPO with defaults that suit these laboratories."""
+"""A training run from start to end: its defaults, checkpoints, logs and scores."""
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from chemlab_gym.agents import AGENTS, Agent
+from chemlab_gym.agents import AGENTS
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.engine.batch import Batch
-from chemlab_gym.errors import require
-from chemlab_gym.options import Options, hashed_seed, whole_number
+from chemlab_gym.errors import ChemLabError, refuse_unknown, require
+from chemlab_gym.options import Options, whole_number
 from chemlab_gym.registry import get_family
 from chemlab_gym.training.aids import Aids
 from chemlab_gym.training.policies import model_agent
+from chemlab_gym.training.runs import Run
 from chemlab_gym.training.saving import RunFolder
+from chemlab_gym.training.scores import Score, score
+from chemlab_gym.training.settings import Settings
 
-DEFAULT_STEPS = 8_000_000
-ENVS = 512
-EVAL_EPISODES, BENCH_EVAL_EPISODES = 2000, 100
-CHECKPOINTS = 20
-
-# Narrow bells give a new policy no signal, least of all for consistency. So they start wide, and narrow to their
-# true widths over the first part of the run.
-FIRST_TOLERANCE, NARROWING_SHARE = 20.0, 0.7
-
-
-@dataclass(frozen=True)
-class Score:
-    reward: float
-    reward_se: float
-    accuracy: float
+DEFAULT_STEPS = 1_500_000
+CHECKPOINTS, _LEAST_BETWEEN = 10, 50_000
+BASELINES = ("fixed", "reference")
 
 
 @dataclass
 class TrainingResult:
     model: Any
     aids: Aids
+    settings: Settings
     curve: dict[int, Score] = field(default_factory=dict)  # by steps, on eval tasks
     ladder: dict[str, Score] = field(default_factory=dict)  # reference agents on the same tasks
     interrupted: bool = False
@@ -56,19 +45,13 @@ class TrainingResult:
 
 
 def default_aids(family: Family) -> Aids:
-    """A small network learns to estimate one quantity unaided. For a joint fit it needs the running estimate.
+    """A small network learns to estimate one quantity unaided. A joint fit is more precise with the running estimate.
 
-    Beyond one number to `measure`, that may cost a thousand times as much as the step, so it must be asked for.
+    Beyond one number to `measure`, that costs a thousand times as much as a step. Then the estimator only answers,
+    which it need not do in training.
     """
-    return Aids(estimate=len(family.draws) > 1 and family.apparatus.is_simple)
-
-
-def eval_episodes(family: Family) -> int:
-    return EVAL_EPISODES if family.apparatus.is_simple else BENCH_EVAL_EPISODES
-
-
-def tolerance_at(progress: float) -> float:
-    return float(FIRST_TOLERANCE ** max(0.0, 1 - progress / NARROWING_SHARE))
+    is_simple = family.apparatus.is_simple
+    return Aids(estimate=is_simple and len(family.draws) > 1, design_only=not is_simple)
 
 
 def train(
@@ -79,45 +62,45 @@ def train(
     aids: Aids | None = None,
     on_progress: Callable[[int, Score], None] = lambda steps, latest: None,
     level: int | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    baselines: Sequence[str] = BASELINES,
+    **options: Any,
 ) -> TrainingResult:
-    """Train on the train split and score on eval tasks. With `out`, save the finished model there as `model.zip`.
+    """Train PPO and score it on eval tasks. With `out`, save the finished model there as `model.zip`, and log to it.
 
     Ctrl-C ends the training early, and the result holds the model so far, which stays in `out/unfinished-N/`.
+
+    Args:
+        settings: Any fields of `Settings`.
+        resume: Go on from the furthest model in `out` that was trained with these same arguments, `steps` apart.
+        baselines: The built-in agents to score on the same tasks.
+        options: Those of an environment, for training and scoring alike.
     """
-    family, steps, run_seed = get_family(family).at_level(level), whole_number("steps", steps, 1), hashed_seed(seed)
+    family, steps = get_family(family).at_level(level), whole_number("steps", steps, 1)
+    aids, chosen = aids or default_aids(family), Settings.parse(settings or {})
+    run = Run(family, whole_number("seed", seed), Options.parse(options | {"level": level}), aids, chosen)
+    refuse_unknown("baseline", baselines, AGENTS)
+    if resume and out is None:
+        raise ChemLabError("to resume, give the run's folder as `out`")
+    saved = run.furthest_model(Path(out), steps) if resume and out is not None else None
     require("stable_baselines3", "rl")
-    folder = None if out is None else RunFolder(Path(out))
-    aids = aids or default_aids(family)
-    model = new_model(family, aids, run_seed)
-    result = TrainingResult(model, aids)
-
-    def checkpoint() -> None:
-        if folder and model.num_timesteps:
-            result.path = folder.save_model(model)
-        result.curve[model.num_timesteps] = score(family, model_agent(model))
-
-    def on_step(*_: object) -> bool:
-        done = model.num_timesteps
-        model.env.tolerance = tolerance_at(done / steps)
-        if done - max(result.curve) >= max(steps / CHECKPOINTS, 50_000):
-            checkpoint()
-        on_progress(done, result.trained)
-        return not interrupted.is_set()
+    from chemlab_gym.training.learner import Learner
 
     with _one_thread():
-        checkpoint()
-        with _deferred_interrupt() as interrupted:
-            model.learn(steps, callback=on_step)
-            checkpoint()
-        result.interrupted = interrupted.is_set()
+        learner = Learner(run, steps, saved)
+        folder = None if out is None else RunFolder(Path(out))
+        result = _learn(learner, run, steps, folder, on_progress)
     try:
         if not result.interrupted:
-            result.ladder = {name: score(family, AGENTS[name]) for name in ("fixed", "reference")}
+            result.ladder = {name: score(family, AGENTS[name], run.options) for name in baselines}
         if folder:
             folder.save_curve(
                 family.title + f", level {family.level}" * bool(family.levels),
                 {done: asdict(point) for done, point in result.curve.items()},
                 {name: rung.reward for name, rung in result.ladder.items()},
+                run.record(),
             )
     finally:
         if folder and not result.interrupted:
@@ -125,38 +108,63 @@ def train(
     return result
 
 
-def new_model(family: Family, aids: Aids, run_seed: int) -> Any:
-    import torch
-    from stable_baselines3 import PPO
-    from stable_baselines3.common.utils import LinearSchedule
+def _learn(
+    learner: Any, run: Run, steps: int, folder: RunFolder | None, on_progress: Callable[[int, Score], None]
+) -> TrainingResult:
+    model = learner.model
+    curve = {done: Score(**point) for done, point in getattr(model, "chemlab_curve", ())}
+    result, model.chemlab_run = TrainingResult(model, run.aids, run.settings, curve), run.record()
+    # On a bench the estimator takes longer over one score than the network does over all its training.
+    scores_on_the_way = run.family.apparatus.is_simple or not run.aids.needs_estimator
 
-    from chemlab_gym.training.vec_env import LabVecEnv
+    def save() -> None:
+        model.chemlab_curve = [(done, asdict(point)) for done, point in curve.items()]
+        result.path = folder.save_model(model) if folder else None
 
-    env = LabVecEnv(family, ENVS, tolerance=FIRST_TOLERANCE, **asdict(aids))
-    model: Any = PPO(
-        "MlpPolicy",
-        env,
-        n_steps=2 * (env.batch.turns + 1),
-        batch_size=2 * ENVS,
-        n_epochs=4,
-        gamma=1.0,
-        learning_rate=LinearSchedule(2e-3, 0.0, 1.0),
-        policy_kwargs={"log_std_init": -1.5, "activation_fn": torch.nn.ReLU},
-        seed=run_seed % 2**32,
-        device="cpu",
-    )
-    env.seed(run_seed)
-    model.chemlab_family, model.chemlab_level = family.name, family.level if family.levels else None
-    return model
+    def take_score() -> None:
+        if model.num_timesteps not in curve:
+            curve[model.num_timesteps] = latest = score(run.family, model_agent(model), run.options)
+            log("eval", {"reward": latest.reward, **latest.parts})
+
+    with _logging(model, folder) as log:
+        if scores_on_the_way or not curve:
+            take_score()
+        between = max(steps // CHECKPOINTS, _LEAST_BETWEEN)
+        with _deferred_interrupt() as interrupted:
+            while (before := model.num_timesteps) < steps and not interrupted.is_set():
+                practice, losses = learner.round()
+                log("practice", {"reward": practice.reward, **practice.parts})
+                log("loss", losses)
+                if model.num_timesteps // between > before // between:
+                    if scores_on_the_way:
+                        take_score()
+                    save()
+                on_progress(model.num_timesteps, result.trained)
+            save()
+        result.interrupted = interrupted.is_set()
+        take_score()
+        save()
+    return result
 
 
-def score(family: Family, agent: Agent) -> Score:
-    """On the first tasks of the stream that `chemlab eval` takes by default."""
-    batch = Batch(family, eval_episodes(family), Options(split="eval"))
-    batch.begin(0, np.arange(batch.size))
-    agent(batch)
-    rewards, accuracies = batch.grades.T[:2]
-    return Score(float(rewards.mean()), float(rewards.std(ddof=1) / len(rewards) ** 0.5), float(accuracies.mean()))
+@contextmanager
+def _logging(model: Any, folder: RunFolder | None) -> Iterator[Callable[[str, Mapping[str, float]], None]]:
+    """To TensorBoard. A resumed model goes on in the log that it began."""
+    if folder is None:
+        yield lambda group, values: None
+        return
+    require("tensorboard", "rl")
+    from torch.utils.tensorboard import SummaryWriter
+
+    path = folder.log_folder(getattr(model, "chemlab_log", None))
+    model.chemlab_log = path.name
+
+    def log(group: str, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            writer.add_scalar(f"{group}/{name}", value, model.num_timesteps)
+
+    with SummaryWriter(str(path), purge_step=model.num_timesteps + 1 if model.num_timesteps else None) as writer:
+        yield log
 
 
 @contextmanager
@@ -166,10 +174,12 @@ def _one_thread() -> Iterator[None]:
 
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # an idle unit's gradients dwindle until they are very slow to multiply
     try:
         yield
     finally:
         torch.set_num_threads(threads)
+        torch.set_flush_denormal(False)
 
 
 @contextmanager

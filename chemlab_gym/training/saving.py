@@ -4,6 +4,7 @@ import io
 import json
 import os
 import tempfile
+import zipfile
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
@@ -12,9 +13,25 @@ from typing import Any
 
 from filelock import FileLock
 
+from chemlab_gym.errors import ChemLabError
+
 FORMAT_VERSION = 1
-MODEL, UNFINISHED = "model.zip", "unfinished"
+MODEL, UNFINISHED, LOGS = "model.zip", "unfinished", "tensorboard"
 _FILES = ("curve.json", "curve.png", MODEL)
+
+
+def models_in(folder: Path) -> list[Path]:
+    """The unfinished ones, and then any finished one."""
+    return [*sorted(folder.glob(f"{UNFINISHED}-*/{MODEL}")), *folder.glob(MODEL)]
+
+
+def attributes_of(content: bytes, file: Path) -> dict[str, Any]:
+    """Those of a saved model, as JSON: reading them runs none of its code."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return dict(json.loads(archive.read("data")))
+    except (zipfile.BadZipFile, KeyError, ValueError):
+        raise ChemLabError(f"{file} is not a Stable-Baselines3 model") from None
 
 
 class RunFolder:
@@ -33,11 +50,15 @@ class RunFolder:
         model.save(content)
         return self._write(MODEL, content.getvalue())
 
-    def save_curve(self, title: str, curve: dict[int, dict[str, float]], ladder: dict[str, float]) -> None:
+    def log_folder(self, name: str | None) -> Path:
+        """The one of this name, or else a new one."""
+        return self._path / LOGS / Path(name).name if name else self._new_folder(f"{LOGS}/run")
+
+    def save_curve(self, title: str, curve: dict[int, Any], ladder: dict[str, float], run: dict[str, Any]) -> None:
         from chemlab_gym.plots import learning_curve
 
         points = [{"steps": steps, **score} for steps, score in curve.items()]
-        record = {"format": FORMAT_VERSION, "curve": points, "ladder": ladder}
+        record = {"format": FORMAT_VERSION, "curve": points, "ladder": ladder, "run": run}
         self._write("curve.json", json.dumps(record, indent=1).encode())
         rewards, errors = ([point[key] for point in points] for key in ("reward", "reward_se"))
         picture = io.BytesIO()
@@ -61,7 +82,7 @@ class RunFolder:
     def _new_folder(self, kind: str) -> Path:
         for number in count(1):
             with suppress(FileExistsError):
-                (folder := self._path / f"{kind}-{number}").mkdir()
+                (folder := self._path / f"{kind}-{number}").mkdir(parents=True)
                 break
         return folder
 

@@ -90,6 +90,12 @@ def test_an_off_policy_model_finds_its_statistics_and_no_neighbour_is_run(tmp_pa
     assert not (tmp_path / "touched").exists()
 
 
+def test_an_off_policy_model_without_statistics_is_asked_for_none(tmp_path):
+    model = SAC("MlpPolicy", make_sb3_vec_env("kinetics", 4, 0), buffer_size=100, seed=0, device="cpu").learn(40)
+    model.save(tmp_path / "model")
+    assert scored(tmp_path)["reward"] == earned(model)
+
+
 def test_a_recurrent_policy_keeps_its_state(tmp_path):
     contrib = pytest.importorskip("sb3_contrib")
     env = make_sb3_vec_env("kinetics", 4, 0)
@@ -106,11 +112,12 @@ def test_other_contributed_algorithms(tmp_path, algorithm):
 
 
 def test_an_unfinished_run_never_passes_for_a_finished_one(tmp_path):
-    file = train("kinetics", 10**6, out=tmp_path, on_progress=lambda *_: signal.raise_signal(signal.SIGINT)).path
+    result = train("kinetics", 10**6, out=tmp_path, on_progress=lambda *_: signal.raise_signal(signal.SIGINT))
+    file = result.path
     for folder in (tmp_path, file.parent):
         with pytest.raises(ChemLabError, match="has not finished"):
             scored(folder)
-    assert scored(file)["agent"].endswith("(unfinished: 512 of 1,000,000 steps)")
+    assert scored(file)["agent"].endswith(f"(unfinished: {max(result.curve):,} of 1,000,000 steps)")
 
 
 def test_a_run_does_not_write_over_one_that_finished_meanwhile(tmp_path):
@@ -118,7 +125,9 @@ def test_a_run_does_not_write_over_one_that_finished_meanwhile(tmp_path):
 
     def meanwhile(steps, latest):
         if not finished and any(tmp_path.rglob("model.zip")):
-            finished.append(train("kinetics", 1, seed=1, out=tmp_path).path.read_bytes())
+            finished.append(train("kinetics", 1, seed=1, out=tmp_path, baselines=()).path.read_bytes())
 
-    last = train("kinetics", 51_000, out=tmp_path, on_progress=meanwhile).path.read_bytes()
+    last = train(
+        "kinetics", 56_000, out=tmp_path, on_progress=meanwhile, settings={"n_epochs": 1}, baselines=()
+    ).path.read_bytes()
     assert {path.read_bytes() for path in tmp_path.rglob("model.zip")} == {last, *finished}

@@ -16,8 +16,8 @@ from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate
 from chemlab_gym.training import policy_agent
 from chemlab_gym.training.policies import model_agent
-from chemlab_gym.training.ppo import score
 from chemlab_gym.training.saving import RunFolder
+from chemlab_gym.training.scores import score
 from chemlab_gym.wrappers import make_sb3_vec_env
 
 KINETICS = get_family("kinetics")
@@ -28,8 +28,18 @@ class Model:
         self.save = lambda file: file.write(content)
 
 
+def earned(model, family, episodes, **options):
+    env, rewards = gym.make(family.id, split="eval", **options), []
+    for index in range(episodes):
+        observation, done = env.reset(seed=None if index else 0)[0], False
+        while not done:
+            observation, reward, done, _, _ = env.step(model.predict(observation, deterministic=True)[0])
+        rewards.append(reward)
+    return sum(rewards) / episodes
+
+
 def test_a_short_run_learns_and_saves_a_plain_model(tmp_path, capsys):
-    assert main(["train", "kinetics", "--steps", "1.5e5", "--out", str(tmp_path), "--json"]) == 0
+    assert main(["train", "kinetics", "--steps", "1e5", "--out", str(tmp_path), "--json"]) == 0
     printed = capsys.readouterr()
     result = json.loads(printed.out)
     assert printed.err == ""
@@ -41,10 +51,16 @@ def test_a_short_run_learns_and_saves_a_plain_model(tmp_path, capsys):
     model, env = PPO.load(tmp_path / "model.zip"), gym.make(KINETICS.id)
     assert model.predict(env.reset(seed=0)[0])[0] in env.action_space
     assert asdict(score(KINETICS, policy_agent(tmp_path))).items() <= result.items()
-    assert json.loads((tmp_path / "curve.json").read_text())["curve"][-1]["reward"] == result["reward"]
+    last = json.loads((tmp_path / "curve.json").read_text())["curve"][-1]
+    assert (last["reward"], last["parts"]) == (result["reward"], result["parts"])
+    assert list(last["parts"]) == ["accuracy", "design", "consistency"]
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
-    with pytest.raises(ChemLabError, match="trained on kinetics, not buffer"):
-        score(get_family("buffer"), policy_agent(tmp_path))
+    with pytest.raises(ChemLabError, match="not those of buffer; it was trained on kinetics"):
+        evaluate(["kinetics", "buffer"], f"sb3:{tmp_path}", 4, out=tmp_path / "results.jsonl")
+    assert not (tmp_path / "results.jsonl").exists()
+    for family, options in (("kinetics", {"budget": 9}), ("kinetics-real", {})):  # the second's spaces fit
+        (row,) = evaluate(family, f"sb3:{tmp_path}", 50, **options)
+        assert row["reward"] == pytest.approx(earned(model, get_family(family), 50, **options), abs=1e-4)
 
 
 def models_in(folder):

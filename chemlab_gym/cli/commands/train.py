@@ -1,54 +1,75 @@
 """Train a PPO policy, and score it on eval tasks before and after.
 
-Until the run ends its model is saved in DIR/unfinished-N, where Ctrl-C leaves it.
+Until the run ends its model is saved in DIR/unfinished-N, where Ctrl-C leaves it. To go on, repeat the command with
+--resume. To watch it, run `tensorboard --logdir DIR`.
 
 Example:
-  chemlab train kinetics --steps 2e6 --out runs/quick
+  chemlab train kinetics --noise 2 --ppo learning_rate=3e-3 --out runs/noisy
 """
 
 import argparse
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from chemlab_gym.cli.task_options import add_level, chosen
-from chemlab_gym.declaration.family import DEFAULT_LEVEL
+from chemlab_gym.cli.task_options import DIFFICULTY, add_difficulty_options, add_salt, chosen
+from chemlab_gym.declaration.family import DEFAULT_LEVEL, Family
 from chemlab_gym.errors import printable
+from chemlab_gym.options import SPLITS
 from chemlab_gym.registry import get_family
+
+if TYPE_CHECKING:
+    from chemlab_gym.training.ppo import TrainingResult
 
 
 def steps(text: str) -> int:
     return int(float(text)) if float(text).is_integer() else int(text)
 
 
+def setting(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        number = float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected NAME=NUMBER, not {text[:60]!r}") from None
+    return name.strip().replace("-", "_"), int(number) if number.is_integer() else number
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("family", metavar="FAMILY", help="a name from `chemlab list`")
-    parser.add_argument("--steps", type=steps, metavar="N", help="environment steps (default: 8 million)")
-    parser.add_argument("--seed", type=int, default=0, metavar="S")
-    add_level(parser.add_argument)
-    parser.add_argument("--out", type=Path, metavar="DIR", help="for the model and its curve (default: runs/FAMILY)")
-    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
-    aids = parser.add_argument_group("training aids")
-    aids.add_argument(
-        "--estimate",
-        action=argparse.BooleanOptionalAction,
-        help="put the running estimate in the observation (default: for joint fits of one-number readings)",
-    )
-    aids.add_argument("--design-only", action="store_true", help="choose only the readings; the estimator answers")
-    aids.add_argument("--discrete", action="store_true", help="design only, from a grid of settings")
-    aids.add_argument("--reading-cost", type=float, default=0.0, metavar="X", help="charge this for each unit spent")
-    aids.add_argument("--information-gain", type=float, default=0.0, metavar="X", help="pay this for each nat gained")
+    add, either = parser.add_argument, argparse.BooleanOptionalAction
+    add("family", metavar="FAMILY", help="a name from `chemlab list`")
+    add("--steps", type=steps, metavar="N", help="environment steps (default: 1.5 million)")
+    add("--seed", type=int, default=0, metavar="S")
+    add("--out", type=Path, metavar="DIR", help="for the model, its curve and its log (default: runs/FAMILY)")
+    add("--resume", action="store_true", help="go on from the furthest model of this same command in DIR")
+    about = "repeatable; a setting such as learning_rate, batch_size, n_epochs, clip_range or width"
+    add("--ppo", type=setting, action="append", metavar="NAME=X", help=about)
+    add("--no-baselines", action="store_true", help="do not score fixed and reference afterwards")
+    add("--json", action="store_true", help="print the result as one JSON object")
+    add = parser.add_argument_group("tasks, for training and scoring alike").add_argument
+    add_difficulty_options(add)
+    add("--split", choices=SPLITS, help="default: train, which is scored on eval")
+    add_salt(add, "a secret that makes the tasks private")
+    add = parser.add_argument_group("training aids").add_argument
+    add("--supervised", action=either, help="teach it the right answers of its training tasks (default: yes)")
+    about = "put the running estimate in the observation (default: for joint fits of one-number readings)"
+    add("--estimate", action=either, help=about)
+    about = "choose only the readings; the estimator answers (default: for all but one-number readings)"
+    add("--design-only", action=either, help=about)
+    add("--discrete", action="store_true", help="design only, from a grid of settings")
+    add("--reading-cost", type=float, default=0.0, metavar="X", help="charge this for each unit spent")
+    add("--information-gain", type=float, default=0.0, metavar="X", help="pay this for each nat gained")
 
 
 def run(arguments: argparse.Namespace) -> int:
     family = get_family(arguments.family).at_level(arguments.level)
 
     from chemlab_gym.cli import INTERRUPTED
-    from chemlab_gym.cli.display import print_table, progress
+    from chemlab_gym.cli.display import progress
     from chemlab_gym.training import ppo
     from chemlab_gym.training.aids import AID_NAMES
 
-    aids = replace(ppo.default_aids(family), **chosen(arguments, *AID_NAMES))
     total = ppo.DEFAULT_STEPS if arguments.steps is None else arguments.steps
     with progress(total) as show:
         result = ppo.train(
@@ -56,27 +77,46 @@ def run(arguments: argparse.Namespace) -> int:
             total,
             arguments.seed,
             arguments.out or Path("runs", family.name + f"-{family.level}" * (family.level != DEFAULT_LEVEL)),
-            aids,
+            replace(ppo.default_aids(family), **chosen(arguments, *AID_NAMES)),
             lambda done, latest: show(done, f"eval reward {latest.reward:.3f}"),
+            settings=dict(arguments.ppo or ()) | chosen(arguments, "supervised"),
+            resume=arguments.resume,
+            baselines=() if arguments.no_baselines else ppo.BASELINES,
+            **chosen(arguments, "split", "salt", *DIFFICULTY),
         )
     if arguments.json:
-        summary = {
-            "family": family.name,
-            "level": family.level if family.levels else None,
-            **asdict(result.trained),
-            "untrained_reward": result.untrained.reward,
-            "steps": max(result.curve),
-            "interrupted": result.interrupted,
-            "aids": asdict(aids),
-            "ladder": {name: asdict(score) for name, score in result.ladder.items()},
-            "model": str(result.path),
-        }
-        print(json.dumps(summary))
+        print(json.dumps(_summary(family, result)))
     else:
-        used = ", ".join(name for name, value in asdict(aids).items() if value) or "none"
-        ending = "Interrupted after" if result.interrupted else "Trained for"
-        print(f"{ending} {max(result.curve):,} steps (aids: {used}). Saved {printable(str(result.path))}\n")
-        scores = {"PPO before": result.untrained, "PPO after": result.trained, **result.ladder}
-        rows = [(name, f"{s.reward:.3f} +- {s.reward_se:.3f}", f"{s.accuracy:.3f}") for name, s in scores.items()]
-        print_table((f"{ppo.eval_episodes(family):,} eval tasks", "reward", "accuracy"), rows)
+        _print(family, result)
     return INTERRUPTED if result.interrupted else 0
+
+
+def _summary(family: Family, result: "TrainingResult") -> dict[str, Any]:
+    return {
+        "family": family.name,
+        "level": family.level if family.levels else None,
+        **asdict(result.trained),
+        "untrained_reward": result.untrained.reward,
+        "steps": max(result.curve),
+        "interrupted": result.interrupted,
+        "aids": asdict(result.aids),
+        "settings": asdict(result.settings),
+        "ladder": {name: asdict(score) for name, score in result.ladder.items()},
+        "model": str(result.path),
+    }
+
+
+def _print(family: Family, result: "TrainingResult") -> None:
+    from chemlab_gym.cli.display import print_table
+    from chemlab_gym.training.scores import eval_episodes
+
+    used = ", ".join(name for name, value in asdict(result.aids).items() if value) or "none"
+    ending = "Interrupted after" if result.interrupted else "Trained for"
+    teacher = "with the right answers of its training tasks" if result.settings.supervised else "on reward alone"
+    print(f"{ending} {max(result.curve):,} steps, {teacher} (aids: {used}). Saved {printable(str(result.path))}\n")
+    scores = {"PPO before": result.untrained, "PPO after": result.trained, **result.ladder}
+    rows = [
+        (name, f"{score.reward:.3f} +- {score.reward_se:.3f}", *(f"{part:.3f}" for part in score.parts.values()))
+        for name, score in scores.items()
+    ]
+    print_table((f"{eval_episodes(family):,} eval tasks", "reward", *result.trained.parts), rows)

@@ -1,0 +1,148 @@
+"""Distributions over the Box positions of a record, whose fields may be numbers, choices, probabilities or lists."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid, one_hot
+
+from chemlab_gym.declaration.fields import Fields
+from chemlab_gym.declaration.groups import Probabilities, Subset
+from chemlab_gym.declaration.quantities import Choice
+
+NUMBER, CHOICE, PROBABILITIES, MEMBERS = "number", "choice", "probabilities", "members"
+_FIRST_LOG_SD, _LOG_SD_LIMITS = -1.0, (-6.5, 0.5)
+_FREEDOM = 3  # of Student's t, whose heavy tails keep a few lost episodes from blunting the rest
+
+
+class Field(NamedTuple):
+    kind: str
+    column: int
+    options: int = 0
+    columns: int = 1
+
+    @property
+    def span(self) -> slice:
+        return slice(self.column, self.column + self.columns)
+
+
+def fields_of(record: Fields, first: int = 0) -> list[Field]:
+    """With the columns counted from `first`."""
+    fields, quantities = [], list(record.values())
+    for name, declared in record.declared.items():
+        start = first + record.spans[name].start
+        own = [
+            Field(CHOICE, column, len(quantity.options)) if isinstance(quantity, Choice) else Field(NUMBER, column)
+            for column, quantity in enumerate(quantities[record.spans[name]], start)
+        ]
+        if isinstance(declared, Probabilities):
+            own = [Field(PROBABILITIES, start, len(own), len(own))]
+        elif isinstance(declared, Subset):  # whether a candidate is a member can be learnt; its place in a list, hardly
+            own[1 : 1 + declared.size[1]] = [Field(MEMBERS, start + 1, len(declared.candidates), declared.size[1])]
+        fields += own
+    return fields
+
+
+def option_at(positions: Tensor, options: int) -> Tensor:
+    return ((positions + 1) * (options / 2)).long().clamp(0, options - 1)
+
+
+def middle_of(option: Tensor, options: int) -> Tensor:
+    return (2 * option + 1) / options - 1
+
+
+class Head:
+    """How `size` outputs of a network are read as a `Guess` at these fields."""
+
+    def __init__(self, fields: Sequence[Field], learns_spread: bool = False) -> None:
+        fields = [Field(*field) for field in fields]  # a saved model has them as lists
+        self.columns = max(field.span.stop for field in fields)
+        self.numbers = [field.column for field in fields if field.kind == NUMBER]
+        self.lists = [field for field in fields if field.kind != NUMBER]
+        self._sizes = [len(self.numbers), len(self.numbers) * learns_spread, *(field.options for field in self.lists)]
+        self.size = sum(self._sizes)
+
+    def __call__(self, outputs: Tensor, spread: Tensor, start: Tensor | None = None) -> "Guess":
+        """`spread` is that of a number that has none of its own. With `start`, means are corrections to it."""
+        mean, own, *logits = torch.split(outputs, self._sizes, -1)
+        log_sd = (own + _FIRST_LOG_SD).clamp(*_LOG_SD_LIMITS) if self._sizes[1] else spread.log().expand_as(mean)
+        return Guess(self, mean if start is None else mean + start[..., self.numbers], log_sd, logits)
+
+
+def _log_shares(field: Field, logits: Tensor) -> Tensor:
+    """Of each option; or of each candidate being a member, and then of each not being one."""
+    return logsigmoid(torch.cat([logits, -logits], -1)) if field.kind == MEMBERS else logits.log_softmax(-1)
+
+
+class Guess:
+    """A mean and a spread for each number, and a probability for each option.
+
+    A column that belongs to no field is 0, and logarithms leave out a constant.
+    """
+
+    def __init__(self, head: Head, mean: Tensor, log_sd: Tensor, logits: Sequence[Tensor]) -> None:
+        self._head, self._mean, self._log_sd = head, mean, log_sd
+        self._lists = [(field, _log_shares(field, own)) for field, own in zip(head.lists, logits, strict=True)]
+
+    def positions(self, explore: bool = False) -> Tensor:
+        """The likeliest, or with `explore` a draw."""
+        positions = self._spread_out(self._mean + (self._log_sd.exp() * torch.randn_like(self._mean) if explore else 0))
+        for field, logs in self._lists:
+            merits = (logs - torch.empty_like(logs).exponential_().log() if explore else logs)[..., : field.options]
+            if field.kind == PROBABILITIES:
+                shares = one_hot(merits.argmax(-1), field.options) if explore else logs.exp()
+                positions[..., field.span] = 2.0 * shares - 1
+            else:
+                positions[..., field.span] = middle_of(merits.topk(field.columns).indices, field.options)
+        return positions
+
+    def log_prob(self, drawn: Tensor) -> Tensor:
+        """Of a whole draw."""
+        return self._with_lists(-0.5 * self._squares(drawn) - self._log_sd, drawn).sum(-1)
+
+    def log_likelihoods(self, right: Tensor) -> Tensor:
+        """Of each column of the right answer; 0 where that is NaN."""
+        numbers = -(_FREEDOM + 1) / 2 * (self._squares(right.nan_to_num()) / _FREEDOM).log1p() - self._log_sd
+        return self._with_lists(numbers, right) * ~right.isnan()
+
+    def promise(self, widths: Tensor) -> Tensor:
+        """By column, the logarithm of the credit that it expects: of a bell of that width, or for the right option."""
+        promise = self._spread_out(-0.5 * (self._log_sd.exp() / widths[self._head.numbers]).square().log1p())
+        for field, logs in self._lists:
+            promise[..., field.column] = (logs.exp() * logs).sum(-1)
+        return promise
+
+    def entropy(self) -> Tensor:
+        return self._log_sd.sum(-1) - sum((logs.exp() * logs).sum(-1) for _, logs in self._lists)
+
+    def summary(self) -> Tensor:
+        """All of a guess that learns its spread, as inputs of about unit size."""
+        shares = (logs[..., : field.options].exp() for field, logs in self._lists)
+        return torch.cat([2 * self._mean, self._log_sd / 2 + 1, *shares], -1)
+
+    def overshoot(self) -> Tensor:
+        """Beyond the Box every draw is clipped alike, so nothing but a penalty would bring a mean back."""
+        return (self._mean.abs() - 1.1).relu().square().sum(-1)
+
+    def _squares(self, positions: Tensor) -> Tensor:
+        return ((positions[..., self._head.numbers] - self._mean) * (-self._log_sd).exp()).square()
+
+    def _with_lists(self, numbers: Tensor, positions: Tensor) -> Tensor:
+        result = self._spread_out(numbers)
+        for field, logs in self._lists:
+            own = positions[..., field.span]
+            if field.kind == PROBABILITIES:
+                weights = (own + 1) / 2
+            else:
+                weights = (
+                    one_hot(option_at(own.nan_to_num(), field.options), field.options) * ~own.isnan()[..., None]
+                ).amax(-2)
+            weights = torch.cat([weights, 1 - weights], -1) if field.kind == MEMBERS else weights
+            result[..., field.column] = (logs * weights).sum(-1)
+        return result
+
+    def _spread_out(self, numbers: Tensor) -> Tensor:
+        columns = numbers.new_zeros((*numbers.shape[:-1], self._head.columns))
+        columns[..., self._head.numbers] = numbers
+        return columns

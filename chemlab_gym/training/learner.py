@@ -1,0 +1,59 @@
+"""A Stable-Baselines3 PPO model, and the rounds of practice and updates that train it."""
+
+import io
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO
+
+from chemlab_gym.declaration.layout import Layout
+from chemlab_gym.options import hashed_seed
+from chemlab_gym.training.learning import schedule, update
+from chemlab_gym.training.network import LabPolicy
+from chemlab_gym.training.practice import Practice
+from chemlab_gym.training.runs import Run
+from chemlab_gym.training.scores import Score
+from chemlab_gym.training.vec_env import LabVecEnv
+
+_SHARED = ("learning_rate", "n_epochs", "gamma", "gae_lambda", "clip_range", "ent_coef", "vf_coef", "max_grad_norm")
+_ENVS = 64  # only for a later `model.learn`
+
+
+class Learner:
+    """Each round's chances follow from the seed and the steps so far, so a resumed run equals an unbroken one."""
+
+    def __init__(self, run: Run, steps: int, saved: bytes | None = None) -> None:
+        self._run, self._steps, self._seed = run, steps, hashed_seed(run.seed)
+        env = LabVecEnv(run.family, _ENVS, **vars(run.options), **asdict(run.aids))
+        layout = Layout(run.family, env.batch.turns)
+        self.model: Any
+        if saved:
+            self.model = PPO.load(io.BytesIO(saved), env, device="cpu")
+        else:
+            self.model = PPO(
+                LabPolicy,  # type: ignore[arg-type]
+                env,
+                n_steps=layout.turns + 1,
+                batch_size=_ENVS,
+                policy_kwargs=LabPolicy.arguments(layout, run.aids, run.settings.width),
+                seed=self._seed % 2**32,
+                device="cpu",
+                **{name: getattr(run.settings, name) for name in _SHARED},
+            )
+        level = run.family.level if run.family.levels else None
+        vars(self.model).update(chemlab_family=run.family.name, chemlab_level=level, _total_timesteps=steps)
+        self._practice = Practice(run.family, run.options, run.aids, run.settings, self.model.policy)
+
+    def round(self) -> tuple[Score, dict[str, float]]:
+        """Play a batch of episodes and learn from it. Gives its score, and the losses."""
+        model, settings = self.model, self._run.settings
+        progress, random = model.num_timesteps / self._steps, np.random.default_rng([self._seed, model.num_timesteps])
+        torch.manual_seed(random.integers(2**63))
+        schedule(model.policy, settings, progress)
+        batch = self._practice.tasks(random, progress)
+        episodes = self._practice.play(batch)
+        losses = update(model.policy, episodes, settings, progress)
+        model.num_timesteps += int(episodes.running.sum())
+        return Score.of(batch), losses

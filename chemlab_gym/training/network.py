@@ -1,0 +1,130 @@
+"""The policy that `chemlab train` saves. Saved models name this module and its class, so neither may move."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium.spaces import Discrete, Space
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor, nn
+
+from chemlab_gym.declaration.layout import Layout
+from chemlab_gym.training.aids import Aids
+from chemlab_gym.training.extractor import ReadingSet, Shape, layers
+from chemlab_gym.training.heads import CHOICE, Field, Guess, Head, fields_of, middle_of, option_at
+from chemlab_gym.training.soap import Soap
+
+
+class Thought(NamedTuple):
+    design: Guess  # [stop flag, settings...], or the flag and a point of the grid
+    answer: Guess
+    value: Tensor
+
+
+class LabPolicy(BasePolicy):
+    """A `ReadingSet` with the answer on top, and a planner that sees both and chooses what to measure.
+
+    The planner's gradients are far noisier than the answer's, so they stop short of the extractor. The policy has an
+    answer of its own even where its action space has no room for one. Unless it `stops`, it spends its whole budget.
+    """
+
+    features_extractor: ReadingSet
+    spread: Tensor  # of the settings that it explores
+
+    def __init__(
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        lr_schedule: Schedule,
+        shape: Shape,
+        settings: list[Field],
+        answer: list[Field],
+        stops: bool,
+        width: int,
+        use_sde: bool = False,
+    ) -> None:
+        extractor = ReadingSet(observation_space, shape, width)
+        super().__init__(observation_space, action_space, features_extractor=extractor)
+        self.stops, self.grid_size = stops, int(action_space.n) - 1 if isinstance(action_space, Discrete) else 0
+        settings = [Field(CHOICE, 1, self.grid_size)] if self.grid_size else settings
+        self.design_head = Head([*settings, *[Field(CHOICE, 0, 2)] * stops])
+        self.answer_head = Head(answer, learns_spread=True)
+        self._width, inputs = width, extractor.features_dim + self.answer_head.size
+        self.answerer = _output(width, self.answer_head.size)
+        self.planner = nn.Sequential(*layers(inputs, width, width), last := _output(width, self.design_head.size + 1))
+        if stops:  # or a new policy would seldom take a third reading
+            last.bias.data[self.design_head.size - 1] = -3
+        self.register_buffer("spread", torch.tensor(0.5))
+        inference = [*extractor.parameters(), *self.answerer.parameters()]
+        self.optimizer = Soap([{"params": inference}, {"params": self.planner.parameters()}], lr_schedule(1))
+
+    @staticmethod
+    def arguments(layout: Layout, aids: Aids, width: int) -> dict[str, Any]:
+        """Its `policy_kwargs`."""
+        return {
+            "shape": Shape.of(layout, aids.estimate),
+            "settings": fields_of(layout.family.settings, first=1),
+            "answer": fields_of(layout.family.answers),
+            "stops": bool(aids.reading_cost),
+            "width": width,
+        }
+
+    def think(self, features: Tensor) -> Thought:
+        """Under the `estimate` aid, the answer is a correction to the estimator's."""
+        extra = self.features_extractor.shape.extra
+        estimate = features[..., -extra:] if extra else None
+        answer = self.answer_head(self.answerer(features[..., : self._width]), self.spread, estimate)
+        planned = self.planner(torch.cat([features, answer.summary()], -1).detach())
+        return Thought(self.design_head(planned[..., :-1], self.spread), answer, planned[..., -1])
+
+    def operation(self, design: Tensor) -> Tensor:
+        """The `Discrete` action for these positions of a design, or else [stop flag, settings...]."""
+        stopping = design[:, :1] > 0
+        if self.grid_size:
+            return torch.where(stopping[:, 0], self.grid_size, option_at(design[:, 1], self.grid_size))
+        return torch.cat([torch.where(stopping, 1.0, -1.0), design[:, 1:]], 1)
+
+    # What Stable-Baselines3 asks of a policy, so that a loaded model has `predict` and `learn`.
+
+    def obs_to_tensor(self, observation: Any) -> tuple[Tensor, bool]:
+        """Of any budget."""
+        array = np.asarray(observation, np.float32)
+        return torch.tensor(np.atleast_2d(array), device=self.device), array.ndim > 1
+
+    def forward(self, observations: Tensor, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+        thought = self.think(self.features_extractor(observations))
+        actions = self._actions(thought, not deterministic)
+        return actions, thought.value[:, None], self._log_prob(thought, actions)
+
+    def evaluate_actions(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        thought = self.think(self.features_extractor(observations))
+        return thought.value[:, None], self._log_prob(thought, actions), thought.design.entropy()
+
+    def predict_values(self, observations: Tensor) -> Tensor:
+        return self.think(self.features_extractor(observations)).value[:, None]
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
+        return self._actions(self.think(self.features_extractor(observation)), not deterministic)
+
+    @property
+    def _answers(self) -> bool:
+        return self.action_space.shape == (self.design_head.columns + self.answer_head.columns,)
+
+    def _actions(self, thought: Thought, explore: bool) -> Tensor:
+        operation = self.operation(thought.design.positions(explore))
+        return torch.cat([operation, thought.answer.positions(explore)], 1) if self._answers else operation
+
+    def _log_prob(self, thought: Thought, actions: Tensor) -> Tensor:
+        if self.grid_size:
+            flag = torch.where(actions == self.grid_size, 1.0, -1.0)
+            actions = torch.stack([flag, middle_of(actions, self.grid_size)], 1)
+        answer = thought.answer.log_prob(actions[:, self.design_head.columns :]) if self._answers else 0
+        return thought.design.log_prob(actions) + answer
+
+
+def _output(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=0.002)
+    nn.init.zeros_(layer.bias)
+    return layer
