@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +16,10 @@ from chemlab_gym.declaration.quantities import Choice, finite_number
 from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.errors import ChemLabError, unknown
 from chemlab_gym.lab import Lab
-from chemlab_gym.options import MAX_BUDGET, factor
+from chemlab_gym.options import MAX_BUDGET, MAX_FACTOR, factor
 from chemlab_gym.registry import get_family
+
+_RETRIES = (4, 16)  # times the effort
 
 
 class Posterior:
@@ -55,6 +58,7 @@ class Posterior:
             np.array([factor("tolerance", tolerance)]),
             np.array([left]),
         )
+        self._particles, self._effort = particles, effort
         self._unchecked = Belief(family, 1, particles, effort).update(evidence)
 
     @classmethod
@@ -73,7 +77,17 @@ class Posterior:
     @property
     def explained(self) -> bool:
         """Whether some values within the prior fit the readings, at the stated noise."""
-        return not self._unchecked.unexplained[0]
+        return not self._thorough.unexplained[0]
+
+    @cached_property
+    def _thorough(self) -> Belief:
+        """Among subsets the search often misses the structure, so it tries harder before it blames the readings."""
+        belief = self._unchecked
+        for times in _RETRIES if subsets(self.family.draws) else ():
+            if belief.unexplained[0]:
+                effort = min(self._effort * times, MAX_FACTOR)
+                belief = Belief(self.family, 1, self._particles, effort).update(belief.evidence)
+        return belief
 
     @property
     def _belief(self) -> Belief:
@@ -84,7 +98,7 @@ class Posterior:
                 + ", or the search has missed the structure, which a larger effort may find"
                 * bool(subsets(self.family.draws))
             )
-        return self._unchecked
+        return self._thorough
 
     def answer(self) -> Values:
         """The answer of highest expected accuracy."""

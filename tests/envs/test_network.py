@@ -12,8 +12,10 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import linprog
 
 from chemlab_gym import Lab, get_family
+from chemlab_gym.bayes import Belief, Posterior
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.envs.network import EIGHT, FOUR, SIX
+from chemlab_gym.lab import slot_of
 from chemlab_gym.options import Options
 
 FORMULAS = {1: FOUR, 2: SIX, 3: EIGHT}
@@ -193,3 +195,15 @@ def test_any_valid_answer_has_a_grade(steps):
     grade = graded(steps, 0.03)
     assert not grade.error
     assert 0 <= grade.reward <= 1
+
+
+@pytest.mark.slow
+def test_a_posterior_searches_harder_before_it_gives_up():
+    missed = found = 0
+    for seed in range(10):
+        lab = Lab("network", seed, level=3)
+        lab.measure_all([{"A_M": 1, "B_M": 1, "C_M": 1, "time_h": 0.02 * 5**turn} for turn in range(6)])
+        posterior = Posterior.of(lab)
+        missed += Belief(lab.family, 1).update(slot_of(lab).batch.evidence()).unexplained[0]
+        found += posterior.explained and bool(posterior.answer()["steps"])
+    assert found > 10 - missed
