@@ -20,11 +20,11 @@ R, ZERO_C, REFERENCE_C = 8.314462618e-3, 273.15, 90.0  # kJ/(mol K)
 TYPICAL_M, TYPICAL_MIN = 0.25, 20.0
 VOLUME_ML, SAMPLE_ML, MOST_EQUIVALENTS = 10.0, 2.0, 6.0
 B_PRICE, HOUR_PRICE = 0.15, 0.1  # of an equivalent of B and of an hour in the plant, where A costs 1
-WIDTH = 0.015
+WIDTH = 0.005
 
 
 def constant(label: str, unit: str = "L/(mol min)") -> Log:
-    return Log(1e-9, 1e6, f"rate constant of {label} at {REFERENCE_C:g} C", unit, domain="non-negative")
+    return Log(1e-10, 1e9, f"rate constant of {label} at {REFERENCE_C:g} C", unit, domain="non-negative")
 
 
 def energy(label: str) -> Linear:
@@ -33,7 +33,7 @@ def energy(label: str) -> Linear:
 
 class Given(NamedTuple):
     a_M: Annotated[float, Log(0.1, 0.5, "concentration of A in every batch", "mol/L")]
-    area_sd: Annotated[float, NoiseLevel(0.015, "standard deviation of a share by HPLC")]
+    area_sd: Annotated[float, NoiseLevel(0.02, "standard deviation of a share by HPLC")]
 
 
 class Hidden(NamedTuple):
@@ -56,16 +56,16 @@ class Draws(NamedTuple):
 
     working_C: Annotated[
         float,
-        Linear(25, 150, f"T0, at which k_product is {1 / (TYPICAL_M * TYPICAL_MIN):g} L/(mol min)", "C"),
+        Linear(5, 170, f"T0, at which k_product is {1 / (TYPICAL_M * TYPICAL_MIN):g} L/(mol min)", "C"),
     ]
-    ea_product: Annotated[float, Linear(45, 75, "activation energy of A + B -> P", "kJ/mol")]
-    isomer_ratio: Annotated[float, LogNormal(0.1, 0.8, "k_isomer / k_product at T0")]
+    ea_product: Annotated[float, Linear(55, 85, "activation energy of A + B -> P", "kJ/mol")]
+    isomer_ratio: Annotated[float, LogNormal(0.1, 1.1, "k_isomer / k_product at T0")]
     isomer_gap: Annotated[float, Linear(-25, 35, "ea_isomer - ea_product", "kJ/mol")]
-    bis_ratio: Annotated[float, LogNormal(0.08, 0.9, "k_bis / k_product at T0; the isomer reacts on as P does")]
+    bis_ratio: Annotated[float, LogNormal(0.08, 1.2, "k_bis / k_product at T0; the isomer reacts on as P does")]
     bis_gap: Annotated[float, Linear(-15, 35, "ea_bis - ea_product", "kJ/mol")]
-    tar_ratio: Annotated[float, LogNormal(0.8, 0.7, "k_tar / k_product at T0")]
+    tar_ratio: Annotated[float, LogNormal(0.8, 1.0, "k_tar / k_product at T0")]
     tar_gap: Annotated[float, Linear(10, 60, "ea_tar - ea_product", "kJ/mol")]
-    fragments_ratio: Annotated[float, LogNormal(0.03, 0.9, f"k_fragments * {TYPICAL_MIN:g} min at T0")]
+    fragments_ratio: Annotated[float, LogNormal(0.03, 1.2, f"k_fragments * {TYPICAL_MIN:g} min at T0")]
     fragments_gap: Annotated[float, Linear(10, 60, "ea_fragments - ea_product", "kJ/mol")]
 
 
@@ -86,7 +86,7 @@ def equivalents(label: str, at_most: str | None = None) -> Linear:
 
 
 def celsius(label: str) -> Linear:
-    return Linear(0, 180, label, "C")
+    return Linear(-30, 200, label, "C")
 
 
 def minutes(label: str) -> Log:
@@ -203,10 +203,11 @@ PROCESS = Family(
     prior=Prior(Draws, to_hidden),
     Answer=Answer,
     bench=Bench(Flask, empty, visible=("volume_mL", "batch_min", "room_equivalents")),
-    budget=35,
-    levels={1: {"budget": 55}, 3: {"budget": 24}},
+    budget=40,
+    levels={1: {"budget": 58}, 3: {"budget": 28}},
     operations=(
         Operation("charge", Charge, "Empty the flask, and start a new batch of A and B.", cost=6, effect=charged),
+        Operation("dose", Dose, "Add B, which takes up no volume.", cost=1, effect=dosed, needs=IS_CHARGED),
         Operation(
             "heat",
             Heat,
@@ -215,7 +216,6 @@ PROCESS = Family(
             effect=heated,
             needs=IS_CHARGED,
         ),
-        Operation("dose", Dose, "Add B, which takes up no volume.", cost=1, effect=dosed, needs=IS_CHARGED),
         Operation(
             "sample",
             about=f"Draw {SAMPLE_ML:g} mL for HPLC, which does not see B.",

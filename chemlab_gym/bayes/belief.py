@@ -167,16 +167,16 @@ class Belief:
 
     def schedule(self, seed: int) -> Floats:
         """A plan for the whole of the last slot's episode that heeds no reading, as the Box's positions."""
-        scratch = lookahead.schedule_for(self.family, self.evidence.readings.shape[1], seed)
+        method, scratch = lookahead.scheduler_for(self.family, self.size, self.evidence.readings.shape[1], seed)
         settings = np.empty((self.size, len(self.family.settings)))
-        kernel(self.family, lookahead.next_settings)(self._assumed, self.cloud, scratch, settings)
-        plan: Floats = scratch.plans[0]
+        kernel(self.family, method)(self._assumed, self.cloud, scratch, settings)
+        plan: Floats = scratch.plans[-1, : scratch.lengths[-1]]
         return plan
 
     @cached_property
     def _planner(self) -> tuple[Any, Any]:
         if not self.family.apparatus.is_simple:
-            return lookahead.next_settings, lookahead.lookahead_for(self.family, self._effort)
+            return lookahead.planner_for(self.family, self.size, self._effort)
         count = self.cloud.weights.shape[1]
         return planning.next_settings, planning.plan_for(self.family, min(count, max(64, count // 4), 512))
 

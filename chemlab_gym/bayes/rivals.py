@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud, hidden_of, pick_evenly
+from chemlab_gym.bayes.cloud import Cloud, hidden_of
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.compiled import Chemistry, out_of_line
+from chemlab_gym.engine.draws import derive, uniform
 from chemlab_gym.engine.jit.intrinsics import load, store
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.reward import accuracy_of, right_answer
@@ -28,9 +29,34 @@ def rivals_for(family: Family, count: int) -> Rivals:
 
 
 def pick_rivals(chem: Chemistry, given: Any, cloud: Cloud, i: int, rivals: Rivals) -> None:
-    pick_evenly(cloud.weights[i], 0.5, rivals.picks)
+    """One from each equal share of the weight. Even steps would keep time with the prior's lattice, and pick alike."""
+    weights, p = cloud.weights[i], 0
+    reached = weights[0]
     for r in range(len(rivals.picks)):
-        hidden = hidden_of(chem, cloud.positions[i, :, rivals.picks[r]], given)
+        while reached < (r + uniform(derive(np.uint64(0), r))) / len(rivals.picks) and p < len(weights) - 1:
+            p += 1
+            reached += weights[p]
+        rivals.picks[r] = p
+    _solve(chem, given, cloud.positions[i], rivals)
+
+
+def pick_rivals_along(chem: Chemistry, given: Any, cloud: Cloud, i: int, draw: int, rivals: Rivals) -> None:
+    """At even quantiles of one draw, which a few picks at random would cover badly."""
+    weights, values, count = cloud.weights[i], cloud.positions[i, draw], len(rivals.picks)
+    for p in range(len(weights)):
+        below = 0.0
+        for q in range(len(weights)):
+            below += weights[q] if (values[q], q) < (values[p], p) else 0.0
+        for r in range(count):
+            if below <= (r + 0.5) / count < below + weights[p] * (1 + 1e-9):
+                rivals.picks[r] = p
+    _solve(chem, given, cloud.positions[i], rivals)
+
+
+@out_of_line
+def _solve(chem: Chemistry, given: Any, positions: Any, rivals: Rivals) -> None:
+    for r in range(len(rivals.picks)):
+        hidden = hidden_of(chem, positions[:, rivals.picks[r]], given)
         store(rivals.hidden, hidden, r)
         if r and rivals.picks[r] == rivals.picks[r - 1]:
             store(rivals.right, load(chem.Answer, rivals.right, r - 1), r)

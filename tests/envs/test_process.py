@@ -6,6 +6,8 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import differential_evolution
 
 from chemlab_gym import EpisodeError, Lab, get_family
+from chemlab_gym.agents import AGENTS
+from chemlab_gym.agents.schedules import first_tasks
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of
 from chemlab_gym.options import Options
@@ -81,3 +83,10 @@ def test_best_recipes_lie_inside_the_limits_and_far_apart():
     best = batch.right_answers()
     assert (np.abs(positions_of(batch.family, "answers", best)) < 0.98).all(axis=1).mean() > 0.9
     assert np.ptp(np.percentile(best[:, 0], [10, 90])) > 50
+
+
+@pytest.mark.slow
+def test_the_reference_plans_well():
+    batch = first_tasks(get_family("process"), "eval", 40)
+    AGENTS["reference"](batch)
+    assert batch.grades[:, 0].mean() > 0.65

@@ -1,0 +1,66 @@
+"""A judge of plans for any family: how well would the readings tell rivals apart?
+
+Two rivals matter as much as acting on one would lose if the other were true.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chemlab_gym.bayes.cloud import Cloud
+from chemlab_gym.bayes.rehearsal import MEANS, VARIANCES, Rehearsal
+from chemlab_gym.bayes.rivals import Rivals, accuracy_against, pick_rivals, rivals_for
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.intrinsics import load
+from chemlab_gym.engine.ledger import Floats
+
+_RIVALS = 24
+_LEAST_LOSS = 0.02  # rivals that agree on the answer are still worth telling apart, if nothing else is
+
+
+class Pairs(NamedTuple):
+    hidden: Floats  # the rivals' own
+    rivals: Rivals
+    losses: Floats  # (rivals, rivals), below the diagonal
+    distances: Floats  # (rivals,): between what two predict, squared and in units of the noise
+
+
+def judge_for(family: Family, breadth: float) -> Pairs:
+    count = round(_RIVALS * breadth)
+    rivals = rivals_for(family, count)
+    return Pairs(rivals.hidden, rivals, np.empty((count, count)), np.empty(count))
+
+
+def prepare(
+    chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, sharpness: float, work: Pairs, _: Rehearsal
+) -> None:
+    rivals, total = work.rivals, 0.0
+    pick_rivals(chem, given, cloud, i, rivals)
+    for r in range(len(work.losses)):
+        for other in range(r):
+            loss = 0.0
+            if rivals.picks[r] != rivals.picks[other]:
+                acted, true = (r, other) if (r + other) % 2 else (other, r)
+                answer = load(chem.Answer, rivals.right, acted)
+                loss = 1 + _LEAST_LOSS - accuracy_against(chem, answer, given, rivals, true, sharpness)
+            work.losses[r, other] = loss + 1e-9
+            total += work.losses[r, other]
+    for r in range(len(work.losses)):
+        for other in range(r):
+            work.losses[r, other] /= total
+
+
+def loss_left(work: Pairs, predictions: Any) -> float:
+    """Two Gaussians overlap by exp(-distance / 4). Here the tail is heavy, as each rival stands for many around it."""
+    share, distances = 0.0, work.distances
+    for r in range(len(distances)):
+        for other in range(r):
+            distances[other] = 0.0
+        for number in range(len(predictions)):
+            means, variances = predictions[number, MEANS], predictions[number, VARIANCES]
+            for other in range(r):
+                distances[other] += (means[r] - means[other]) ** 2 / (variances[r] + variances[other])
+        for other in range(r):
+            share += work.losses[r, other] / (1 + distances[other] / 8) ** 2
+    return share
