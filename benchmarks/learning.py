@@ -13,13 +13,17 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from stable_baselines3 import PPO
+
 import chemlab_gym
 from benchmarks.environments import CORE
 from benchmarks.sb3 import PLAIN_STEPS, plain_ppo
 from benchmarks.timing import Row
 from chemlab_gym.agents import AGENTS
+from chemlab_gym.engine.batch import Batch
 from chemlab_gym.options import Options
 from chemlab_gym.training import Aids, policy_agent, train
+from chemlab_gym.training.policies import model_agent
 from chemlab_gym.training.ppo import default_aids
 from chemlab_gym.training.scores import score
 
@@ -55,6 +59,12 @@ def gains(family: chemlab_gym.Family, out: Path) -> dict[str, Any]:
     return {name: score(family, agent, options).reward - usual for name, options in easier.items()}
 
 
+def own_answer(family: chemlab_gym.Family, out: Path) -> dict[str, Any]:
+    """Who answers in play has no bearing on training, so these are the weights that `--no-design-only` would give."""
+    space = Batch(family, 1, Options()).action_space()
+    return vars(score(family, model_agent(PPO.load(out / "model.zip", custom_objects={"action_space": space}))))
+
+
 def jobs(family: chemlab_gym.Family, folder: Path) -> Iterator[tuple[str, Job]]:
     aids, is_core = default_aids(family), family.name in CORE
     kinds = {"default": aids} | ({"unaided": Aids()} if is_core and aids != Aids() else {})
@@ -62,6 +72,8 @@ def jobs(family: chemlab_gym.Family, folder: Path) -> Iterator[tuple[str, Job]]:
         name, out = f"{family.name} {kind} {seed}", folder / f"{family.name}-{kind}-{seed}"
         yield name, partial(trained, family, seed, kinds[kind], out)
         yield f"{name} gains", partial(gains, family, out)
+        if kinds[kind].design_only:
+            yield f"{name} own answer", partial(own_answer, family, out)
     if is_core:
         out = folder / f"{family.name}-unsupervised"
         yield f"{family.name} unsupervised", partial(trained, family, 0, Aids(), out, supervised=False)

@@ -45,13 +45,14 @@ class TrainingResult:
 
 
 def default_aids(family: Family) -> Aids:
-    """A small network learns to estimate one quantity unaided. A joint fit is more precise with the running estimate.
+    """A small network learns to estimate one quantity unaided. A joint fit is more precise with the running estimate,
+    and beyond two quantities the estimator also finds the better follow-up, so it answers.
 
-    Beyond one number to `measure`, that costs a thousand times as much as a step. Then the estimator only answers,
-    which it need not do in training.
+    For more than one number to `measure`, the estimate costs a thousand times as much as a step. Then the estimator
+    only answers, which it need not do in training.
     """
-    is_simple = family.apparatus.is_simple
-    return Aids(estimate=is_simple and len(family.draws) > 1, design_only=not is_simple)
+    is_simple, hidden = family.apparatus.is_simple, len(family.draws)
+    return Aids(estimate=is_simple and hidden > 1, design_only=not is_simple or hidden > 2)
 
 
 def train(

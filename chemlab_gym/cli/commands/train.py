@@ -55,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--supervised", action=either, help="teach it the right answers of its training tasks (default: yes)")
     about = "put the running estimate in the observation (default: for joint fits of one-number readings)"
     add("--estimate", action=either, help=about)
-    about = "choose only the readings; the estimator answers (default: for all but one-number readings)"
+    about = "choose only the readings; the estimator answers (default: for benches, and over two hidden values)"
     add("--design-only", action=either, help=about)
     add("--discrete", action="store_true", help="design only, from a grid of settings")
     add("--reading-cost", type=float, default=0.0, metavar="X", help="charge this for each unit spent")
