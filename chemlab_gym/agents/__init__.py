@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from chemlab_gym.agents.baselines import bayesian_answers, blind, fixed, oracle, random, reference
 from chemlab_gym.agents.classical import classical
+from chemlab_gym.agents.informed import informed
 from chemlab_gym.engine.batch import Batch
 
 Agent = Callable[[Batch], None]
@@ -14,6 +15,7 @@ AGENTS: dict[str, Agent] = {
     "classical": classical,
     "fixed": fixed,
     "reference": reference,
+    "informed": informed,
     "oracle": oracle,
 }
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from chemlab_gym.bayes import answers, deciding, expectation, lookahead, planning, redraw, smc
+from chemlab_gym.bayes import answers, deciding, expectation, favouring, lookahead, planning, redraw, smc
 from chemlab_gym.bayes.cloud import LOST, SOUND, UNEXPLAINED, Cloud, Work
 from chemlab_gym.bayes.laplace import Fitting
 from chemlab_gym.bayes.members import Screening
@@ -35,7 +35,7 @@ _HUMPS, _MOST_HUMPS = 256, 2**16  # the most that one search finds, at an effort
 def default_particles(family: Family, effort: float = 1.0) -> int:
     if subsets(family.draws):
         return round(128 * math.cbrt(max(effort, 0.25)))  # the search matters more than they do
-    if not _may_temper(family, 1024):
+    if not may_temper(family, 1024):
         return 384  # they are drawn afresh at each reading, so they need not survive a resampling
     return 256 if len(family.draws) <= 2 else 1024
 
@@ -48,7 +48,7 @@ def _quick_particles(family: Family) -> int:
     return max(count * 3 // 2 if has_humps else count, structures * _PARTICLES_TO_TEMPER)
 
 
-def _may_temper(family: Family, particles: int) -> bool:
+def may_temper(family: Family, particles: int) -> bool:
     if subsets(family.draws):
         return False
     return count_structures(family) * _PARTICLES_TO_TEMPER <= particles and len(family.draws) <= _MOST_TO_TEMPER
@@ -94,7 +94,7 @@ class Belief:
             np.empty((family.apparatus.width, count)),
             _MOVES,
         )
-        self._may_temper = _may_temper(family, count)
+        self._may_temper = may_temper(family, count)
         self._least_given = np.array(
             [_LEAST_NOISE * q.high if q.axis == "noise" else -np.inf for q in family.given.values()]
         )
@@ -104,7 +104,7 @@ class Belief:
     def quick(cls, family: Family, size: int) -> "Belief":
         """With fewer particles and moves, for training: its answers are nearly as good, but its tails are thin."""
         usual = default_particles(family)
-        if not (family.apparatus.is_simple and _may_temper(family, usual // 2)):
+        if not (family.apparatus.is_simple and may_temper(family, usual // 2)):
             return cls(family, size, usual // 2)
         belief = cls(family, size, _quick_particles(family))
         belief._work = belief._work._replace(moves=_QUICK_MOVES)
@@ -158,12 +158,22 @@ class Belief:
             kernel(family, answers.best_answers)(self.evidence, self.cloud, self._work, tries, best, expected)
         return best, expected
 
-    def next_settings(self) -> Floats:
-        """The most useful operation to perform next (n, settings); NaN where none is left."""
+    def next_settings(self, weights: Floats | None = None) -> Floats:
+        """The most useful operation to perform next (n, settings); NaN where none is left.
+
+        `weights` (n, particles) stand in for the posterior's own, and each row must add up to 1.
+        """
+        cloud = self.cloud if weights is None else self.cloud._replace(weights=weights)
         settings = np.empty((self.size, len(self.family.settings)))
         method, scratch = self._planner
-        kernel(self.family, method)(self._assumed, self.cloud, scratch, settings)
+        kernel(self.family, method)(self._assumed, cloud, scratch, settings)
         return settings
+
+    def favouring(self, rehearsal: Evidence, share: float) -> Floats:
+        """Weights that keep this share of the effective sample: the part that would best explain other readings."""
+        weights, rehearsal = np.empty_like(self.cloud.weights), rehearsal._replace(given=self._assumed.given)
+        kernel(self.family, favouring.favour)(rehearsal, self.cloud, self._work, share, weights)
+        return weights
 
     def schedule(self, seed: int) -> Floats:
         """A plan for the whole of the last slot's episode that heeds no reading, as the Box's positions."""
@@ -177,8 +187,7 @@ class Belief:
     def _planner(self) -> tuple[Any, Any]:
         if not self.family.apparatus.is_simple:
             return lookahead.planner_for(self.family, self.size, self._effort)
-        count = self.cloud.weights.shape[1]
-        return planning.next_settings, planning.plan_for(self.family, min(count, max(64, count // 4), 512))
+        return planning.next_settings, planning.plan_for(self.family, self.cloud.weights.shape[1])
 
     def information(self) -> Floats:
         """The divergence of the posterior from the prior, in nats (n,)."""

@@ -1,7 +1,6 @@
-"""The next most useful reading under a posterior, where each is one number and all cost the same.
+"""The next reading that does most for the accuracy, where each is one number and all cost the same.
 
-A reading's worth is its expected information gain, with the prediction over the particles taken as Gaussian:
-ln(variance of the mean + mean noise variance) / 2 - mean ln(noise sd).
+The best reading by itself is often no part of the best set, so the next few are planned together.
 """
 
 import math
@@ -11,13 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chemlab_gym.bayes.cloud import Cloud, fill_hidden, gather, particle, pick_evenly, prediction
+from chemlab_gym.bayes.forecasts import Forecasts, best_beside, forecasts_for, plan_ahead
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.intrinsics import build, copy_rows, load, store
+from chemlab_gym.engine.jit.sums import dot, total_of
 from chemlab_gym.engine.ledger import Evidence, Floats
+from chemlab_gym.engine.reward import accuracy_of, right_answer
 from chemlab_gym.engine.scales import CHOICE, position_of, value_at
 from chemlab_gym.scoring import clip
+
+_SAMPLE, _HORIZON = 64, 8
+_TRUST = 0.3  # in what the size of the noise teaches: within one structure, a Gaussian overrates it
 
 
 class Plan(NamedTuple):
@@ -25,39 +31,77 @@ class Plan(NamedTuple):
 
     grid: Floats  # (trials, settings): positions
     spacing: Floats  # (settings,): between neighbours on the grid
+    window: Floats  # (2, settings): the centre and the reach of the grid
+    settings: Floats  # (trials, settings)
     picks: Any  # (sample,)
     positions: Floats  # (draws, sample)
     hidden: Floats  # (hidden, sample)
-    settings: Floats  # (trials, settings)
-    deviations: Floats  # (trials + 2, sample): each particle's mean reading, less the average; then two spare rows
-    noise: Floats  # (2, trials): the mean noise variance, and the mean ln(noise sd)
-    window: Floats  # (2, settings): the centre and the reach of the grid
+    rights: Floats  # (sample, answers)
+    agreement: Floats  # (sample, sample): what one's right answer scores if another is true; each row adds up to 1
+    forecasts: Forecasts
+    variety: int  # how many different settings the design credit asks for
 
 
 def next_settings(chem: Chemistry, evidence: Evidence, cloud: Cloud, plan: Plan, settings: Any) -> None:
     one_way = -1
     for field in range(len(chem.settings)):
         one_way = field if chem.bounds[field][0] >= 0 else one_way
-    centre, reach = plan.window[0], plan.window[1]
+    centre, reach, planned = plan.window[0], plan.window[1], plan.forecasts.planned
     for i in range(len(cloud.seen)):
         given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
         pick_evenly(cloud.weights[i], 0.5, plan.picks)
         gather(cloud.positions[i], plan.picks, plan.positions)
         fill_hidden(chem, plan.positions, given, plan.hidden)
+        _compare(chem, given, 1 / evidence.tolerance[i], plan)
         for field in range(len(centre)):
             lowest = position_of(chem.settings[field], _lowest(field, chem, readings)) if one_way >= 0 else -1.0
             centre[field], reach[field] = (1 + lowest) / 2, (1 - lowest) / 2
-        best = 0
+        left = evidence.readings.shape[1] - len(readings)
+        count, first, best, different = max(min(left, len(planned)), 1), 0, 0, 0
+        for row in range(len(readings) if left < plan.variety else 0):
+            different += not _is_repeat(chem, load(chem.Setting, readings, row), readings[:row])
+        must_differ = left < plan.variety and different + left <= plan.variety
         for zoom in range(1 if one_way >= 0 else 2):
+            _forecast(chem, given, readings, must_differ, plan)
             if zoom:
-                for field in range(len(centre)):
-                    centre[field] = plan.grid[best, field]
-                    reach[field] = 0.0 if chem.settings[field].axis == CHOICE else plan.spacing[field]
-            _predict(chem, given, readings, plan)
-            best = _most_informative(plan)
-        if one_way >= 0:
-            best = _earliest_of_a_schedule(plan, best, one_way, evidence.readings.shape[1] - len(readings))
+                best = best_beside(plan.forecasts, count, first)
+                break
+            plan_ahead(plan.forecasts, count)
+            first = _first_of(plan, count, one_way)
+            best = planned[first]
+            for field in range(len(centre)):
+                centre[field] = plan.grid[best, field]
+                reach[field] = 0.0 if chem.settings[field].axis == CHOICE else plan.spacing[field]
         copy_rows(plan.settings[best], settings[i])
+
+
+def _first_of(plan: Plan, count: int, one_way: int) -> int:
+    """The planned reading that is worth most by itself; or the earliest, where there is no going back."""
+    first, most = 0, -math.inf
+    for member in range(count):
+        trial = plan.forecasts.planned[member]
+        claim = -plan.settings[trial, one_way] if one_way >= 0 else plan.forecasts.worths[0, trial]
+        if claim > most:
+            first, most = member, claim
+    return first
+
+
+def _compare(chem: Chemistry, given: Any, sharpness: float, plan: Plan) -> None:
+    agreement = plan.agreement
+    for p in range(len(agreement)):
+        answer = right_answer(chem, particle(chem, plan.hidden, p), given)
+        store(plan.rights, answer, p)
+        for q in range(p):
+            rival, right = particle(chem, plan.hidden, q), load(chem.Answer, plan.rights, q)
+            # The floor keeps subnormal numbers, which are slow, out of the products.
+            agreement[p, q] = accuracy_of(chem, chem.scores(answer, rival, given, right, sharpness)) + 1e-30
+        for q in range(p):
+            agreement[q, p] = agreement[p, q]
+        agreement[p, p] = 1.0
+    for p in range(len(agreement)):
+        share = 1 / total_of(agreement[p])
+        for q in range(len(agreement)):
+            agreement[p, q] *= share
 
 
 def _lowest(field: int, chem: Chemistry, readings: Any) -> float:
@@ -71,79 +115,50 @@ def _trial_setting(field: int, chem: Chemistry, readings: Any, plan: Plan, trial
     return clip(value, _lowest(field, chem, readings), chem.settings[field].high)
 
 
-def _predict(chem: Chemistry, given: Any, readings: Any, plan: Plan) -> None:
-    trials, sample = len(plan.grid), len(plan.picks)
-    variances, logs = plan.deviations[trials], plan.deviations[trials + 1]
-    for trial in range(trials):
-        setting, means = (
-            build(chem.Setting, _trial_setting, (chem, readings, plan, trial)),
-            plan.deviations[trial],
-        )
+def _is_repeat(chem: Chemistry, setting: Any, readings: Any) -> bool:
+    found = False
+    for row in range(len(readings)):
+        found |= load(chem.Setting, readings, row) == setting
+    return found
+
+
+def _forecast(chem: Chemistry, given: Any, readings: Any, must_differ: bool, plan: Plan) -> None:
+    work, sample = plan.forecasts, len(plan.picks)
+    variances, logs = work.spare[0], work.spare[1]
+    for trial in range(len(plan.grid)):
+        setting = build(chem.Setting, _trial_setting, (chem, readings, plan, trial))
+        means, idle = work.spreads[trial, 0], work.spreads[trial, 1]
         store(plan.settings[trial], setting)
         for p in range(sample):
             means[p], sd = prediction(chem, particle(chem, plan.hidden, p), given, setting)
             variances[p], logs[p] = sd * sd, math.log(sd)
-        mean = variance = log_sd = 0.0
+        mean, work.noises[trial] = total_of(means) / sample, total_of(variances)
+        heeded = 0.0 if must_differ and _is_repeat(chem, setting, readings) else 1.0
+        work.hints[trial] = heeded * (math.log(work.noises[trial] / sample) - 2 * total_of(logs) / sample)
         for p in range(sample):
-            mean, variance, log_sd = mean + means[p], variance + variances[p], log_sd + logs[p]
-        mean /= sample
+            means[p] = heeded * (means[p] - mean)
         for p in range(sample):
-            means[p] -= mean
-        plan.noise[0, trial], plan.noise[1, trial] = variance / sample, log_sd / sample
+            idle[p] = means[p] - dot(plan.agreement[p], means)
 
 
-def _covariance(first: Any, second: Any) -> float:
-    total = 0.0
-    for p in range(len(first)):
-        total += first[p] * second[p]
-    return total / len(first)
-
-
-def _most_informative(plan: Plan) -> int:
-    best, most = 0, -math.inf
-    for trial in range(len(plan.grid)):
-        spread = _covariance(plan.deviations[trial], plan.deviations[trial])
-        gain = 0.5 * math.log(spread + plan.noise[0, trial]) - plan.noise[1, trial]
-        if gain > most:
-            best, most = trial, gain
-    return best
-
-
-def _earliest_of_a_schedule(plan: Plan, chosen: int, field: int, readings_left: int) -> int:
-    """Where there is no going back, greed would skip ahead. So plan all the readings left, and take the earliest.
-
-    Each planned reading removes the spread that it would explain, as in a square-root Kalman update.
-    """
-    earliest, planned = chosen, plan.deviations[len(plan.grid)]
-    for _ in range(min(readings_left, len(plan.grid)) - 1):
-        copy_rows(plan.deviations[chosen], planned)
-        spread, noise = _covariance(planned, planned), plan.noise[0, chosen]
-        shrink = 1 / (spread + noise + math.sqrt(noise * (spread + noise)))
-        for trial in range(len(plan.grid)):
-            share = shrink * _covariance(plan.deviations[trial], planned)
-            for p in range(len(planned)):
-                plan.deviations[trial, p] -= share * planned[p]
-            # What the size of the noise itself teaches must fade too, or it would fill a long schedule.
-            plan.noise[1, trial] += 0.1 * (0.5 * math.log(plan.noise[0, trial]) - plan.noise[1, trial])
-        chosen = _most_informative(plan)
-        if plan.settings[chosen, field] < plan.settings[earliest, field]:
-            earliest = chosen
-    return earliest
-
-
-def plan_for(family: Family, sample: int) -> Plan:
+def plan_for(family: Family, particles: int) -> Plan:
     grid, spacing = _grid(family)
-    trials, settings = grid.shape
+    has_structures = any(isinstance(quantity, Choice) for quantity in family.draws.values())
+    (trials, settings), sample = grid.shape, min(particles, 2 * _SAMPLE if has_structures else _SAMPLE)
+    # One quantity is best read alike each time. Among structures, the next result changes too much to plan past it.
+    horizon = trials if family.apparatus.bounds else 1 if has_structures or len(family.draws) == 1 else _HORIZON
     return Plan(
         grid,
         spacing,
+        np.empty((2, settings)),
+        np.empty((trials, settings)),
         np.empty(sample, np.int64),
         np.empty((len(family.draws), sample)),
         np.empty((len(family.hidden), sample)),
-        np.empty((trials, settings)),
-        np.empty((trials + 2, sample)),
-        np.empty((2, trials)),
-        np.empty((2, settings)),
+        np.empty((sample, len(family.answers))),
+        np.empty((sample, sample)),
+        forecasts_for(trials, horizon, sample, 1.0 if has_structures else _TRUST),
+        family.readings_needed if isinstance(family.design, Leverage) else 0,
     )
 
 

@@ -70,12 +70,12 @@ def _temper(chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, wo
     count, key = len(weights), key_of(chem, readings)
     left, step, trial = 1.0, 1.0, work.rows[1]
     for stage in range(_MAX_STAGES):
-        top = _highest(new, weights)
+        top = highest_supported(new, weights)
         step = 2 * min(left, 8 * step)
         total = effective = 0.0
         for _ in range(_MAX_HALVINGS):
             step /= 2
-            total, effective = _reweigh(weights, new, top, step, trial)
+            total, effective = reweigh(weights, new, top, step, trial)
             if effective >= _TEMPER_BELOW * count:
                 break
         else:
@@ -111,7 +111,7 @@ def stir(chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, work:
     return moved >= _MOVES_NEEDED
 
 
-def _highest(log_likelihoods: Any, weights: Any) -> float:
+def highest_supported(log_likelihoods: Any, weights: Any) -> float:
     top = -math.inf
     for p in range(len(weights)):
         if math.isnan(log_likelihoods[p]):
@@ -123,7 +123,7 @@ def _highest(log_likelihoods: Any, weights: Any) -> float:
     return top
 
 
-def _reweigh(weights: Any, log_likelihoods: Any, top: float, step: float, trial: Any) -> tuple[float, float]:
+def reweigh(weights: Any, log_likelihoods: Any, top: float, step: float, trial: Any) -> tuple[float, float]:
     """Gives the sum of the new weights and their effective sample size."""
     for p in range(len(weights)):
         exponent = step * (log_likelihoods[p] - top)

@@ -21,7 +21,7 @@ from chemlab_gym.tools.loading import load
 
 CHUNK = 256  # attempts at a time, which is all that a run holds in memory
 SLOW_SECONDS = 0.02  # an episode that takes longer is played by itself, so that progress shows
-_ANSWER_BY_BAYES = ("blind", "random", "fixed", "reference")
+_ANSWER_BY_BAYES = ("blind", "random", "fixed", "reference", "informed")
 
 
 class Played(NamedTuple):

@@ -22,7 +22,7 @@ COUNTED = ("format_failures", "cut_off_replies", "prompt_tokens", "completion_to
 LARGEST = 1e100
 
 _SHAPE = {"family": str, "agent": str, "index": int, "repeat": int, "settings": dict, "agent_settings": dict}
-_SETTINGS = dict.fromkeys(Settings(Options(), 0).stored, object)
+_SETTINGS = {name: object for name in Settings(Options(), 0).stored if name != "reference_version"}
 _MEASURED: dict[str, Any] = {"given": dict, "truth": dict, "readings": list, "answer": dict | None, "error": str | None}
 _MEASURED |= dict.fromkeys(("accuracy", "budget", "tolerance"), int | float)
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode

@@ -10,6 +10,7 @@ from chemlab_gym import __version__
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.options import BRIEFINGS, Options, whole_number
 
+REFERENCE_VERSION = 2  # rises when `reference` plays otherwise, since every record holds its score; the first had none
 MAX_REPEATS = 1000
 MAX_CONTRASTIVE = 10**8
 
@@ -65,6 +66,7 @@ class Settings:
             **({"suite": self.suite} if self.suite else {}),
             **({"tasks_hash": self.tasks_hash} if self.tasks_hash else {}),
             "version": __version__,
+            "reference_version": REFERENCE_VERSION,
         }
 
     @classmethod

@@ -4,6 +4,7 @@ const RUNG_DASHES = {
   classical: "9 3 2 3",
   fixed: "8 4",
   reference: null,
+  informed: "14 3 2 3",
   oracle: "14 3",
 };
 
@@ -99,7 +100,8 @@ function show(report) {
           "mean with less luck. " +
           "Achievable is what the Bayesian answer would have scored from an agent's own readings. The loss to readings " +
           "is the reference agent's reward minus that, and the loss to inference is that minus the agent's reward. " +
-          "The reference agent chooses each reading by Bayesian inference; the oracle sees the truth. " +
+          "The reference agent chooses each reading by Bayesian inference. The informed agent chooses its readings " +
+          "knowing the truth, but answers from them alone; the oracle answers with the truth. " +
           `Standard errors are over tasks. All readings are simulated. Made by chemlab ${version}.`,
       ),
     ),

@@ -9,7 +9,7 @@ from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.editions import family_of, is_retired
 from chemlab_gym.evaluation.recording import details_of, empty_batch, fresh_batch, restore, scores_of
 from chemlab_gym.evaluation.records import Record
-from chemlab_gym.evaluation.settings import Settings
+from chemlab_gym.evaluation.settings import REFERENCE_VERSION, Settings
 from chemlab_gym.evaluation.suites import BENCH_EPISODES
 
 OTHER_NOISE = "The results do not give this task's noise, so the reference met the same sample with other noise."
@@ -28,7 +28,8 @@ def reference_plays(tasks: Sequence[Record]) -> Iterator[Record]:
         family = family_of(tasks[0])
     except ChemLabError:
         return
-    if is_retired(tasks[0]):  # today's grader would give another reward
+    # Today's grader, or today's reference, would give another reward than the results hold.
+    if is_retired(tasks[0]) or tasks[0]["settings"].get("reference_version") != REFERENCE_VERSION:
         return
     alike: dict[tuple[float, float], list[Record]] = {}
     for task in tasks if family.apparatus.is_simple else tasks[:BENCH_EPISODES]:

@@ -49,6 +49,7 @@ def test_the_ladder_of_every_family(family):
     assert reward(family, "oracle") >= 0.999
     assert reward(family, "blind") < 0.25
     assert 0.70 < reward(family, "reference") < 0.95
+    assert reward(family, "informed") > reward(family, "reference") - 0.01
     assert accuracy(family, "reference") >= accuracy(family, "random") + (0.03 if family.name == "buffer" else 0.10)
 
 
@@ -95,7 +96,7 @@ def test_ten_times_the_budget_earns_nearly_all(family):
     assert played(family, "reference", "eval", range(40), budget=10 * family.budget).grades[:, 0].mean() > 0.95
 
 
-@pytest.mark.parametrize("agent", ["random", "reference"])
+@pytest.mark.parametrize("agent", ["random", "reference", "informed"])
 def test_an_episode_does_not_depend_on_its_batch(family, agent):
     alone = played(family, agent, "eval", range(7, 8))
     assert alone.grades[0].tolist() == played(family, agent, "eval", FEW).grades[7].tolist()

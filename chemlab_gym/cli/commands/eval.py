@@ -1,6 +1,6 @@
 """Score agents on the same tasks, beside what Bayesian inference achieves.
 
-An agent is blind, random, classical, fixed, reference or oracle; sb3:PATH, a saved policy;
+An agent is blind, random, classical, fixed, reference, informed or oracle; sb3:PATH, a saved policy;
 llm:MODEL, a language model behind --base-url; or MODULE:FUNCTION, which plays a Lab.
 
 In the table, "expected" is the reward of the agent's answer averaged over all that its readings leave

@@ -1,0 +1,55 @@
+"""Weights that draw a planner's attention to the particles which behave as the truth does.
+
+Likeness is the likelihood of what the truth would read, with no noise, along a rehearsed history. That needs no
+distance between hidden values, so it serves structures and benches too.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from chemlab_gym.bayes.cloud import MEAN, Cloud, Work, fill_hidden, replay, sum_log_likelihoods
+from chemlab_gym.bayes.smc import highest_supported, reweigh
+from chemlab_gym.declaration.family import Family
+from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.jit.intrinsics import load
+from chemlab_gym.engine.jit.sums import dot
+from chemlab_gym.engine.ledger import Evidence, Floats
+
+_MOST_STEPS = 80
+
+
+def without_noise(family: Family, evidence: Evidence, truths: Floats) -> Evidence:
+    """The same histories, with the results that these hidden values (n, hidden) predict."""
+    rehearsal = evidence._replace(readings=evidence.readings.copy())
+    curve = np.empty((4, evidence.readings.shape[1] * family.apparatus.width))
+    kernel(family, _write_means)(rehearsal, truths, curve)
+    return rehearsal
+
+
+def _write_means(chem: Chemistry, rehearsal: Evidence, truths: Any, curve: Any) -> None:
+    for i in range(len(truths)):
+        readings, count = rehearsal.readings[i, : rehearsal.taken[i]], 0
+        replay(chem, load(chem.Hidden, truths, i), load(chem.Given, rehearsal.given, i), readings, curve)
+        for row in range(len(readings)):
+            for channel in range(chem.channels(load(chem.Setting, readings, row))):
+                readings[row, len(chem.settings) + channel] = curve[MEAN, count]
+                count += 1
+
+
+def favour(chem: Chemistry, rehearsal: Evidence, cloud: Cloud, work: Work, share: float, favoured: Any) -> None:
+    """Weigh by as high a power of the likeness, up to 1, as leaves `share` of the effective sample."""
+    likeness = work.rows[0]
+    for i in range(len(favoured)):
+        given, weights = load(chem.Given, rehearsal.given, i), cloud.weights[i]
+        fill_hidden(chem, cloud.positions[i], given, work.hidden)
+        sum_log_likelihoods(chem, work, given, rehearsal.readings[i, : rehearsal.taken[i]], 0, likeness)
+        top, total = highest_supported(likeness, weights), 1.0
+        for step in range(_MOST_STEPS):
+            total, effective = reweigh(weights, likeness, top, math.exp(-0.5 * step), favoured[i])
+            if effective * dot(weights, weights) >= share:
+                break
+        for p in range(len(weights)):
+            favoured[i, p] /= total
