@@ -30,7 +30,7 @@ def batched(family: str, agent: str, size: int = EPISODES) -> Job:
 def rows() -> Iterator[Row]:
     for family in CORE_FAMILIES:
         yield compare(f"{family}: reference", batched(family, "reference"), target=1 / 100)
-    for agent in ("blind", "random", "classical"):
+    for agent in ("blind", "random", "classical", "informed"):
         yield compare(f"kinetics: {agent}", batched("kinetics", agent, 32))
 
     alone = "batched reference", batched("kinetics", "reference")

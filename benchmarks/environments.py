@@ -72,9 +72,9 @@ def family_rows(family: chemlab_gym.Family) -> Iterator[Row]:
     name, core, tenfold = family.name, family.name in CORE, 10 * family.budget
     yield compare(f"{name}: gym.make", single(family, family.budget), target=3 if core else 1)
     yield compare(f"{name}: gym.make, ten-fold budget", single(family, tenfold))
-    yield compare(f"{name}: Lab", by_hand(family))
+    yield compare(f"{name}: Lab", by_hand(family), target=1.5 if core else None)
     share = 0.5 if name == "uvvis" else 1
-    targets = {64: 8, 1024: 2 * share, 16_384: share} if core else {}
+    targets = {64: 8, 1024: 2 * share, 16_384: share} if core else {1024: 1}
     for size in (1, 64, 1024, 16_384, 65_536):
         yield compare(f"{name}: native, {size:,} envs", native(family, size), native_cartpole(size), targets.get(size))
     for label, job in (
@@ -99,16 +99,19 @@ def bench_rows(family: chemlab_gym.Family) -> Iterator[Row]:
 
 
 def aid_rows(family: chemlab_gym.Family) -> Iterator[Row]:
-    for aids in AIDS:
+    every_way = family.name in ("kinetics", "arrhenius")
+    for aids in AIDS if every_way else ({"estimate": True}, {"design_only": True}):
         label = f"{family.name}: {next(iter(aids))}"
-        env = TrainingAids(gym.make(family.id), **aids)
-        yield compare(f"{label}, single", single_steps(env, actions_for(env.action_space, family.budget + 1)))
+        if every_way:
+            env = TrainingAids(gym.make(family.id), **aids)
+            yield compare(f"{label}, single", single_steps(env, actions_for(env.action_space, family.budget + 1)))
         envs = VectorTrainingAids(gym.make_vec(family.id, 256), **aids)
-        yield compare(f"{label}, 256 envs", vector_steps(envs, actions_for(envs.action_space, family.budget + 2)))
+        job = vector_steps(envs, actions_for(envs.action_space, family.budget + 2))
+        yield compare(f"{label}, 256 envs", job, target=1 / 4 if "estimate" in aids else None)
 
 
 def rows() -> Iterator[Row]:
     for family in chemlab_gym.families().values():
         yield from family_rows(family) if family.apparatus.is_simple else bench_rows(family)
-    for name in ("kinetics", "arrhenius"):
-        yield from aid_rows(chemlab_gym.get_family(name))
+    for family in chemlab_gym.families().values():
+        yield from aid_rows(family) if family.apparatus.is_simple else ()

@@ -37,3 +37,4 @@ def rows() -> Iterator[Row]:
         code = FIRST_STEP.format(get_family(name).id)
         yield row(f"{name}: first step, warm cache", 5, "-c", code)
         yield row(f"{name}: first step, cold cache", 40, "-c", code, cold=True)
+    yield row("chemlab eval, cold cache", 100, "-m", "chemlab_gym.cli", "eval", cold=True)
