@@ -43,7 +43,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("name", re.findall(r"^## `(.*)`$", (CHECKOUT / "docs/api.md").read_text(), re.MULTILINE))
 def test_every_exported_class_and_function_has_a_docstring(name):
-    if name == "chemlab_gym.training":
+    if name.startswith("chemlab_gym.training"):
         pytest.importorskip("stable_baselines3")
     module = importlib.import_module(name)
     members = [getattr(module, key) for key in getattr(module, "__all__", ())]

@@ -123,6 +123,7 @@ class ReadingSet(BaseFeaturesExtractor):
 
 
 def layers(*sizes: int) -> list[nn.Module]:
+    """From each size to the next, with a smooth activation."""
     modules: list[nn.Module] = []
     for inputs, outputs in pairwise(sizes):
         modules += [linear := nn.Linear(inputs, outputs), nn.SiLU()]

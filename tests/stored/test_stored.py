@@ -108,3 +108,5 @@ def test_a_model_earns_what_its_curve_says():
     last = json.loads((HERE / "run" / "curve.json").read_text())["curve"][-1]
     (row,) = evaluate(agents=f"sb3:{HERE / 'run'}", episodes=2000)
     assert (row["family"], row["reward"]) == ("kinetics", pytest.approx(last["reward"], abs=1e-5))
+    with pytest.raises(ChemLabError, match="not those of kinetics with a budget of 7"):
+        evaluate(agents=f"sb3:{HERE / 'run'}", episodes=1, budget=7)

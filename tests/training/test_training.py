@@ -145,10 +145,11 @@ def test_a_policy_is_trained_and_evaluated_at_its_level(tmp_path, monkeypatch, c
     monkeypatch.setattr(registry, "_families", registry.families() | {"plateau": PLATEAU})
     monkeypatch.setitem(AGENTS, "fixed", AGENTS["random"])  # to spare its search
     monkeypatch.chdir(tmp_path)
-    assert main(["train", "plateau", "--level", "3", "--steps", "1", "--no-estimate", "--json"]) == 0
+    assert (
+        main(["train", "plateau", "--level", "3", "--steps", "1", "--no-estimate", "--no-design-only", "--json"]) == 0
+    )
     result = json.loads(capsys.readouterr().out)
     (row,) = evaluate(agents="sb3:runs/plateau-3", episodes=2000)
     assert (row["level"], row["reward"]) == (result["level"], pytest.approx(result["reward"], abs=1e-5))
     assert result["level"] == 3
-    with pytest.raises(ChemLabError, match="not those of plateau at level 1"):
-        evaluate(agents="sb3:runs/plateau-3", episodes=1, level=1)
+    assert evaluate(agents="sb3:runs/plateau-3", episodes=1, level=1)[0]["level"] == 1  # only its budget differs
