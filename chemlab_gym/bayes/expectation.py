@@ -17,7 +17,7 @@ from chemlab_gym.engine.reward import accuracy_of, bells, graded, right_answer
 from chemlab_gym.engine.steps import tamed
 from chemlab_gym.engine.tasks import draw_hidden
 
-_PICKS = 128
+_PICKS = 256
 _RECIPE_PICKS = 16  # each takes a search for its best recipe
 
 
