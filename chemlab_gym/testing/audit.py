@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.agents.gaming import best_scripts
 from chemlab_gym.agents.schedules import first_tasks
-from chemlab_gym.bayes import Belief
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.testing.calibration import Mistakes, calibration, calibration_faults
+from chemlab_gym.testing.calibration import Mistakes, calibration, calibration_faults, careful_belief
 
 _MAX_GAIN = 0.05
 _SCRIPT_TASKS = 300  # scripts are cheap, and on fewer tasks one lucky hit would pass for a gain
@@ -46,7 +45,7 @@ def audit_of(family: Family, tasks: int) -> Audit:
     scripts, batch = best_scripts(family, max(tasks, _SCRIPT_TASKS)), first_tasks(family, "eval", tasks)
     AGENTS["reference"](batch)
     reference = dict(zip(("reward", *family.part_names), batch.grades.mean(axis=0).tolist(), strict=True))
-    coverage, mistakes = calibration(Belief(family, tasks).update(batch.evidence()), batch.hidden)
+    coverage, mistakes = calibration(careful_belief(family, tasks).update(batch.evidence()), batch.hidden)
     return Audit(
         tasks=tasks,
         blind=scripts.blind,

@@ -7,7 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from chemlab_gym.bayes import Belief
+from chemlab_gym.bayes.belief import default_particles, may_temper
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.groups import Subset
+from chemlab_gym.declaration.packing import subsets
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.ledger import Floats
 
@@ -18,6 +21,13 @@ class Mistakes(NamedTuple):
     expected: float
     made: float
     standard_error: float  # of their difference
+
+
+def careful_belief(family: Family, tasks: int) -> Belief:
+    """Particles that are only weighed, never moved, give narrow intervals when few. That is no fault of the family."""
+    particles = default_particles(family)
+    is_weighed = not (may_temper(family, particles) or subsets(family.draws))
+    return Belief(family, tasks, 8 * particles if is_weighed else particles)
 
 
 def calibration(belief: Belief, hidden: Floats) -> tuple[dict[str, float], dict[str, Mistakes]]:
