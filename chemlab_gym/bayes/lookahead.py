@@ -108,7 +108,7 @@ def _next_settings(
             work.lengths[i] = _search(chem, loss_left, given, bench, evidence.left[i], plan, work.lengths[i], key, work)
         if work.lengths[i]:
             store(settings, setting_on(chem, bench, plan[0]), i)
-            work.histories[i, 0], work.histories[i, 1] = history, _hashed(history, settings[i])
+        work.histories[i, 0], work.histories[i, 1] = history, _hashed(history, settings[i])
 
 
 def _hashed(key: Key, numbers: Any) -> Key:

@@ -14,7 +14,6 @@ from chemlab_gym.bayes import Belief, Posterior
 from chemlab_gym.bayes.rivals import pick_rivals, rivals_for
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.jit.intrinsics import load
-from chemlab_gym.envs.process import PROCESS
 
 
 class Point(NamedTuple):
@@ -86,8 +85,9 @@ def _pick(chem, given, cloud, rivals):
 
 
 @pytest.mark.slow
-def test_rivals_from_the_prior_differ_in_every_draw():
-    belief, rivals = Belief(PROCESS, 1).update(first_tasks(PROCESS, "train", 1).evidence()), rivals_for(PROCESS, 24)
-    kernel(PROCESS, _pick)(belief.evidence.given[0], belief.cloud, rivals)
-    positions = belief.cloud.positions[0]
-    assert (positions[:, rivals.picks].std(axis=1) > 0.7 * positions.std(axis=1)).all()
+def test_rivals_do_not_keep_time_with_a_lattice():
+    """Even steps through these particles would meet one value 24 times."""
+    belief, rivals = Belief(OVEN, 1, 24 * 16).update(first_tasks(OVEN, "train", 1).evidence()), rivals_for(OVEN, 24)
+    belief.cloud.positions[0, 0] = np.tile(np.linspace(-1, 1, 16), 24)
+    kernel(OVEN, _pick)(belief.evidence.given[0], belief.cloud, rivals)
+    assert len(set(rivals.hidden[:, 0])) >= 8
