@@ -16,9 +16,12 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
-IMPORTABLE = """
+# A dependency's own folders do not count: TorchRL installs one that is named benchmarks.
+IMPORTABLE = f"""
 from importlib.util import find_spec
-print([name for name in ("envs", "wrappers", "tests", "benchmarks", "chemlab_v1") if find_spec(name)])
+specs = filter(None, map(find_spec, ("envs", "wrappers", "tests", "benchmarks", "chemlab_v1")))
+theirs = {sysconfig.get_path("purelib")!r}
+print([spec.name for spec in specs if not all(at.startswith(theirs) for at in spec.submodule_search_locations)])
 """
 PACKAGES = ("", ".agents", ".bayes", ".envs", ".envs.slab", ".evaluation", ".fitting", ".plots", ".report")
 PACKAGES += (".tasks", ".text", ".tools", ".training", ".wrappers")
