@@ -20,7 +20,7 @@ from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.engine.ledger import Evidence
 from chemlab_gym.envs.network import NETWORK
 
-TRIES, HONESTY_TASKS, TOGETHER, MORE_EFFORT = 1000, 200, 5, 60
+TRIES, HONESTY_TASKS, TOGETHER, MORE_EFFORT = 1000, 200, 5, 70
 
 
 def best_constant(batch: Batch) -> None:
