@@ -157,6 +157,7 @@ COMMANDS = [
     ("task_file", "load"),
     ("suite", "size"),
     ("python", "image"),
+    ("given", "hidden"),
 ]
 
 
@@ -182,6 +183,14 @@ def test_the_manuals_options_for_families(manual, chat_server):
         heard = [episode.prompt(), *(episode.reply(message.text).text for message in sample.messages[1::2])]
         assert [message.text for message in sample.messages[::2]] == heard
     assert metrics_of(log)["mechanism level 1 closed/pass_at_k/2"] == 0
+
+
+def test_the_manuals_shifted_prior(manual, chat_server):
+    more = "-T", "family=kinetics", "-T", "episodes=1", "--message-limit", "2", "--no-score"
+    prompt = command(manual, COMMANDS[4], chat_server, *more).samples[0].messages[0].text
+    shifted = {"given": {"baseline": 0.2}, "hidden": {"rate_constant_per_min": (0.001, 0.002)}}
+    assert prompt == FamilyTasks("kinetics", split="eval", salt=SALT, **shifted).open("kinetics-0", "tools").prompt()
+    assert "0.002" in prompt
 
 
 def test_the_manuals_task_file(manual, chat_server):
