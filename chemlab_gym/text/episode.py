@@ -1,9 +1,10 @@
 """An episode as a language agent meets it. Every text and tool interface is a shell on this class."""
 
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown
 from chemlab_gym.options import whole_number
@@ -34,6 +35,19 @@ def is_cut_off(finish_reason: str | None) -> bool:
     if finish_reason in _INTERRUPTED:
         raise InterruptedReplyError(f"the server ended the reply with {finish_reason}")
     return finish_reason in _TOO_LONG
+
+
+class Weakly:
+    """An episode's method, for its own toolbox. A cycle would keep every dropped episode until a full collection."""
+
+    def __init__(self, method: Callable[..., str]) -> None:
+        self._method = cast(Callable[[], Callable[..., str]], weakref.WeakMethod(method))
+
+    def __call__(self, *arguments: Any) -> str:
+        return self._method()(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Weakly, (self._method(),)  # so that a copy of the episode plays itself
 
 
 class Score(NamedTuple):

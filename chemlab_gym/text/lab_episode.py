@@ -10,7 +10,7 @@ from chemlab_gym.declaration.instruments import Series
 from chemlab_gym.errors import ChemLabError, FamilyError
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.actions import Action
-from chemlab_gym.text.episode import Episode, Score
+from chemlab_gym.text.episode import Episode, Score, Weakly
 from chemlab_gym.text.prompts import describe, is_closed, reply_rules, single_reply_rules
 from chemlab_gym.text.readings import bench_line, reading_line, recogniser
 from chemlab_gym.text.replies import SUBMIT, Reply, ReplyReader
@@ -59,7 +59,7 @@ class LabEpisode(Episode):
 
     @cached_property
     def toolbox(self) -> Toolbox:
-        return lab_toolbox(self.lab.family, self.mode, self._use)
+        return lab_toolbox(self.lab.family, self.mode, Weakly(self._use))
 
     def forfeit(self, reason: str) -> Score:
         self.lab.forfeit(reason)

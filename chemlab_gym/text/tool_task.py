@@ -13,7 +13,7 @@ import numpy as np
 
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.options import MAX_COUNT, whole_number
-from chemlab_gym.text.episode import Episode, Score
+from chemlab_gym.text.episode import Episode, Score, Weakly
 from chemlab_gym.text.replies import MAX_REPLY_CHARACTERS, SUBMIT, ReplyReader
 from chemlab_gym.tools import Tool, Toolbox
 
@@ -86,7 +86,7 @@ class ToolEpisode(Episode):
 
     @cached_property
     def toolbox(self) -> Toolbox:
-        submit = Tool(SUBMIT, "Submit your answer. This ends the task.", _ANSWER, self._submit)
+        submit = Tool(SUBMIT, "Submit your answer. This ends the task.", _ANSWER, Weakly(self._submit))
         if self.mode == "single-turn":
             return Toolbox([submit])
         return Toolbox([*self._task.tools, submit], self._task.hidden_args(self._replicate))

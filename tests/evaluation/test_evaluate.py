@@ -224,7 +224,7 @@ def test_a_saved_policy_scores_as_in_its_environment(tmp_path):
     for shard, file in enumerate(files, 1):
         evaluate(**run, shard=(shard, 8), out=file)
     assert replay(*files).rows == rows
-    with pytest.raises(ChemLabError, match="only kinetics"):
+    with pytest.raises(ChemLabError, match=r"not those of buffer.*trained on kinetics"):
         evaluate("buffer", **run)
     sb3.PPO("MlpPolicy", env, seed=1, device="cpu").save(tmp_path / "model")
     with pytest.raises(ChemLabError, match="model_hash"):

@@ -1,4 +1,6 @@
+import copy
 import json
+import weakref
 from collections import Counter
 from itertools import islice
 
@@ -6,6 +8,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from chemlab_gym import ChemLabError, EpisodeError, Lab, families
+from chemlab_gym.envs.slab import SlabTasks
 from chemlab_gym.text import MODES, FamilyTasks, LabEpisode
 
 SOLUTION = Lab("kinetics", 0).submit().solution
@@ -99,3 +102,20 @@ def test_a_set_holds_exactly_its_ids():
 def test_a_bad_option_is_named(options):
     with pytest.raises(ChemLabError, match=next(iter(options))):
         FamilyTasks(**options)
+
+
+@pytest.mark.parametrize("tasks", [FamilyTasks("kinetics"), SlabTasks(num_tasks=1)])
+def test_a_dropped_episode_is_freed_at_once(tasks):
+    played = tasks.open(next(iter(tasks)), "tools")
+    assert played.toolbox.schemas()
+    reference = weakref.ref(played)
+    del played
+    assert reference() is None
+
+
+def test_a_copy_of_an_episode_plays_on_alone():
+    played = episode()
+    played.call("measure", {"time_min": 3})
+    branch = copy.deepcopy(played)
+    assert branch.call("submit", SOLUTION).ok
+    assert (branch.done, played.done) == (True, False)
