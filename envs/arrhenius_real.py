@@ -69,7 +69,7 @@ def share_lost(hidden: Hidden, setting: Setting) -> float:
 def noise_sd(hidden: Hidden, given: Given, setting: Setting, mean: float) -> float:
     """The instrument's scatter, and the thermostat's carried through the slope of ln k."""
     apparent_energy = hidden.activation_energy_kj_mol - DEGRADATION_KJ_MOL * share_lost(hidden, setting)
-    per_energy = given.thermostat_sd * (setting.temperature_K - ROOM_K) / (R * setting.temperature_K**2)
+    per_energy = given.thermostat_sd * (setting.temperature_K - ROOM_K) * (1 / setting.temperature_K) ** 2 * (1 / R)
     return math.sqrt((given.noise_sd * noise_growth(mean)) ** 2 + (apparent_energy * per_energy) ** 2)
 
 
@@ -81,8 +81,8 @@ def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, 
     energy, lost = hidden.activation_energy_kj_mol, share_lost(hidden, setting)
     weight = (1 - lost) * per_noise(noise_sd(hidden, given, setting, ln_k(hidden, given, setting)))
     middle, bend = R * math.log(hidden.pre_exponential_s_inv / MID_WINDOW) / energy, lost * DEGRADATION_KJ_MOL
-    by_energy = (energy * (middle - 1 / setting.temperature_K) - bend * (middle - 1 / hidden.degradation_K)) / R
-    by_window, by_degradation = (energy - bend) / R, bend / energy
+    by_energy = (energy * (middle - 1 / setting.temperature_K) - bend * (middle - 1 / hidden.degradation_K)) * (1 / R)
+    by_window, by_degradation = (energy - bend) * (1 / R), bend * (1 / energy)
     return (
         weight * _ENERGY_SPREAD * by_energy,
         weight * _WINDOW_SPREAD * by_window,

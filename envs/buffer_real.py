@@ -9,12 +9,13 @@ import numpy as np
 from chemlab_gym.chemistry.buffers import BUFFERS
 from chemlab_gym.chemistry.equilibria import (
     BUFFER_INDEX,
+    buffer_ph,
+    buffer_pka,
     buffer_system,
     charge_moments,
     davies,
     debye_huckel_a,
     from_pk,
-    ph_at,
     pkw,
 )
 from chemlab_gym.declaration.family import Prior
@@ -28,6 +29,7 @@ from chemlab_gym.scoring import LN10, log_error, rms
 # The buffers of the biochemist's bench, each with the step that works near pH 7.
 STEPS = {"phosphate": 1, "HEPES": 1, "MOPS": 0, "TES": 0, "ACES": 0, "imidazole": 0, "triethanolamine": 0, "tris": 0}
 _INDICES = np.array([BUFFER_INDEX[name] for name in STEPS])
+_STEP_NUMBERS = np.array(list(STEPS.values()))
 _ACID_CHARGES = np.array([float(BUFFERS[name].charge - step) for name, step in STEPS.items()])
 
 SOLUTIONS = ("mix", "standard")
@@ -102,7 +104,7 @@ def true_ph(hidden: Hidden, given: Given, mix: Setting | Answer, total_mL: float
     base_M = hidden.true_base_stock_M * mix.base_stock_mL / total_mL
     sodium, chloride = counter_ions(given, acid_M, base_M)
     system = buffer_system(_INDICES[int(given.buffer)], acid_M + base_M, given.temperature_K)
-    return ph_at((system,), sodium, chloride, given.temperature_K)
+    return buffer_ph(system, sodium, chloride, given.temperature_K)
 
 
 def meter(hidden: Hidden, given: Given, setting: Setting) -> float:
@@ -115,7 +117,17 @@ def noise_sd(hidden: Hidden, given: Given, setting: Setting, mean: float) -> flo
 
 
 def departure_from_label(given: Given, setting: Setting, reading: float) -> tuple[float]:
-    return (2 * (reading - meter(Hidden(given.base_stock_M, 0.0), given, setting)),)
+    """The label's pH is here that of Henderson and Hasselbalch, with activities."""
+    buffer, temperature = int(given.buffer), given.temperature_K
+    acid_M, base_M = (
+        given.acid_stock_M * setting.acid_stock_mL * (1 / TRIAL_ML),
+        given.base_stock_M * setting.base_stock_mL * (1 / TRIAL_ML),
+    )
+    z, (sodium, chloride) = _ACID_CHARGES[buffer], counter_ions(given, acid_M, base_M)
+    strength = 0.5 * (acid_M * z**2 + base_M * (z - 1) ** 2 + sodium + chloride)
+    pka = buffer_pka(_INDICES[buffer], _STEP_NUMBERS[buffer], temperature)
+    ph = pka + math.log(base_M / acid_M) * (1 / LN10) + (1 - 2 * z) * davies(strength, debye_huckel_a(temperature))
+    return (2 * (reading - (STANDARD_PH if setting.solution == STANDARD else ph)),)
 
 
 def base_for_target(given: Given) -> float:

@@ -24,8 +24,8 @@ VMAX_WIDTH, KM_WIDTH, KI_WIDTH = 0.04, 0.08, 0.08
 PREDICTION_WIDTH = 0.08
 RATE_FLOOR = 0.5
 
-# Where the best follow-up is sought.
-_GRID = np.meshgrid(exact.geomspace(0.002, 100, 24), [0.001, *exact.geomspace(0.3, 2000, 15)])
+# Where the best follow-up is sought, in multiples of Km and of Ki.
+_GRID = np.meshgrid(exact.geomspace(0.18, 80, 16), [0.0, *exact.geomspace(0.9, 90, 13)])
 _SUBSTRATES, _INHIBITORS = (axis.ravel() for axis in _GRID)
 
 
@@ -102,7 +102,7 @@ def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, 
 
 
 def grid_point(hidden: Hidden, given: Given, number: int) -> Setting:
-    return Setting(_SUBSTRATES[number], _INHIBITORS[number])
+    return Setting(_SUBSTRATES[number] * hidden.km_mM, _INHIBITORS[number] * hidden.ki_uM)
 
 
 def solve(hidden: Hidden, given: Given, follow_up: Setting) -> Answer:

@@ -65,9 +65,10 @@ class Answer(NamedTuple):
     predicted_concentration_mM: Annotated[float, Linear(0, 10, "concentration that you expect of that reading", "mM")]
 
 
-# Where the best follow-up is sought: starting concentrations, and multiples of the reaction's own time scale. A
-# zero-order reading gains most just as A runs out and nothing after, so the search stops short of that edge.
-_GRID = np.meshgrid(exact.geomspace(0.2, 10, 7), [0.9 * exact.power(1.2, n) for n in range(-10, 18)])
+# Where the best follow-up is sought: starting concentrations, and multiples of the reaction's own time scale. Weaker
+# or earlier readings never gain most. A zero-order one gains most just as A runs out and nothing after, so the search
+# stops short of that edge.
+_GRID = np.meshgrid(exact.geomspace(1.5, 10, 3), [0.9 * exact.power(1.13, n) for n in range(-4, 28)])
 _INITIALS, _MULTIPLES = (axis.ravel() for axis in _GRID)
 
 
@@ -81,16 +82,22 @@ def side_paths(law: float, k_reverse: float, k_catalytic: float, initial: float)
     return k_reverse if law == REVERSIBLE else 0.0, k_catalytic * initial if law == AUTOCATALYTIC else 0.0
 
 
+def as_quotient(law: float, k: float, back: float, boost: float, initial: float, time: float) -> tuple[float, float]:
+    """[A] as a numerator and a denominator, which the sensitivity needs apart."""
+    if law == ZERO_ORDER:
+        return max(initial - k * time, 0.0), 1.0
+    if law == SECOND_ORDER:
+        return initial, 1 + k * initial * time
+    # The other three relax exponentially; with neither a reverse nor a catalysed path, this is first order.
+    left = math.exp(-(k + back + boost) * time)
+    return initial * (back + (k + boost) * left), k + back + boost * left
+
+
 def remaining(law: float, k: float, k_reverse: float, k_catalytic: float, initial: float, time: float) -> float:
     """[A] at a time, in any consistent units, starting with no product. `law` is a position in LAWS."""
-    if law == ZERO_ORDER:
-        return max(initial - k * time, 0.0)
-    if law == SECOND_ORDER:
-        return initial / (1 + k * initial * time)
-    # The other three relax exponentially; with neither a reverse nor a catalysed path, this is first order.
     back, boost = side_paths(law, k_reverse, k_catalytic, initial)
-    left = math.exp(-(k + back + boost) * time)
-    return initial * (back + (k + boost) * left) / (k + back + boost * left)
+    above, below = as_quotient(law, k, back, boost, initial, time)
+    return above / below
 
 
 def concentration(reaction: Hidden | Answer, given: Given, setting: Setting) -> float:
@@ -110,15 +117,13 @@ def fraction_left(given: Given, setting: Setting, reading: float) -> tuple[float
 def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, float]:
     """To ln k, and to the logarithm of the law's second constant over k, if it has one."""
     law, k, initial, time = hidden.rate_law, hidden.rate_constant, setting.initial_mM, setting.time_min
-    now = concentration(hidden, given, setting)
-    weight = per_noise(given.relative_sd) / (now + BACKGROUND_MM)
-    if law == ZERO_ORDER:
-        return -_RATE_SPREAD * k * time * weight if now > 0 else 0.0, 0.0
-    if law == SECOND_ORDER:
-        return -_RATE_SPREAD * k * time * now * now * weight, 0.0
     back, boost = side_paths(law, hidden.reverse_constant_per_min, hidden.catalytic_constant_per_mM_min, initial)
+    above, below = as_quotient(law, k, back, boost, initial, time)
+    now, scale = above / below, per_noise(given.relative_sd) / (above + BACKGROUND_MM * below)
+    if law in (ZERO_ORDER, SECOND_ORDER):
+        slope = initial * now if law == SECOND_ORDER else 1.0 if now > 0 else 0.0
+        return -_RATE_SPREAD * k * time * slope * scale, 0.0
     left = math.exp(-(k + back + boost) * time)
-    scale = weight / (k + back + boost * left)
     by_relaxation = -time * left * (initial * (k + boost) - now * boost)
     by_second = back * (initial - now + by_relaxation) + boost * ((initial - now) * left + by_relaxation)
     by_rate = k * (initial * left - now + by_relaxation) + by_second
@@ -129,8 +134,8 @@ def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, 
 def grid_point(hidden: Hidden, given: Given, number: int) -> Setting:
     law, k, initial = hidden.rate_law, hidden.rate_constant, _INITIALS[number]
     back, boost = side_paths(law, hidden.reverse_constant_per_min, hidden.catalytic_constant_per_mM_min, initial)
-    pace = k / initial if law == ZERO_ORDER else k * initial if law == SECOND_ORDER else k + back + boost
-    return Setting(initial, _MULTIPLES[number] / pace)
+    pace = k * initial if law == SECOND_ORDER else k + back + boost
+    return Setting(initial, _MULTIPLES[number] * (initial if law == ZERO_ORDER else 1.0) / pace)
 
 
 def solve(hidden: Hidden, given: Given, follow_up: Setting) -> Answer:

@@ -36,7 +36,7 @@ DILUTION = 10.0
 SKEW = 1.6  # a band's blue half over its red half
 SHOULDER_BREADTH = 1.5  # the vibronic shoulder lies one width to the blue of the main band, and is broader
 SECOND_BAND, SECOND_BAND_NM = 0.06, 190.0  # the height of the next transition, and how far it lies to the blue
-_HALF_HEIGHT = 4 * (exact.power(2, 0.25) - 1)
+_RED_STEEPNESS = (exact.power(2, 0.25) - 1) * (1 + SKEW) * (1 + SKEW)
 
 # After Rothman and others (1975), the variance of T is k2^2 (T^2 + T) from shot noise, plus (k3 T)^2 from the
 # cuvette's position. With k2 = 0.003 and k3 = 0.013, shot noise has this share of the variance at T = 1.
@@ -85,8 +85,8 @@ class Answer(NamedTuple):
 
 def band(widths_from_peak: float) -> float:
     """A skewed Pearson VII band of order 4 and height 1."""
-    stretched = widths_from_peak * ((1 + SKEW) / (2 * SKEW) if widths_from_peak < 0 else (1 + SKEW) / 2)
-    return 1 / (1 + _HALF_HEIGHT * stretched**2) ** 4
+    steepness = _RED_STEEPNESS / SKEW**2 if widths_from_peak < 0 else _RED_STEEPNESS
+    return 1 / (1 + steepness * widths_from_peak**2) ** 4
 
 
 def spectrum(wavelength: float, peak: float, width: float, height: float, shoulder: float) -> float:
@@ -98,7 +98,7 @@ def spectrum(wavelength: float, peak: float, width: float, height: float, should
 
 def tabulated(wavelength: float, peak: float, width: float, height: float, shoulder: float) -> float:
     """The spectrum between the rows of the table, by linear interpolation."""
-    below = STEP_NM * float(np.floor(wavelength / STEP_NM))
+    below = STEP_NM * float(np.floor(wavelength * (1 / STEP_NM)))
     first = spectrum(below, peak, width, height, shoulder)
     second = spectrum(below + STEP_NM, peak, width, height, shoulder)
     return first + (second - first) * (wavelength - below) * (1 / STEP_NM)

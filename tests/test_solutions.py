@@ -12,7 +12,13 @@ from scipy.optimize import brentq
 
 from chemlab_gym.chemistry import equilibria, ph as solutions
 from chemlab_gym.chemistry.buffers import BUFFERS
-from chemlab_gym.chemistry.equilibria import acid_system, charge_balance, debye_huckel_a, pka_at, pkw
+from chemlab_gym.chemistry.equilibria import (
+    acid_system,
+    charge_balance,
+    debye_huckel_a,
+    pka_at,
+    pkw,
+)
 from chemlab_gym.chemistry.ph import solution_ph
 from chemlab_gym.errors import ChemLabError
 
@@ -148,8 +154,9 @@ assert "numba" not in sys.modules
 import numba.extending
 for _, function in inspect.getmembers(equilibria, inspect.isfunction):
     numba.extending.register_jitable(function)
-from chemlab_gym.chemistry.equilibria import buffer_system, ph_at
-print(numba.njit(lambda i: ph_at((buffer_system(i, 0.05, 310.0),), 0.075, 0.0, 310.0))(int(sys.argv[1])))
+from chemlab_gym.chemistry.equilibria import buffer_system, charge_balance, debye_huckel_a, pkw
+water = 10 ** -pkw(310.0), debye_huckel_a(310.0)
+print(numba.njit(lambda i: charge_balance((buffer_system(i, 0.05, 310.0),), 0.075, 0.0, *water))(int(sys.argv[1]))[0])
 """
     printed = subprocess.check_output([sys.executable, "-c", script, str(equilibria.BUFFER_INDEX["citrate"])])
     assert float(printed) == pytest.approx(solution_ph({"citrate": 0.05, "Na": 0.075}, 310), abs=1e-12)

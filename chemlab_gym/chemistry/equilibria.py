@@ -5,6 +5,7 @@ checked way in. Concentrations are in mol/kg, which is close to mol/L in dilute 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,23 @@ _LAST_STEP = 1e-3  # Newton's error after a step is about that step's square
 _LONGEST_STEP = 1.6
 _UNGUARDED_STEPS = 5
 _DAVIES_CEILING = 2.0  # an ionic strength far past any valid one, which keeps wild trial points finite
+
+
+class Guess(NamedTuple):
+    basicity: float
+    strength: float  # ionic
+    gamma_squared: float
+
+
+class Move(NamedTuple):
+    """A step from a guess, and what was found there."""
+
+    step: float  # in ln(basicity)
+    strength_step: float
+    ln_activity_fall: float  # of H+
+    net: float  # charge
+    found: float  # ionic strength
+    damping: float  # by which a step in the strength alone falls short of the gap to that
 
 
 def pka_at(pka: float, enthalpy_kj_mol: float, heat_capacity_j_k_mol: float, temperature_K: float) -> float:
@@ -82,13 +100,12 @@ def buffer_system(index: int, total: float, temperature_K: float) -> System:
 def conditional_constants(system: System, gamma_squared: float) -> tuple[float, float, float]:
     """Each step's [base]/[acid] per unit of basicity, which is 1/(gamma^2 [H+]), or [OH-]/Kw.
 
-    As an ion's coefficient is gamma^(z^2), that is Ka gamma^(2z) for an acid of charge z.
+    As an ion's coefficient is gamma^(z^2), that is Ka gamma^(2z) for an acid of charge z, from -3 to 3.
     """
     _, charge, ka1, ka2, ka3 = system
     inverse = 1.0 / gamma_squared
-    factor = 1.0
-    for _ in range(int(abs(charge))):
-        factor *= gamma_squared if charge > 0.0 else inverse
+    each, size = gamma_squared if charge > 0.0 else inverse, abs(charge)
+    factor = (each if size > 0.0 else 1.0) * (each if size > 1.0 else 1.0) * (each if size > 2.0 else 1.0)  # no loop
     return ka1 * factor, ka2 * factor * inverse, ka3 * factor * (inverse * inverse)
 
 
@@ -117,8 +134,8 @@ def released(constant: float, donor: float, acceptor: float) -> float:
     return 2.0 * constant * donor / (linear + root) if linear > 0.0 else 0.5 * (root - linear)
 
 
-def first_guess(system: System, cations: float, anions: float, kw: float, slope: float) -> tuple[float, float, float]:
-    """Basicity, ionic strength and gamma^2, if only the step that the strong ions have reached mattered."""
+def first_guess(system: System, cations: float, anions: float, kw: float, slope: float) -> Guess:
+    """The solution, nearly, from the step that the strong ions have reached."""
     total, charge, _, ka2, ka3 = system
     removed = total * charge + cations - anions
     step = 2 if ka3 > 0.0 and removed > 2.0 * total else 1 if ka2 > 0.0 and removed > total else 0
@@ -132,17 +149,66 @@ def first_guess(system: System, cations: float, anions: float, kw: float, slope:
 
     k1, k2, k3 = conditional_constants(system, gamma_squared)
     before, k, after = (0.0, k1, k2) if step == 0 else (k1, k2, k3) if step == 1 else (k2, k3, 0.0)
-    hydrogen = released(k / gamma_squared, acid, base)
-    if hydrogen > 0.0 and hydrogen * hydrogen * gamma_squared > kw:
-        basicity = 1.0 / (hydrogen * gamma_squared)
+    # The neighbouring steps take up H+ and OH- beside the water, which near an equivalence point sets the pH.
+    per_hydrogen = 1.0 + (total - formed) * gamma_squared / before if before > 0.0 else 1.0
+    per_basicity = kw + formed * after
+    neutral = math.sqrt(per_hydrogen / (per_basicity * gamma_squared))
+    is_acidic = acid * k * neutral > base
+    if is_acidic:
+        constant, donor, acceptor = k * per_hydrogen / gamma_squared, acid, base
     else:
-        basicity = max(released(kw / k, base, acid), math.sqrt(kw / gamma_squared)) / kw
-    # At an equivalence point the neighbouring step holds the pH midway between the two pKa values.
-    if before > 0.0 and basicity * basicity * before * k < 1.0:
-        basicity = 1.0 / math.sqrt(before * k)
-    elif basicity * basicity * k * after > 1.0:
-        basicity = 1.0 / math.sqrt(k * after)
-    return basicity, ionic_strength, gamma_squared
+        constant, donor, acceptor = per_basicity / k, base, acid
+    ions = released(constant, donor, acceptor)
+    basicity = min(per_hydrogen / (ions * gamma_squared), neutral) if is_acidic else max(ions / per_basicity, neutral)
+    return guess_at(basicity, min(max(ionic_strength, ions), _DAVIES_CEILING), slope)
+
+
+def newton_step(systems: tuple[System, ...], cations: float, anions: float, kw: float, slope: float, at: Guess) -> Move:
+    """Newton's method moves ln(basicity) and the ionic strength together."""
+    basicity, strength, gamma_squared = at
+    hydrogen, hydroxide = 1.0 / (basicity * gamma_squared), kw * basicity
+    # The sums of c z and c z^2, and their derivatives by ln(basicity) and by ln(gamma^2).
+    net, net_by_basicity = cations - anions + hydrogen - hydroxide, -hydrogen - hydroxide
+    squares, squares_by_basicity = cations + anions + hydrogen + hydroxide, hydroxide - hydrogen
+    net_by_gamma = squares_by_gamma = -hydrogen
+    for system in systems:
+        total = system[0]
+        z1, z2, z3, z4 = charge_moments(system, basicity, gamma_squared)
+        variance, covariance = total * (z2 - z1 * z1), total * (z3 - z1 * z2)
+        net += total * z1
+        net_by_basicity -= variance
+        net_by_gamma -= 0.5 * (covariance + variance)
+        squares += total * z2
+        squares_by_basicity -= covariance
+        squares_by_gamma -= 0.5 * (total * (z4 - z2 * z2) + covariance)
+
+    root = math.sqrt(strength)
+    gamma_by_strength = -2.0 * LN10 * slope * (0.5 / (root * (1.0 + root) * (1.0 + root)) - 0.3)
+    found = 0.5 * squares
+    if found > _DAVIES_CEILING:
+        found, squares_by_basicity, squares_by_gamma = _DAVIES_CEILING, 0.0, 0.0
+    gap = found - strength
+    damping = max(1.0 - 0.5 * squares_by_gamma * gamma_by_strength, 0.5)
+    coupling = net_by_gamma * gamma_by_strength
+    scale = 1.0 / min(net_by_basicity * damping + 0.5 * coupling * squares_by_basicity, -1e-300)
+    step = -(net * damping + coupling * gap) * scale
+    strength_step = (net_by_basicity * gap - 0.5 * squares_by_basicity * net) * scale
+    return Move(step, strength_step, step + 0.5 * gamma_by_strength * strength_step, net, found, damping)
+
+
+def guess_at(basicity: float, strength: float, slope: float) -> Guess:
+    return Guess(basicity, strength, math.exp(2.0 * LN10 * davies(strength, slope)))
+
+
+def moved(at: Guess, move: Move, slope: float) -> Guess:
+    bounded = min(max(move.step, -_LONGEST_STEP), _LONGEST_STEP)
+    strength = at.strength + move.strength_step if bounded == move.step else move.found
+    basicity = at.basicity * (2.0 + bounded) / (2.0 - bounded)  # exp(step), to second order
+    return guess_at(basicity, min(max(strength, 0.1 * move.found), _DAVIES_CEILING), slope)
+
+
+def ph_after(at: Guess, move: Move) -> float:
+    return (0.5 * math.log(at.basicity * at.basicity * at.gamma_squared) + move.ln_activity_fall) * (1.0 / LN10)
 
 
 def charge_balance(
@@ -150,60 +216,34 @@ def charge_balance(
 ) -> tuple[float, float]:
     """The pH (of the activity, to 1e-6) and ionic strength of one or more systems among strong 1:1 ions.
 
-    `slope` is the Debye-Hueckel A, or 0 for an ideal solution. Newton's method moves ln(basicity) and the
-    ionic strength together, from a guess that suits the first system. If a few steps do not settle it, the
-    root is bracketed, so that it always converges.
+    `slope` is the Debye-Hueckel A, or 0 for an ideal solution. The first guess suits the first system. If a few
+    steps do not settle it, the root is bracketed, so that it always converges.
     """
-    basicity, strength, gamma_squared = first_guess(systems[0], cations, anions, kw, slope)
-    low, high = 1e-3, 1e19
+    at, low, high = first_guess(systems[0], cations, anions, kw, slope), 1e-3, 1e19
     for iteration in range(500):
-        hydrogen, hydroxide = 1.0 / (basicity * gamma_squared), kw * basicity
-        # The sums of c z and c z^2, and their derivatives by ln(basicity) and by ln(gamma^2).
-        net, net_by_basicity = cations - anions + hydrogen - hydroxide, -hydrogen - hydroxide
-        squares, squares_by_basicity = cations + anions + hydrogen + hydroxide, hydroxide - hydrogen
-        net_by_gamma = squares_by_gamma = -hydrogen
-        for system in systems:
-            total = system[0]
-            z1, z2, z3, z4 = charge_moments(system, basicity, gamma_squared)
-            variance, covariance = total * (z2 - z1 * z1), total * (z3 - z1 * z2)
-            net += total * z1
-            net_by_basicity -= variance
-            net_by_gamma -= 0.5 * (covariance + variance)
-            squares += total * z2
-            squares_by_basicity -= covariance
-            squares_by_gamma -= 0.5 * (total * (z4 - z2 * z2) + covariance)
-
-        root = math.sqrt(strength)
-        gamma_by_strength = -2.0 * LN10 * slope * (0.5 / (root * (1.0 + root) * (1.0 + root)) - 0.3)
-        found = 0.5 * squares
-        if found > _DAVIES_CEILING:
-            found, squares_by_basicity, squares_by_gamma = _DAVIES_CEILING, 0.0, 0.0
-        gap = found - strength
-        damping = max(1.0 - 0.5 * squares_by_gamma * gamma_by_strength, 0.5)
-        coupling = net_by_gamma * gamma_by_strength
-        scale = 1.0 / min(net_by_basicity * damping + 0.5 * coupling * squares_by_basicity, -1e-300)
-        step = -(net * damping + coupling * gap) * scale
-        strength_step = (net_by_basicity * gap - 0.5 * squares_by_basicity * net) * scale
-        if abs(step) < _LAST_STEP and abs(strength_step) < _LAST_STEP * strength:
-            correction = step + 0.5 * gamma_by_strength * strength_step
-            ph = (0.5 * math.log(basicity * basicity * gamma_squared) + correction) * (1.0 / LN10)
-            return ph, strength + strength_step
-
-        bounded = min(max(step, -_LONGEST_STEP), _LONGEST_STEP)
-        trial = basicity * (2.0 + bounded) / (2.0 - bounded)  # exp(step), to second order
+        move = newton_step(systems, cations, anions, kw, slope, at)
+        if abs(move.step) < _LAST_STEP and abs(move.strength_step) < _LAST_STEP * at.strength:
+            return ph_after(at, move), at.strength + move.strength_step
+        (basicity, strength, _), at = at, moved(at, move, slope)
         if iteration < _UNGUARDED_STEPS:
-            basicity, strength = trial, strength + strength_step if bounded == step else found
-            strength = min(max(strength, 0.1 * found), _DAVIES_CEILING)
-        elif abs(gap) > 1e-9 * strength:  # the sign of `net` is only to be trusted once this is settled
-            strength = min(max(strength + gap / damping, 0.5 * found), _DAVIES_CEILING)
+            continue
+        gap = move.found - strength
+        if abs(gap) > 1e-9 * strength:  # the sign of the net charge is only to be trusted once this is settled
+            strength = min(max(strength + gap / move.damping, 0.5 * move.found), _DAVIES_CEILING)
         else:
-            low, high = (basicity, high) if net > 0.0 else (low, basicity)
-            basicity = trial if abs(step) < 0.5 and low < trial < high else math.sqrt(low * high)
-        gamma_squared = math.exp(2.0 * LN10 * davies(strength, slope))
+            low, high = (basicity, high) if move.net > 0.0 else (low, basicity)
+            basicity = at.basicity if abs(move.step) < 0.5 and low < at.basicity < high else math.sqrt(low * high)
+        at = guess_at(basicity, strength, slope)
     raise ArithmeticError("the charge balance did not converge")
 
 
-def ph_at(systems: tuple[System, ...], cations: float, anions: float, temperature_K: float) -> float:
-    """The pH from `charge_balance`, with the constants of water at this temperature."""
-    kw = from_pk(pkw(temperature_K))
-    return charge_balance(systems, cations, anions, kw, debye_huckel_a(temperature_K))[0]
+def buffer_ph(system: System, cations: float, anions: float, temperature_K: float) -> float:
+    """The pH of any mix of the two forms of a step whose pKa is 6 to 9, and over 4 from the buffer's others.
+
+    There the first guess is so near that two steps come within 2e-4, and 1e-6 where it buffers. So it needs no loop,
+    and vectorises.
+    """
+    kw, slope = from_pk(pkw(temperature_K)), debye_huckel_a(temperature_K)
+    at = first_guess(system, cations, anions, kw, slope)
+    at = moved(at, newton_step((system,), cations, anions, kw, slope, at), slope)
+    return ph_after(at, newton_step((system,), cations, anions, kw, slope, at))

@@ -16,6 +16,12 @@ def out_of_line(function: _Marked) -> _Marked:
     return function
 
 
+def interleaved(function: _Marked) -> _Marked:
+    """Marks a function whose loops are long chains of arithmetic. Several vectors then go through them side by side."""
+    vars(function)["is_interleaved"] = True
+    return function
+
+
 class Chemistry(ModuleType):
     """The first argument of every engine function.
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from chemlab_gym.engine.compiled import Chemistry
-from chemlab_gym.engine.jit.intrinsics import LANES, bits_of, build, from_bits, lanes, load, square, store
+from chemlab_gym.engine.compiled import Chemistry, interleaved
+from chemlab_gym.engine.jit.intrinsics import LANES, SIDE_BY_SIDE, bits_of, build, from_bits, lanes, load, square, store
 from chemlab_gym.engine.scales import CHOICE, LOG, RECIPROCAL, Scales, field_at
 from chemlab_gym.scoring import clip, per_noise
 
@@ -160,14 +160,21 @@ def _moved(field: int, values: Any, which: int, step: float) -> float:
     return value + step if field == which else value
 
 
-def search_candidates(chem: Chemistry, covariance: Any, hidden: Any, given: Any) -> tuple[float, Any]:
-    """Two passes, because the grader needs only the first. It vectorises if gains are compared by their bits."""
+@interleaved
+def _most_gain(chem: Chemistry, covariance: Any, hidden: Any, given: Any) -> float:
+    """It vectorises if gains are compared by their bits. The last candidate fills up the last vectors."""
     most, last = 0, chem.candidates - 1
-    for number in range(chem.candidates if last < 8 else (last | 7) + 1):  # whole vectors: a remainder is slow
+    for number in range(chem.candidates if last < 8 else (last | (8 * SIDE_BY_SIDE - 1)) + 1):
         setting = _candidate(chem, hidden, given, number if number < last else last)
         bits = bits_of(chem.gain(chem, covariance, hidden, given, setting))
         most = bits if bits > most else most
-    best, winner = from_bits(most), 0
+    gain: float = from_bits(most)
+    return gain
+
+
+def search_candidates(chem: Chemistry, covariance: Any, hidden: Any, given: Any) -> tuple[float, Any]:
+    """Two passes, because the grader needs only the first."""
+    best, winner = _most_gain(chem, covariance, hidden, given), 0
     for number in range(chem.candidates):
         if chem.gain(chem, covariance, hidden, given, _candidate(chem, hidden, given, number)) >= best:
             winner = number

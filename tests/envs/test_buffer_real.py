@@ -1,10 +1,13 @@
 """The realistic buffer against `solution_ph`, with each salt's ions spelled out here."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
+from hypothesis import given as for_any, settings, strategies as st
 
 from chemlab_gym import Lab, get_family, grade, solution_ph
 from chemlab_gym.bayes import sample_given, sample_prior
+from chemlab_gym.chemistry.equilibria import BUFFER_INDEX, buffer_ph, buffer_system
 from chemlab_gym.envs.buffer_real import STEPS
 
 AMINES = ("imidazole", "triethanolamine", "tris")
@@ -29,6 +32,18 @@ def test_the_meter_reads_the_true_ph_plus_its_offset(name):
     truth = lab.submit().truth
     expected = [*(true_ph(lab.given, truth, *mix, 10) for mix in mixes), 7]
     assert readings == pytest.approx(np.array(expected) + truth["meter_offset"], abs=1e-5)
+
+
+amounts = st.just(0.0) | st.floats(-9, -1).map(lambda power: 10**power)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=500)
+@for_any(st.sampled_from(list(STEPS)), amounts, amounts, st.floats(274, 323))
+def test_two_steps_of_the_solver_do_for_any_recipe(name, acid_M, base_M, temperature):
+    totals = contents(name, acid_M, base_M)
+    system = buffer_system(BUFFER_INDEX[name], totals[name], temperature)
+    ph = buffer_ph(system, totals.get("Na", 0), totals.get("Cl", 0), temperature)
+    assert ph == pytest.approx(solution_ph(totals, temperature), abs=2e-4)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -60,3 +75,14 @@ def test_a_recipe_that_is_no_buffer_has_no_accuracy(volumes):
     result = grade("buffer-real", answer, hidden=lab.submit().truth, given=lab.given)
     assert result.error is None
     assert result.accuracy < 1e-100
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_the_note_is_how_far_a_reading_is_from_the_label(name):
+    given, hidden = {"buffer": name, "base_stock_M": 0.2}, {"true_base_stock_M": 0.2, "meter_offset": 0.3}
+    env = gym.make("ChemLab/BufferReal-v1", given=given, hidden=hidden, noise=0)
+    env.reset(seed=0)
+    for solution in ("mix", "standard"):
+        setting = {"acid_stock_mL": 0.3, "base_stock_mL": 0.8, "solution": solution}
+        observation = env.step(env.unwrapped.to_box({"measure": setting}))[0]
+    assert env.unwrapped.layout.split(observation)["notes"][:2, 0] == pytest.approx(0.6, abs=0.005)

@@ -13,7 +13,7 @@ from numba.extending import register_jitable
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.explaining import raise_in_users_terms
-from chemlab_gym.engine.jit.inlining import InlineOnly, Uncollected
+from chemlab_gym.engine.jit.inlining import InlineOnly, Interleaved, Uncollected
 from chemlab_gym.engine.jit.kernel_cache import KernelCache
 from chemlab_gym.engine.jit.snapshot import Snapshot
 from chemlab_gym.engine.lowering import chemistry_of
@@ -66,7 +66,8 @@ class Kernel:
         for original, function in self._snapshot.functions.items():
             if function not in _registered:
                 is_inlined = not hasattr(original, "is_out_of_line")
-                register_jitable(forceinline=is_inlined, pipeline_class=InlineOnly, **_OPTIONS)(function)
+                pipeline = Interleaved if hasattr(original, "is_interleaved") else InlineOnly
+                register_jitable(forceinline=is_inlined, pipeline_class=pipeline, **_OPTIONS)(function)
                 _registered.add(function)
 
 

@@ -13,10 +13,16 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.errors import TypingError
 
+from chemlab_gym.engine.jit.intrinsics import SIDE_BY_SIDE
+
 _failures: dict[tuple[Any, tuple[Any, ...]], str] = {}
 
 
 class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
+    def __init__(self, codegen: Any, name: str, copies: int) -> None:
+        super().__init__(codegen, name)
+        self._copies = copies
+
     @property
     def codegen(self) -> Any:
         """With no machine code, there is no address to store the function's environment at."""
@@ -25,8 +31,8 @@ class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
         return codegen
 
     def add_ir_module(self, module: Any) -> None:
-        """Ask for one copy of each loop's body. LLVM would make up to a dozen, which run no faster here."""
-        hints = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.interleave.count", ir.IntType(32)(1)]
+        """Ask for so many copies of each loop's body. LLVM would make up to a dozen, which seldom run faster."""
+        hints = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.interleave.count", ir.IntType(32)(self._copies)]
         loop = ir.MDValue(module, [], str(len(module.metadata)))
         loop.operands = (loop, *map(module.add_metadata, hints))
         for function in module.functions:
@@ -45,8 +51,10 @@ class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
 
 
 class InlineOnly(Compiler):  # type: ignore[misc]
+    copies = 1
+
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _LinkOnly(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library = _LinkOnly(self.state.targetctx.codegen(), function.__qualname__, self.copies)
         # Numba tries a failed call again in each caller, which would take time exponential in the depth of a mistake.
         call = function, tuple(self.state.args)
         if call in _failures:
@@ -56,6 +64,10 @@ class InlineOnly(Compiler):  # type: ignore[misc]
         except TypingError as error:
             _failures[call] = str(error)
             raise
+
+
+class Interleaved(InlineOnly):
+    copies = SIDE_BY_SIDE
 
 
 class Uncollected(Compiler):  # type: ignore[misc]

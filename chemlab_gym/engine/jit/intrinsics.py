@@ -11,6 +11,7 @@ from numba.np.arrayobj import populate_array
 intrinsic = cast(Any, _intrinsic)
 
 LANES = 64  # slots that are worked on together
+SIDE_BY_SIDE = 4  # vectors, in the loops of an `interleaved` function
 
 
 def _float_record(record: type) -> Any:

@@ -91,7 +91,7 @@ class Snapshot:
             self._copies[function] = _engine_copies.setdefault(function, copy)
         copy.__defaults__ = self.take(function.__defaults__)
         copy.__kwdefaults__ = function.__kwdefaults__
-        self._note(function.__kwdefaults__)
+        self._note(function.__kwdefaults__, list(vars(function)))  # its marks shape the code too
         for name in names:
             if name in function.__globals__:
                 scope[name] = self.take(function.__globals__[name], names)
