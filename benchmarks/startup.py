@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 
 from benchmarks.environments import CORE
@@ -15,9 +16,9 @@ FIRST_STEP = (
 )
 
 
-def seconds(*arguments: str, cold: bool = False) -> float:
+def seconds(*arguments: str, cold: bool = False, **variables: str) -> float:
     with tempfile.TemporaryDirectory() as empty:
-        environment = os.environ | ({"CHEMLAB_CACHE_DIR": empty} if cold else {})
+        environment = os.environ | variables | ({"CHEMLAB_CACHE_DIR": empty} if cold else {})
         process = subprocess.Popen([sys.executable, *arguments], env=environment, stdout=subprocess.DEVNULL)
         _, process.returncode, usage = os.wait4(process.pid, 0)
     assert process.returncode == 0
@@ -30,6 +31,20 @@ def row(name: str, most: float, *arguments: str, cold: bool = False) -> Row:
     return Row(name, ours, "import gymnasium", theirs / ours, 1 / most)
 
 
+def first_eval_rows() -> Iterator[Row]:
+    """Spare cores compile too, so these are wall times."""
+
+    def wall_seconds(**variables: str) -> float:
+        start = time.perf_counter()
+        seconds("-m", "chemlab_gym.cli", "eval", cold=True, **variables)
+        return time.perf_counter() - start
+
+    alone, helped = wall_seconds(NUMBA_NUM_THREADS="1"), wall_seconds()
+    theirs = min(seconds("-c", "import gymnasium") for _ in range(4))
+    yield Row("chemlab eval, cold cache, one core", alone, "import gymnasium", theirs / alone, 1 / 100)
+    yield Row("chemlab eval, cold cache, all cores", helped, "one core", alone / helped, 2)
+
+
 def rows() -> Iterator[Row]:
     yield row("import chemlab_gym", 2, "-c", "import chemlab_gym")
     yield row("chemlab --help", 2, "-m", "chemlab_gym.cli", "--help")
@@ -37,4 +52,4 @@ def rows() -> Iterator[Row]:
         code = FIRST_STEP.format(get_family(name).id)
         yield row(f"{name}: first step, warm cache", 5, "-c", code)
         yield row(f"{name}: first step, cold cache", 40, "-c", code, cold=True)
-    yield row("chemlab eval, cold cache", 100, "-m", "chemlab_gym.cli", "eval", cold=True)
+    yield from first_eval_rows()
