@@ -76,15 +76,12 @@ class Apparatus:
         limits = dict(self._ranges)
         for name, (below, above) in self.bounds.items() if state else ():
             low, high = limits[name]
-            limits[name] = (
-                max(low, min(self._readable(state[below]))) if below >= 0 else low,
-                min(high, max(self._readable(state[above]))) if above >= 0 else high,
-            )
+            if below >= 0 and state[below] > low:
+                low = max(low, min(state[below], _readable(state[below]))) if self.is_declared else state[below]
+            if above >= 0 and state[above] < high:
+                high = min(high, max(state[above], _readable(state[above]))) if self.is_declared else state[above]
+            limits[name] = low, high
         return limits
-
-    def _readable(self, number: float) -> tuple[float, float]:
-        """So that one may take 2.6 g of the 2.5999999999999996 that are left. The engine then takes what is there."""
-        return number, float(f"{number:.12g}") if self.is_declared else number
 
     def operation_in(self, row: Sequence[float]) -> Operation:
         return self._in_order[int(row[0]) if self.has_choice else 0]
@@ -215,3 +212,8 @@ def _marking(marks: Fields, operations: Sequence[Operation]) -> tuple[Bench, lis
 
     bench = Bench(marks.record, lambda hidden, given: lows, tuple(marks))
     return bench, [dataclasses.replace(operation, effect=marker(operation)) for operation in operations]
+
+
+def _readable(number: float) -> float:
+    """So that one may take 2.6 g of the 2.5999999999999996 that are left. The engine then takes what is there."""
+    return float(f"{number:.12g}")

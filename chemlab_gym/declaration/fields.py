@@ -36,6 +36,11 @@ class Fields(Mapping[str, Quantity]):
         self.is_plain = not self.conditions and self._columns.keys() == declared.keys()
         self._names = tuple(self._columns)
         self._choices = [(name, field) for name, field in self._columns.items() if isinstance(field, Choice)]
+        self._options = {
+            (name, option): float(number)
+            for name, field in self._choices
+            for number, option in enumerate(field.options)
+        }
         self._domains = {name: _domain(field) for name, field in self._columns.items()}
 
     @classmethod
@@ -77,7 +82,9 @@ class Fields(Mapping[str, Quantity]):
             numbers: list[Any] = []
             for name in self._names:
                 value, (low, high) = values.get(name), limits.get(name) or self._domains[name]
-                if type(value) is not float or not low <= value <= high:
+                if type(value) is str and (name, value) in self._options:
+                    value = self._options[name, value]
+                elif type(value) is not float or not low <= value <= high:
                     if values.keys() != self.declared.keys():
                         break
                     [value] = self.checked(name, value, limits)
