@@ -14,9 +14,9 @@ import numpy as np
 from chemlab_gym.bayes import pairs, regret
 from chemlab_gym.bayes.cloud import Cloud, key_of
 from chemlab_gym.bayes.plans import lay_out, setting_on, splice, vary
-from chemlab_gym.bayes.rehearsal import Rehearsal, catch_up, rehearsal_for, rehearse
+from chemlab_gym.bayes.rehearsal import Rehearsal, rehearsal_for, rehearse
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.engine.bench import SLACK
+from chemlab_gym.engine.bench import SLACK, replayed
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import bits_of, copy_rows, load, store
@@ -102,7 +102,7 @@ def _next_settings(
             is_current = work.lengths[i] > 0 and not chem.channels(load(chem.Setting, readings[len(readings) - 1]))
         if not is_current:
             prepare(chem, given, readings, cloud, i, 1 / evidence.tolerance[i], work.judge, work.rehearsal)
-        bench = catch_up(chem, given, readings, work.judge.hidden, work.rehearsal)
+        bench = replayed(chem, load(chem.Hidden, work.judge.hidden, 0), given, readings)  # all show the same
         if not is_current:
             key = derive(key_of(chem, readings) if len(readings) else np.uint64(work.seed), -2)
             work.lengths[i] = _search(chem, loss_left, given, bench, evidence.left[i], plan, work.lengths[i], key, work)

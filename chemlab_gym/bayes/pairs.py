@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chemlab_gym.bayes.cloud import Cloud
-from chemlab_gym.bayes.rehearsal import MEANS, VARIANCES, Rehearsal
+from chemlab_gym.bayes.rehearsal import MEANS, VARIANCES, Rehearsal, advance, start
 from chemlab_gym.bayes.rivals import Rivals, accuracy_against, pick_rivals, rivals_for
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry
@@ -33,10 +33,13 @@ def judge_for(family: Family, breadth: float) -> Pairs:
 
 
 def prepare(
-    chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, sharpness: float, work: Pairs, _: Rehearsal
+    chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, sharpness: float, work: Pairs, played: Rehearsal
 ) -> None:
     rivals, total = work.rivals, 0.0
     pick_rivals(chem, given, cloud, i, rivals)
+    start(chem, given, work.hidden, played)
+    for row in range(len(readings) if len(chem.bench) else 0):
+        advance(chem, given, readings[row : row + 1], work.hidden, played)
     for r in range(len(work.losses)):
         for other in range(r):
             loss = 0.0

@@ -45,14 +45,6 @@ def advance(chem: Chemistry, given: Any, row: Any, hidden: Any, work: Rehearsal)
     return count
 
 
-def catch_up(chem: Chemistry, given: Any, readings: Any, hidden: Any, work: Rehearsal) -> Any:
-    """Begin after all that has been done. Gives the first bench, which agrees with the others on what is visible."""
-    start(chem, given, hidden, work)
-    for row in range(len(readings) if len(chem.bench) else 0):
-        advance(chem, given, readings[row : row + 1], hidden, work)
-    return load(chem.Bench, work.benches, 0, 0)
-
-
 @out_of_line
 def rehearse(chem: Chemistry, given: Any, settings: Any, hidden: Any, work: Rehearsal) -> int:
     """Write the predictions. Gives how many numbers are read."""
