@@ -62,6 +62,7 @@ class Head:
         self.lists = [field for field in fields if field.kind != NUMBER]
         self._sizes = [len(self.numbers), len(self.numbers) * learns_spread, *(field.options for field in self.lists)]
         self.size = sum(self._sizes)
+        self.summary_size = 2 * len(self.numbers) + sum(field.options for field in self.lists)
 
     def __call__(self, outputs: Tensor, spread: Tensor, start: Tensor | None = None) -> "Guess":
         """`spread` is that of a number that has none of its own. With `start`, means are corrections to it."""
@@ -117,7 +118,7 @@ class Guess:
         return self._log_sd.sum(-1) - sum((logs.exp() * logs).sum(-1) for _, logs in self._lists)
 
     def summary(self) -> Tensor:
-        """All of a guess that learns its spread, as inputs of about unit size."""
+        """All of a guess, as inputs of about unit size."""
         shares = (logs[..., : field.options].exp() for field, logs in self._lists)
         return torch.cat([2 * self._mean, self._log_sd / 2 + 1, *shares], -1)
 

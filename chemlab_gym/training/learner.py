@@ -37,7 +37,7 @@ class Learner:
                 env,
                 n_steps=layout.turns + 1,
                 batch_size=_ENVS,
-                policy_kwargs=LabPolicy.arguments(layout, run.aids, run.settings.width),
+                policy_kwargs=LabPolicy.arguments(layout, run.aids, run.settings),
                 seed=self._seed % 2**32,
                 device="cpu",
                 **{name: getattr(run.settings, name) for name in _SHARED},

@@ -13,6 +13,7 @@ from chemlab_gym.declaration.layout import Layout
 from chemlab_gym.training.aids import Aids
 from chemlab_gym.training.extractor import ReadingSet, Shape, layers
 from chemlab_gym.training.heads import CHOICE, Field, Guess, Head, fields_of, middle_of, option_at
+from chemlab_gym.training.settings import Settings
 from chemlab_gym.training.soap import Soap
 
 
@@ -42,6 +43,7 @@ class LabPolicy(BasePolicy):
         answer: list[Field],
         stops: bool,
         width: int,
+        supervised: bool = True,
         use_sde: bool = False,
     ) -> None:
         extractor = ReadingSet(observation_space, shape, width)
@@ -49,8 +51,8 @@ class LabPolicy(BasePolicy):
         self.stops, self.grid_size = stops, int(action_space.n) - 1 if isinstance(action_space, Discrete) else 0
         settings = [Field(CHOICE, 1, self.grid_size)] if self.grid_size else settings
         self.design_head = Head([*settings, *[Field(CHOICE, 0, 2)] * stops])
-        self.answer_head = Head(answer, learns_spread=True)
-        self._width, inputs = width, extractor.features_dim + self.answer_head.size
+        self.answer_head = Head(answer, learns_spread=supervised)
+        self._width, inputs = width, extractor.features_dim + self.answer_head.summary_size
         self.answerer = _output(width, self.answer_head.size)
         self.planner = nn.Sequential(*layers(inputs, width, width), last := _output(width, self.design_head.size + 1))
         if stops:  # or a new policy would seldom take a third reading
@@ -60,21 +62,25 @@ class LabPolicy(BasePolicy):
         self.optimizer = Soap([{"params": inference}, {"params": self.planner.parameters()}], lr_schedule(1))
 
     @staticmethod
-    def arguments(layout: Layout, aids: Aids, width: int) -> dict[str, Any]:
+    def arguments(layout: Layout, aids: Aids, settings: Settings) -> dict[str, Any]:
         """Its `policy_kwargs`."""
         return {
             "shape": Shape.of(layout, aids.estimate),
             "settings": fields_of(layout.family.settings, first=1),
             "answer": fields_of(layout.family.answers),
             "stops": bool(aids.reading_cost),
-            "width": width,
+            "width": settings.width,
+            "supervised": settings.supervised,
         }
 
     def think(self, features: Tensor) -> Thought:
         """Under the `estimate` aid, the answer is a correction to the estimator's."""
         extra = self.features_extractor.shape.extra
         estimate = features[..., -extra:] if extra else None
-        answer = self.answer_head(self.answerer(features[..., : self._width]), self.spread, estimate)
+        # For an answer that is not taught. It must end far more precise than a setting, and a spread that it learnt
+        # from the reward would collapse.
+        spread = 2 * self.spread.square()
+        answer = self.answer_head(self.answerer(features[..., : self._width]), spread, estimate)
         planned = self.planner(torch.cat([features, answer.summary()], -1).detach())
         return Thought(self.design_head(planned[..., :-1], self.spread), answer, planned[..., -1])
 

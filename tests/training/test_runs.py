@@ -144,6 +144,12 @@ def test_an_unsupervised_policy_learns_and_is_told_no_right_answer(monkeypatch):
 
 
 @pytest.mark.slow
+def test_a_whole_unsupervised_run_beats_random_readings():
+    result = train("kinetics", settings={"supervised": False}, baselines=("random",))
+    assert result.trained.reward > result.ladder["random"].reward
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("supervised", [True, False])
 def test_a_bench_with_refusals_trains(supervised):
     result = brief(OVEN, settings={"supervised": supervised})
