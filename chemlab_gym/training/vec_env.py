@@ -1,6 +1,7 @@
 """A Stable-Baselines3 `VecEnv` on the native batch. Importing this module needs the `rl` extra."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import gymnasium as gym
@@ -47,13 +48,14 @@ class LabVecEnv(Curriculum, VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         (observations, final, grades, dones), ended = self._stepper.step(self._actions, SAME_STEP)
-        running = _RUNNING.copy
-        infos: list[dict[str, Any]] = [running() for _ in range(self.num_envs)]
+        infos: list[dict[str, Any]] = list(map(dict.copy, repeat(_RUNNING, self.num_envs)))
         if ended:
             slots = np.flatnonzero(dones)
-            names, parts = self.batch.family.part_names, grades[1:, slots].T.tolist()
-            for slot, scores, last in zip(slots.tolist(), parts, final[slots], strict=True):
-                infos[slot].update(zip(names, scores, strict=True), terminal_observation=last)
+            last = [infos[slot] for slot in slots.tolist()]
+            names = (*self.batch.family.part_names, "terminal_observation")
+            for name, column in zip(names, (*grades[1:, slots].tolist(), final[slots]), strict=True):
+                for info, value in zip(last, column, strict=True):  # by columns, which is twice as fast
+                    info[name] = value
         return observations, grades[0].astype(np.float32), dones, infos
 
     def close(self) -> None:
