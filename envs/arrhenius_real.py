@@ -4,8 +4,6 @@ import math
 from dataclasses import replace
 from typing import Annotated, NamedTuple
 
-import numpy as np
-
 from chemlab_gym.declaration.family import Prior
 from chemlab_gym.declaration.fields import spreads
 from chemlab_gym.declaration.instruments import Noise
@@ -19,7 +17,9 @@ from chemlab_gym.scoring import per_noise
 ROOM_K = 298.0
 DEGRADATION_KJ_MOL = 300.0  # the enthalpy of the change, which sets how sharp it is
 
-_TEMPERATURES = 1 / np.linspace(1 / 300, 1 / 510, 96)  # where the best follow-up is sought
+# The best follow-up is sought at so many steps of ln k, up to a little past the bend or the window's fast end.
+_STEPS, _STEP, _PAST_BEND, _FASTEST = 64, 0.09, 0.35, 3 * ideal.FASTEST
+_COLDEST_K, _HOTTEST_K = ARRHENIUS.limits["temperature_K"]
 
 
 class Given(NamedTuple):
@@ -91,7 +91,11 @@ def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, 
 
 
 def grid_point(hidden: Hidden, given: Given, number: int) -> Setting:
-    return Setting(_TEMPERATURES[number])
+    per_ln_k = R / hidden.activation_energy_kj_mol  # the fall in 1 / T
+    too_fast = math.log(hidden.pre_exponential_s_inv / _FASTEST) * per_ln_k
+    hottest = max(1 / hidden.degradation_K - _PAST_BEND * per_ln_k, too_fast, 1 / _HOTTEST_K)
+    coldest = min(hottest + (_STEPS - 1) * _STEP * per_ln_k, 1 / _COLDEST_K)
+    return Setting(1 / (coldest - number * _STEP * per_ln_k))
 
 
 ARRHENIUS_REAL = replace(
@@ -130,7 +134,7 @@ ARRHENIUS_REAL = replace(
         "(the share of the catalyst that is intact)^2 / its true variance",
         sensitivity,
         grid_point,
-        candidates=len(_TEMPERATURES),
+        candidates=_STEPS,
         nuisance=1,
         scaled=True,
     ),
