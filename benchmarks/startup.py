@@ -19,6 +19,7 @@ FIRST_STEP = (
 def seconds(*arguments: str, cold: bool = False, **variables: str) -> float:
     with tempfile.TemporaryDirectory() as empty:
         environment = os.environ | variables | ({"CHEMLAB_CACHE_DIR": empty} if cold else {})
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # the yardstick was installed with its bytecode
         process = subprocess.Popen([sys.executable, *arguments], env=environment, stdout=subprocess.DEVNULL)
         _, process.returncode, usage = os.wait4(process.pid, 0)
     assert process.returncode == 0
