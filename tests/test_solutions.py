@@ -12,13 +12,7 @@ from scipy.optimize import brentq
 
 from chemlab_gym.chemistry import equilibria, ph as solutions
 from chemlab_gym.chemistry.buffers import BUFFERS
-from chemlab_gym.chemistry.equilibria import (
-    acid_system,
-    charge_balance,
-    debye_huckel_a,
-    pka_at,
-    pkw,
-)
+from chemlab_gym.chemistry.equilibria import acid_system, charge_balance, debye_huckel_a, pka_at, pkw
 from chemlab_gym.chemistry.ph import solution_ph
 from chemlab_gym.errors import ChemLabError
 

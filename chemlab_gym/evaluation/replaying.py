@@ -25,6 +25,7 @@ from chemlab_gym.text.schedule import single_turn_budget
 MISMATCHES_KEPT = 20
 _CHUNK = 256
 _SLACK = 1e-9  # processors differ in the last bits of exp and log
+_RETIRED_SLACK = 1e-7  # the id that took its place may solve the same equations another way
 _OF_A_LABORATORY = {*PARTS, "parts", "expected", "reference", "achievable", "readings", "readings_used", "spent"}
 
 
@@ -225,12 +226,13 @@ def _redraw(restored: Batch, records: list[Record], salt: str) -> dict[int, str]
     if not fields.is_plain:  # a record lists a subset in the order of its candidates, and not as it was drawn
         hidden = np.array([fields.to_numbers(fields.to_values(row), {}) for row in hidden.tolist()])
     problems: dict[int, str] = {}
+    slack = _RETIRED_SLACK if is_retired(records[0]) else _SLACK
     for name, recorded, drawn in (
         ("readings are", old.readings, new.readings),
         ("tolerance is", old.tolerance, new.tolerance),
         ("truth is", restored.hidden, hidden),
         ("given values are", old.given, new.given),
     ):
-        same = np.isclose(recorded, drawn, rtol=_SLACK, atol=1e-12).reshape(len(records), -1).all(axis=1)
+        same = np.isclose(recorded, drawn, rtol=slack, atol=1e-12).reshape(len(records), -1).all(axis=1)
         problems |= dict.fromkeys(np.flatnonzero(~same).tolist(), f"its {name} not what the seed and settings give")
     return problems

@@ -37,6 +37,14 @@ def test_results_are_read_replayed_and_merged_whole(tmp_path):
     assert (tmp_path / "merged.jsonl").read_bytes() == RESULTS.read_bytes()
 
 
+def test_an_edited_reading_of_a_retired_id_is_found(tmp_path):
+    record = next(line for line in lines_of("results.jsonl") if line["family"] == "buffer-real")
+    record["readings"][0]["pH"] += 1e-5
+    (edited := tmp_path / "edited.jsonl").write_text(json.dumps(record) + "\n")
+    (mismatch,) = replay(edited, partial=True).mismatches
+    assert "its readings are not" in mismatch
+
+
 def test_results_are_drawn_and_reported(tmp_path):
     for record in {record["family"]: record for record in read_records(RESULTS)}.values():
         lab = lab_of(record)
