@@ -9,13 +9,14 @@ from chemlab_gym.training.practice import Episodes
 from chemlab_gym.training.settings import Settings
 
 _WARMING, _COOLING = 0.02, 0.7  # the shares of a run in which the learning rate rises, and falls to 0
-_UNTAUGHT = 0.1  # the share of that rate for an answer that learns from the reward, whose gradients are far noisier
+_UNTAUGHT = 0.1  # an answer that learns from the reward has far noisier gradients, so its rate falls to this share
 
 
 def schedule(policy: LabPolicy, settings: Settings, progress: float) -> None:
     rate = settings.learning_rate * min(0.1 + progress / _WARMING, 1, (1 - progress) / _COOLING)
     inference, planner = policy.optimizer.param_groups
-    inference["lr"], planner["lr"] = rate * (1 if settings.supervised else _UNTAUGHT), rate * settings.planner_rate
+    inference["lr"] = rate * (1 if settings.supervised else _UNTAUGHT**progress)
+    planner["lr"] = rate * settings.planner_rate
     policy.spread.fill_(settings.first_spread * (settings.last_spread / settings.first_spread) ** progress)
 
 
