@@ -16,6 +16,7 @@ LONGEST = 2  # times its budget: the most that a policy trains on
 _CONTEXT = 2  # operations before each one, on a bench that remembers
 _WEIGHTS = 16  # each reading has this many, so that it may count much for one feature and little for another
 _FINEST = 30.0  # near the low end of its range, a result is resolved this much more finely
+_ROUNDING = 1e-4  # of the budget left, in single precision
 
 
 class Shape(NamedTuple):
@@ -66,22 +67,29 @@ class ReadingSet(BaseFeaturesExtractor):
         return {"features_extractor_class": cls, "features_extractor_kwargs": arguments}
 
     def forward(self, observations: Tensor) -> Tensor:
-        # Without a bench to plan for, a larger budget is best spent as the usual one begins, which it knows far better.
         has_bench = self.shape.head > 1 + self.shape.given or self.shape.context
-        state, entries = self.split(observations, LONGEST if has_bench else 1)
+        state, entries = self.split(observations, usual_first=not has_bench)
         taken = (entries[..., 0] > 0).sum(1)
         entries = entries[:, : max(int(taken.max()), 1)]
         latest = self._windows(entries, self.shape.context)[torch.arange(len(taken)), (taken - 1).clamp(min=0)]
         return self._read(state, self._terms(state, entries).sum(1), latest)
 
-    def split(self, observations: Tensor, most_left: float = LONGEST) -> tuple[Tensor, Tensor]:
-        """The state, which is all but the entries, and the entries (n, turns, entry)."""
+    def split(self, observations: Tensor, usual_first: bool = False) -> tuple[Tensor, Tensor]:
+        """The state, which is all but the entries, and the entries (n, turns, entry).
+
+        With `usual_first`, a larger budget looks like the usual one until that is spent. So it only adds readings.
+        """
         shape, size = self.shape, observations.shape[1]
         turns, rest = divmod(size - shape.head - shape.extra, shape.entry)
         if rest or turns < 1:
             raise ChemLabError(f"no budget gives this network's laboratory an observation of {size} numbers")
-        left = (observations[:, :1] * (turns / shape.turns)).clamp(max=most_left)  # in units of the budget trained on
-        state = torch.cat([left, observations[:, 1 : shape.head], observations[:, size - shape.extra :]], 1)
+        whole = turns / shape.turns  # in units of the budget trained on
+        left = observations[:, :1] * whole
+        if usual_first and whole > 1:
+            of_usual = left - (whole - 1)
+            left = torch.where(of_usual > _ROUNDING, of_usual, left)
+        rest_of_state = observations[:, 1 : shape.head], observations[:, size - shape.extra :]
+        state = torch.cat([left.clamp(max=LONGEST), *rest_of_state], 1)
         return state, observations[:, shape.head : size - shape.extra].reshape(-1, turns, shape.entry)
 
     def along(self, states: Tensor, entries: Tensor) -> Tensor:

@@ -136,6 +136,17 @@ def test_the_estimator_that_answers_plays_no_part_in_training():
     assert same_weights(brief(aids=Aids(design_only=True)), brief(aids=Aids()))
 
 
+@pytest.mark.parametrize("budget", [7, 9, 12, 40])
+def test_a_larger_budget_begins_with_the_readings_of_the_usual_one(budget):
+    agent, times = model_agent(brief().model), []
+    for options in (Options(), Options(budget=budget)):
+        batch = Batch(KINETICS, 20, options)
+        batch.begin(0, np.arange(20))
+        agent(batch)
+        times.append(batch.evidence().readings[:, : KINETICS.budget, 0])
+    assert times[1] == pytest.approx(times[0], rel=1e-4)
+
+
 def test_an_unsupervised_policy_learns_and_is_told_no_right_answer(monkeypatch):
     monkeypatch.delattr(Batch, "right_answers")
     monkeypatch.delattr(Batch, "hidden")
