@@ -30,9 +30,11 @@ class Lab:
     """
 
     def __init__(self, family: str | Family, seed: int | None = None, *, index: int = 0, **options: Any) -> None:
-        batch = Batch(get_family(family), 1, Options.parse(options, also=("seed", "index")) if options else _DEFAULTS)
+        parsed = Options.parse(options, also=("seed", "index")) if options else _DEFAULTS
+        batch = Batch(get_family(family), 1, parsed, probed=False)
         seed = secrets.randbits(128) if seed is None else whole_number("seed", seed)
         batch.begin(seed, 0 if index is None else whole_number("index", index, 0, MAX_COUNT))
+        batch.require_gradable()
         self._attach(batch, 0)
 
     @classmethod

@@ -34,6 +34,7 @@ BY_P, BY_S, BY_CATALYST, BY_POISON, BOUND_BY_P, BOUND_BY_S, BOUND_BY_POISON = ra
 TYPICAL_M, TYPICAL_CATALYST_M = 0.3, 0.003
 PLANT_M, PLANT_HOURS, PLANT_CONVERSION = 2.0, 8.0, 0.9
 MOST_MM = 500.0  # 25 mol%; no plant would run a catalyst that needs more
+SEARCHED_MM = (1e-3, 1e5)  # a pinned catalyst whose least loading lies beyond these has no right answer
 LOADING_WIDTH = 0.1
 PROBE_TIMES, SAMPLE_TIMES = (0.02, 0.1, 0.35, 1.0), (0.08, 0.2, 0.45, 1.0)
 RTOL = 1e-3  # the solver then errs by far less than the finest instrument
@@ -167,7 +168,8 @@ def is_usable(hidden: Any, given: Given) -> bool:
 def plant_catalyst_mM(hidden: Any) -> float:
     """By secants on ln(-ln(S left)) against ln(catalyst), which is nearly straight, kept within a bracket."""
     target = math.log(-math.log(1 - PLANT_CONVERSION))
-    low, high, x = math.log(1e-3), math.log(1e5), math.log(2e3 * PLANT_M / (hidden.turnover_per_h * PLANT_HOURS) + 5)
+    low, high = math.log(SEARCHED_MM[0]), math.log(SEARCHED_MM[1])
+    x = math.log(2e3 * PLANT_M / (hidden.turnover_per_h * PLANT_HOURS) + 5)
     last_x, last_excess = math.nan, math.nan
     for _ in range(60):
         excess = math.log(-math.log(clip(1 - in_the_plant(hidden, math.exp(x)), 1e-4, 1 - 1e-9))) - target
@@ -175,7 +177,8 @@ def plant_catalyst_mM(hidden: Any) -> float:
         slope = (excess - last_excess) / (x - last_x)
         step = excess / (slope if slope > 0.3 else 1.0)
         if abs(step) < 2e-3 or high - low < 2e-3:
-            return math.exp(clip(x - step, low, high))
+            found = math.exp(clip(x - step, low, high))
+            return found if 1.01 * SEARCHED_MM[0] < found < 0.99 * SEARCHED_MM[1] else math.nan
         last_x, last_excess, x = x, excess, x - step if low < x - step < high else (low + high) / 2
     return math.nan
 

@@ -12,10 +12,9 @@ from chemlab_gym.engine.draws import derive, uniform
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.jit.intrinsics import build, load, store
 from chemlab_gym.engine.ledger import Evidence, Floats
-from chemlab_gym.engine.pins import no_pins
 from chemlab_gym.engine.reward import accuracy_of, bells, graded, right_answer
 from chemlab_gym.engine.steps import tamed
-from chemlab_gym.engine.tasks import draw_hidden
+from chemlab_gym.engine.tasks import draw_hidden, no_pins
 
 _PICKS = 256
 _RECIPE_PICKS = 16  # each takes a search for its best recipe

@@ -1,7 +1,5 @@
 """Whether hidden values are ones that a family's prior could have drawn."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,10 +7,9 @@ from chemlab_gym.bayes.belief import count_structures
 from chemlab_gym.bayes.model import hidden_at
 from chemlab_gym.bayes.prior import prior_positions
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.compiler import kernel
-from chemlab_gym.engine.jit.intrinsics import load
 from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.engine.tasks import keep_admitted
 
 _STARTS, _MOST_STARTS = 64, 8192  # for each structure, and in all
 _STEPS, _PROBE, _CLOSE = 20, 1e-6, 1e-5
@@ -21,7 +18,7 @@ _STEPS, _PROBE, _CLOSE = 20, 1e-6, 1e-5
 def within_prior(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bool_]:
     """For each of n tasks."""
     within = _has_draws(family, hidden, given) if family.prior else _in_range(family, hidden)
-    kernel(family, _keep_admitted)(np.ascontiguousarray(hidden), np.ascontiguousarray(given), within)
+    kernel(family, keep_admitted)(np.ascontiguousarray(hidden), np.ascontiguousarray(given), within)
     return within
 
 
@@ -55,8 +52,3 @@ def _has_draws(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bool
         slopes = (misses(draws[:, None] + probes * np.eye(draws.shape[1])) - miss) / probes
         draws = np.clip(draws - (miss @ np.linalg.pinv(slopes, 1e-6))[:, 0], -1, 1)
     return np.array(np.abs(misses(draws[:, None])).max(axis=(1, 2)) < _CLOSE)
-
-
-def _keep_admitted(chem: Chemistry, hidden: Any, given: Any, within: Any) -> None:
-    for i in range(len(within)):
-        within[i] = within[i] and chem.admits(load(chem.Hidden, hidden[i]), load(chem.Given, given[i]))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine import steps
+from chemlab_gym.engine.gradable import PROBES, refuse_ungradable
 from chemlab_gym.engine.jit.compiler import kernel, run_unchecked
 from chemlab_gym.engine.ledger import (
     NO_AUTORESET,
@@ -22,7 +23,8 @@ from chemlab_gym.engine.ledger import (
     Outcome,
     slot_type,
 )
-from chemlab_gym.engine.pins import no_pins, pins_of
+from chemlab_gym.engine.pins import pins_of
+from chemlab_gym.engine.tasks import no_pins
 from chemlab_gym.engine.threads import Threads
 from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown, shown
 from chemlab_gym.options import MAX_BUDGET, MAX_COUNT, Options, factor, stream_keys, whole_number
@@ -56,7 +58,8 @@ def _blank(family: Family, budget: int, is_train: bool, noise: float, tolerance:
 
 
 class Batch:
-    def __init__(self, family: Family, size: int, options: Options, threads: int = 1) -> None:
+    def __init__(self, family: Family, size: int, options: Options, threads: int = 1, *, probed: bool = True) -> None:
+        """Pins and ranges are tried out on a few tasks. Unless `probed`, the caller is to `require_gradable`."""
         self.family = family = family.at_level(options.level)
         self.size, self.options, self.budget = size, options, options.budget or family.budget
         self.split_noise = family.challenge_noise if options.split == "challenge" else 1
@@ -82,6 +85,21 @@ class Batch:
         self.started = False  # whether every slot has a seed
         self.noise = np.empty(size)  # as the user set it, without the split's factor
         self.noise.fill(options.noise)
+        if probed and (options.given or options.hidden):
+            self._probe(family, options.split, self._ledger.pins.tobytes(), len(pins))
+
+    @staticmethod
+    @lru_cache(256)
+    def _probe(family: Family, split: str, pins: bytes, rows: int) -> None:
+        batch = Batch(family, PROBES, Options(split))
+        batch._ledger = batch._ledger._replace(pins=np.frombuffer(pins).reshape(rows, -1).copy())
+        batch.begin(0, np.arange(PROBES))
+        refuse_ungradable(family, batch.right_answers, batch.grades_for)
+
+    def require_gradable(self) -> None:
+        """Refuse pins or ranges under which one of the running tasks has no right answer."""
+        if self.options.given or self.options.hidden:
+            refuse_ungradable(self.family, self.right_answers, self.grades_for)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.endswith("_kernel")}

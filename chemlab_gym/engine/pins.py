@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,12 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.declaration.quantities import Choice, Quantity
 from chemlab_gym.declaration.ranges import Range, given_ranges, hidden_ranges
-from chemlab_gym.engine.jit.compiler import kernel
+from chemlab_gym.engine.fairness import made_fair
 from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, Floats
 from chemlab_gym.engine.scales import position_of, scale_of
-from chemlab_gym.engine.tasks import ABSENT, HIGH, LOW, MIDDLE, OPTIONS, PIN, draws_needed
+from chemlab_gym.engine.tasks import ABSENT, HIGH, LOW, MIDDLE, OPTIONS, PIN, no_pins, sections
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.options import Options, pinned
-
-_PROBES, _RAREST = 20, 1000  # so many tasks must turn up in so many draws each, or an episode might fail to begin
-
-
-def no_pins(family: Family, options: int = 0) -> Floats:
-    return np.full((len(family.given) + len(family.hidden) + len(family.draws), OPTIONS + options), math.nan)
 
 
 def pins_of(family: Family, options: Options) -> Floats:
@@ -31,9 +24,12 @@ def pins_of(family: Family, options: Options) -> Floats:
         return no_pins(family)
     given, hidden = given_ranges(family, options.given), hidden_ranges(family, options.hidden)
     pins = no_pins(family, max(map(len, (*given.values(), *hidden.values())), default=0))
-    of_given, of_hidden, of_draws = np.split(pins, [len(family.given), len(family.given) + len(family.hidden)])
+    of_given, of_hidden, of_draws = sections(family, pins)
     _pin(of_given, family.given, {name: v for name, v in pinned(options.given).items() if name not in family.tabulated})
-    _pin(of_hidden, family.hidden, {name: v for name, v in pinned(options.hidden).items() if name not in hidden})
+    values = {name: value for name, value in pinned(options.hidden).items() if name not in hidden}
+    _pin(of_hidden, family.hidden, values)
+    if family.prior:  # a value that is a draw as well takes along what follows from it
+        _pin(of_draws, family.draws, {name: value for name, value in values.items() if name in family.draws})
     _check_table(family, options.given or {}, of_given[:, PIN].tolist())
     for name, ends in given.items():
         _check_visible(name, family.given[name], ends)
@@ -44,9 +40,7 @@ def pins_of(family: Family, options: Options) -> Floats:
         if family.prior and name in family.hidden and not isinstance(family.hidden[name], Choice):
             absent = 0.0 if family.hidden[name].when else math.nan
             of_hidden[family.hidden.spans[name].start, [LOW, HIGH, ABSENT]] = *ends, absent
-    if hidden and (family.prior or family.admits):
-        _check_reachable(family, options, pins, list(hidden))
-    return pins
+    return made_fair(family, options, pins, list(hidden))
 
 
 def _pin(rows: Floats, fields: Fields, values: Mapping[str, object]) -> None:
@@ -84,20 +78,3 @@ def _check_visible(name: str, quantity: Quantity, ends: Range) -> None:
             f"{name}: an observation cannot show all of {ends[0]:g} to {ends[1]:g}; it reaches only twice the width of "
             f"the family's range, {quantity.low:g} to {quantity.high:g}, beyond either end"
         )
-
-
-def _check_reachable(family: Family, options: Options, pins: Floats, names: list[str]) -> None:
-    noise = options.noise * (family.challenge_noise if options.split == "challenge" else 1)
-    if _is_reachable(family, float(noise), pins.tobytes(), len(pins), options.split == "train"):
-        return
-    causes = [f"it admits only those where {family.admits.rule}"] if family.admits else []
-    if derived := [name for name in names if name not in family.draws] or (names if not causes else []):
-        causes.append(f"{', '.join(derived)} follows from what is given and from {', '.join(family.draws)}")
-        causes.append("a range for one of those moves it further")
-    raise ChemLabError(f"too few tasks lie in these ranges, under 1 in {_RAREST:,}: {'; '.join(causes)}")
-
-
-@lru_cache(256)
-def _is_reachable(family: Family, noise: float, pins: bytes, rows: int, is_train: bool) -> bool:
-    table, most = np.frombuffer(pins).reshape(rows, -1).copy(), _PROBES * _RAREST
-    return bool(kernel(family, draws_needed)(noise, table, is_train, _PROBES, most) < most)

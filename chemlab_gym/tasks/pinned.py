@@ -63,7 +63,7 @@ class PinnedTask:
     def check(self) -> None:
         """Refuse values that make no problem. This compiles the family."""
         if self._options.hidden or self._options.given:
-            self._check_solvable()
+            self._lab()
         if not self._has_seed and (drawn := self._drawn()):
             raise ChemLabError(f"give a seed, or under hidden a value for {', '.join(drawn)}")
 
@@ -80,12 +80,6 @@ class PinnedTask:
 
     def _lab(self, **changes: Any) -> Lab:
         return Lab(self.family, self._seed, index=self._index, **vars(self._options) | changes)
-
-    def _check_solvable(self) -> None:
-        grade = grade_of_solution(self._lab())
-        if not grade.accuracy > 0.99:
-            why = f" ({grade.error})" if grade.error else ""
-            raise ChemLabError(f"with these hidden and given values no answer is right{why}")
 
 
 def is_pinned(params: Mapping[str, Any]) -> bool:

@@ -18,7 +18,7 @@ def secrecy_faults(family: Family) -> Iterator[str]:
     """Twins are given the same and do the same, and differ only in what is hidden."""
     random, betrayers = np.random.default_rng(0), set()
     for visit, numbers in enumerate(first_tasks(family, "eval", _VISITS).evidence().given.tolist()):
-        twins = Batch(family, _TWINS, Options(given=family.given.to_values(numbers)))
+        twins = Batch(family, _TWINS, Options(given=family.given.to_values(numbers)), probed=False)
         twins.begin(visit, np.arange(_TWINS))
         betrayers |= _differing(twins)
         # An agent can choose a limit exactly, and often does.

@@ -3,11 +3,12 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import count, islice
 from typing import Any
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.engine.pins import pins_of
+from chemlab_gym.engine.batch import Batch
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import BRIEFINGS, MAX_COUNT, Options, pinned, whole_number
@@ -161,7 +162,8 @@ class FamilyTasks(TaskSet):
 def _check_pins(family: Family, options: Options) -> None:
     """Now, and not when the family's turn comes."""
     try:
-        pins_of(family, options)
+        if options.given or options.hidden:
+            Batch(family, 1, replace(options, level=None))
     except ChemLabError as error:
         raise ChemLabError(f"{family.name}: {error}") from None
 

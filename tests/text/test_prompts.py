@@ -46,7 +46,8 @@ def test_copying_the_prompt_scores_nothing(family, mode):
 def test_the_prompt_is_the_same_whatever_is_hidden(family, mode):
     """Pinned, because drawn hidden values change only together with what is given."""
     truths = [Lab(family, seed).submit().truth for seed in (1, 2)]
-    first, second = (LabEpisode(Lab(family, SEED, salt=SALT, hidden=truth), mode) for truth in truths)
+    given = Lab(family, 1).given
+    first, second = (LabEpisode(Lab(family, SEED, salt=SALT, hidden=truth, given=given), mode) for truth in truths)
     assert first.prompt() == second.prompt()
     assert first.toolbox.schemas() == second.toolbox.schemas()
     assert str(SEED) not in first.prompt()
@@ -56,7 +57,8 @@ def test_the_prompt_is_the_same_whatever_is_hidden(family, mode):
 @every_family
 def test_a_single_turn_tells_only_readings_and_what_the_family_gives(family):
     truths = [Lab(family, seed).submit().truth for seed in (1, 2)]
-    episodes = [LabEpisode(Lab(family, SEED, hidden=truth), "single-turn") for truth in truths]
+    given = Lab(family, 1).given
+    episodes = [LabEpisode(Lab(family, SEED, hidden=truth, given=given), "single-turn") for truth in truths]
     settings = [list(map(family.apparatus.without_result, one.lab.readings)) for one in episodes]
     assert settings[0] == settings[1]
     told = tuple(f"- {name} = " for name in family.single_turn_gives)
