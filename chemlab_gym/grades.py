@@ -9,6 +9,7 @@ from chemlab_gym.declaration.fields import Declared, Values
 from chemlab_gym.declaration.groups import Probabilities, Subset
 from chemlab_gym.declaration.parts import Bell
 from chemlab_gym.declaration.quantities import Quantity
+from chemlab_gym.declaration.widths import overall_error
 from chemlab_gym.declaration.wording import brief
 from chemlab_gym.errors import printable
 
@@ -20,7 +21,7 @@ class Grade:
     """What an answer earned, and why. It displays as two small tables.
 
     Attributes:
-        reward: From 0 to 1.
+        reward: The `score`, or with `reward="shaped"` the `shaped` reward.
         parts: The score of each part, from 0 to 1: `accuracy`, `design`, `consistency`, then any that the family names.
         error: Why the answer was invalid, if it was.
         answer: As submitted; None when it was invalid.
@@ -28,6 +29,9 @@ class Grade:
         truth: The hidden values.
         family: The laboratory.
         given: What the agent was told of the task.
+        score: From 0 to 1. It is the one to report, and what the tables explain.
+        shaped: From 0 to 1, with a slope however wrong the answer is. It is the one to train on.
+        errors: The size of each error, in widths, by name. All are infinite for an invalid answer.
     """
 
     reward: float
@@ -38,6 +42,9 @@ class Grade:
     truth: Values
     family: Family
     given: Values
+    score: float
+    shaped: float
+    errors: dict[str, float]
 
     @property
     def accuracy(self) -> float:
@@ -64,7 +71,10 @@ class Grade:
         scores = {part: f"{score:.3f}" for part, score in self.parts.items()}
         scores["consistency"] = f"accuracy x {scores['consistency']}"
         parts = [row(part, scores[part], *points) for part, points in self.points.items()]
-        return [("part", "score", "points", "out of", "lost"), *parts, row("reward", "", self.reward, 1)]
+        totals = [row("reward", "", self.score, 1)]
+        if self.reward != self.score:
+            totals = [row("score", "", self.score, 1), row("shaped reward", "", self.shaped, 1)]
+        return [("part", "score", "points", "out of", "lost"), *parts, *totals]
 
     def answer_table(self, *others: Values | None) -> Rows:
         """The answer, and any `others`, beside the right one; then any hidden values that were not asked for."""
@@ -89,11 +99,11 @@ class Grade:
             family.Hidden(*family.hidden.to_numbers(self.truth, {})),
             family.Given(*family.given.to_numbers(self.given, {})),
         )
-        bells = [part for part in (family.accuracy, family.design, family.consistency) if isinstance(part, Bell)]
+        errors = [overall_error(part) for part in family.all_parts.values() if isinstance(part, Bell)]
 
         def is_unscored(name: str, quantity: Quantity) -> bool:
             others = (right._replace(**{name: float(end)}) for end in (quantity.low, quantity.high))
-            return all(bell.error(other, *task) == bell.error(right, *task) for other in others for bell in bells)
+            return all(error(other, *task) == error(right, *task) for other in others for error in errors)
 
         try:
             return [name for name, q in family.hidden.items() if name in family.answers and is_unscored(name, q)]

@@ -25,8 +25,8 @@ _DEFAULTS = Options()
 class Lab:
     """A visit to a laboratory: take readings with `measure`, then `submit` an answer.
 
-    The options are `split`, `salt`, `budget`, `level`, `noise`, `tolerance` and `replicate`. `given` and `hidden` pin
-    values in place of drawn ones, or give ranges to draw them from. Without a seed the task is a fresh one.
+    The options are `split`, `salt`, `budget`, `level`, `noise`, `tolerance`, `replicate` and `reward`. `given` and
+    `hidden` pin values in place of drawn ones, or give ranges to draw from. Without a seed the task is a fresh one.
     """
 
     def __init__(self, family: str | Family, seed: int | None = None, *, index: int = 0, **options: Any) -> None:
@@ -151,44 +151,49 @@ class Lab:
 
     def _refused(self, setting: list[float], refusal: int) -> EpisodeError:
         operation = self.family.apparatus.operation_in(setting)
-        if refusal == NOT_NOW and operation.needs:
+        if refusal == NOT_NOW and operation.needs:  # limits that leave no room were refused as the setting was read
             return EpisodeError(f"{operation.name} is not possible now; it needs: {operation.needs.rule}")
         if not self.remaining:
             return EpisodeError(f"the budget of {self.budget} is spent; submit an answer")
         cost = self._slot.cost(setting)
         return EpisodeError(
-            f"this {operation.name} costs {cost:.6g}, and only {self.remaining:.6g} of the budget is left"
+            f"this {operation.name} costs {cost:.10g}, and only {self.remaining:.10g} of the budget is left"
         )
 
     def submit(self, /, **answer: Any) -> Grade:
         """End the episode. An invalid answer scores 0, and the grade's `error` names the field."""
-        reward, parts = self.hand_in(answer)
-        parts.pop("error", None)
-        return self._grade(reward, parts)
+        self._submit(answer)
+        return self._grade()
 
     def check(self, answer: Mapping[str, Any]) -> list[float]:
         """Raise if an answer is invalid, which depends on nothing hidden. Gives its numbers in order."""
         return self.family.answers.to_numbers(answer, self.family.answer_limits)
 
     def hand_in(self, answer: Mapping[str, Any]) -> tuple[float, Values]:
-        """`submit`, giving only what an agent may be told: the reward, and its parts with any `error`."""
+        """`submit`, giving the reward and the `info` of an environment's last step, and not the truth."""
+        self._submit(answer)
+        reward, *others = self._slot.grade
+        info: Values = dict(zip(self.family.info_names, others))  # noqa: B905 (a keyword would double its time)
+        return reward, info if self._error is None else info | {"error": self._error}
+
+    def _submit(self, answer: Mapping[str, Any]) -> None:
         self._slot.require_running()
+        self._error = None
         try:
             numbers = self.check(answer)
         except ChemLabError as error:
-            return self.forfeit(str(error))
+            self.forfeit(str(error))
+            return
         try:
             self._slot.submit(numbers)
         except ChemLabError as error:
             raise self._fault(error) from error
-        return self._scores()
 
-    def forfeit(self, reason: str) -> tuple[float, Values]:
+    def forfeit(self, reason: str) -> None:
         """End the episode with no valid answer."""
         self._slot.require_running()
         self._slot.forfeit()
         self._error = reason
-        return 0.0, {**dict.fromkeys(self.family.part_names, 0.0), "error": reason}
 
     @property
     def error(self) -> str | None:
@@ -198,28 +203,29 @@ class Lab:
     @property
     def grade(self) -> Grade | None:
         """None until the episode is over."""
-        return self._grade(*self._scores()) if self.done else None
+        return self._grade() if self.done else None
 
     def reset(self, **options: Any) -> None:
         """Start the same task again. `replicate`, `noise` and `tolerance` may change, and `index` picks another."""
         self._slot.restart(**options)
 
-    def _scores(self) -> tuple[float, Values]:
-        reward, *parts = self._slot.grade
-        return reward, dict(zip(self.family.part_names, parts))  # noqa: B905 (a keyword would double its time)
-
-    def _grade(self, reward: float, parts: Values) -> Grade:
+    def _grade(self) -> Grade:
         family, (answer, right, hidden, given) = self.family, self._slot.revealed()
+        reward, *numbers = self._slot.grade
+        score, shaped, *errors = numbers[len(family.part_names) :]
         is_valid = not math.isnan(answer[0])
         return Grade(
             reward,
-            parts,
+            dict(zip(family.part_names, numbers)),  # noqa: B905
             None if is_valid else self._error,
             family.answers.to_values(answer) if is_valid else None,
             family.answers.to_values(right),
             family.hidden.to_values(hidden),
             family,
             family.given.to_values(given),
+            score,
+            shaped,
+            dict(zip(family.error_names, errors)),  # noqa: B905
         )
 
     def plot(self, **options: Any) -> "Figure":
@@ -259,12 +265,13 @@ def grade(
     readings: Iterable[Mapping[str, Any]] = (),
     tolerance: float = 1.0,
     level: int | None = None,
+    reward: str = "score",
 ) -> Grade:
     """Grade an answer to a problem. Of the readings, only the settings count, for the design credit."""
     family = get_family(family).at_level(level)
     settings = list(map(family.apparatus.without_result, readings)) if family.design else []
     budget = None if family.apparatus.has_costs else max(len(settings), 1)
-    lab = Lab(family, 0, hidden=hidden, given=given, tolerance=tolerance, budget=budget)
+    lab = Lab(family, 0, hidden=hidden, given=given, tolerance=tolerance, budget=budget, reward=reward)
     options = slot_of(lab).batch.options
     hidden, given = pinned(options.hidden), pinned(options.given)  # a range leaves its value open
     missing = [name for name in family.hidden.to_values(slot_of(lab).hidden) if name not in hidden]

@@ -11,6 +11,7 @@ from typing import Any, Self
 from chemlab_gym.errors import ChemLabError, shown, unknown
 
 SPLITS = ("train", "eval", "challenge")
+REWARDS = ("score", "shaped")  # the one that ranks experts, and the one that has a slope everywhere
 BRIEFINGS = ("open", "closed")  # of a prompt: with the equations, priors and noise, or without
 SALT_VARIABLE = "CHEMLAB_SALT"
 # Exported episodes hold answers, so by default they are of tasks that nothing else deals by default.
@@ -31,6 +32,7 @@ class Options:
     given: Mapping[str, Any] | None = None  # by name, a value to pin or a range to draw from
     hidden: Mapping[str, Any] | None = field(default=None, repr=False)
     level: int | None = None  # of a family that has levels; by default 2
+    reward: str = "score"
 
     @classmethod
     def parse(cls, options: Mapping[str, Any], also: tuple[str, ...] = ()) -> Self:
@@ -43,6 +45,8 @@ class Options:
     def __post_init__(self) -> None:
         if not isinstance(self.split, str) or self.split not in SPLITS:
             raise unknown("split", self.split, SPLITS)
+        if not isinstance(self.reward, str) or self.reward not in REWARDS:
+            raise unknown("reward", self.reward, REWARDS)
         if not isinstance(self.salt, str):
             raise ChemLabError(f"salt must be a string, not {type(self.salt).__name__}")
         vars(self).update(

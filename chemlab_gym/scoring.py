@@ -6,6 +6,7 @@ from chemlab_gym import exact
 
 LN2 = exact.log(2)
 LN10 = exact.log(10)
+_FAR = 100.0  # widths
 _LN_SQRT_2PI = 0.5 * exact.log(2 * math.pi)
 
 
@@ -35,6 +36,16 @@ def rms(*errors: float) -> float:
 def bell(error: float) -> float:
     """exp(-error^2 / 2). Beyond 37 widths that is subnormal, and slow to compute, so it is taken as 0."""
     return 0.0 if abs(error) > 37 else math.exp(-0.5 * error * error)
+
+
+def closeness(error: float) -> float:
+    """The shaped reward's bell: 1 at no error, 0.52 at 10 widths and 0.15 at 100, and never flat."""
+    return math.log(1 + _FAR / math.sqrt(1 + error * error)) / math.log(1 + _FAR)
+
+
+def headway(share: float) -> float:
+    """1 / (1 - ln share), for a share of the best. It is the share itself near 1, and tells 0.001 from 0.000001."""
+    return 0.0 if share <= 0 else 1.0 if share >= 1 else 1 / (1 - math.log(share))
 
 
 def spherical(probabilities: tuple[float, ...], true_option: float) -> float:

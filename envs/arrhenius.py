@@ -9,7 +9,7 @@ from chemlab_gym.declaration.instruments import Noise, Reading
 from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, Next, NoiseLevel, Reciprocal
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import LN2, LN10, log_error, rms
+from chemlab_gym.scoring import LN2, LN10, log_error
 
 R = 8.314462618e-3  # kJ/(mol K)
 
@@ -92,13 +92,16 @@ def solve(hidden: Hidden, given: Given, follow_up: Setting) -> Answer:
     return Answer(hidden.activation_energy_kj_mol, k, LN2 / k, follow_up.temperature_K)
 
 
-def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
-    energy = log_error(answer.activation_energy_kj_mol, hidden.activation_energy_kj_mol)
-    rate = math.log(answer.predicted_rate_constant_s_inv) - ln_k(hidden, given, Setting(given.target_temperature_K))
-    return rms(energy / ENERGY_WIDTH, rate / RATE_WIDTH)
+def energy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return log_error(answer.activation_energy_kj_mol, hidden.activation_energy_kj_mol) / ENERGY_WIDTH
 
 
-def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def rate_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    in_storage = ln_k(hidden, given, Setting(given.target_temperature_K))
+    return (math.log(answer.predicted_rate_constant_s_inv) - in_storage) / RATE_WIDTH
+
+
+def half_life_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     return log_error(answer.predicted_half_life_s, LN2 / answer.predicted_rate_constant_s_inv) / HALF_LIFE_WIDTH
 
 
@@ -131,7 +134,7 @@ ARRHENIUS = Family(
     solve=solve,
     accuracy=Bell(
         0.72,
-        accuracy_error,
+        {"activation_energy": energy_error, "rate_constant": rate_error},
         f"rms(ln(your Ea / true Ea) / {ENERGY_WIDTH}, ln(your k / true k at target_temperature_K) / {RATE_WIDTH})",
     ),
     design=Leverage(
@@ -145,7 +148,7 @@ ARRHENIUS = Family(
     ),
     free_design=True,
     consistency=Bell(
-        0.13, consistency_error, f"ln(predicted_half_life_s / the half-life of your k) / {HALF_LIFE_WIDTH}"
+        0.13, {"half_life": half_life_error}, f"ln(predicted_half_life_s / the half-life of your k) / {HALF_LIFE_WIDTH}"
     ),
 )
 

@@ -8,7 +8,7 @@ from chemlab_gym.declaration.instruments import Noise, Reading
 from chemlab_gym.declaration.parts import Bell
 from chemlab_gym.declaration.quantities import Linear, Log, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import LN10, log_error, rms
+from chemlab_gym.scoring import LN10, log_error
 
 PH_WIDTH = 0.04
 CONCENTRATION_WIDTH = 0.05
@@ -81,17 +81,20 @@ def volume_mL(recipe: Answer) -> float:
     return recipe.acid_stock_mL + recipe.base_stock_mL + recipe.water_mL
 
 
-def accuracy_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
+def ph_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
+    return (ph(hidden, given, recipe) - given.target_pH) / PH_WIDTH
+
+
+def concentration_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
     total_mmol = recipe.acid_stock_mL * given.acid_stock_M + recipe.base_stock_mL * given.base_stock_M
-    concentration = log_error(total_mmol, given.target_concentration_M * volume_mL(recipe))
-    return rms((ph(hidden, given, recipe) - given.target_pH) / PH_WIDTH, concentration / CONCENTRATION_WIDTH)
+    return log_error(total_mmol, given.target_concentration_M * volume_mL(recipe)) / CONCENTRATION_WIDTH
 
 
 def volume_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
     return log_error(volume_mL(recipe), given.target_volume_mL) / VOLUME_WIDTH
 
 
-def consistency_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
+def prediction_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
     return (recipe.predicted_pH - ph(hidden, given, recipe)) / PREDICTION_WIDTH
 
 
@@ -122,13 +125,17 @@ BUFFER = Family(
     solve=solve,
     accuracy=Bell(
         0.72,
-        accuracy_error,
+        {"pH": ph_error, "concentration": concentration_error},
         f"rms((the recipe's true pH - target_pH) / {PH_WIDTH}, ln(its total concentration / "
         f"target_concentration_M) / {CONCENTRATION_WIDTH})",
     ),
-    design=Bell(0.14, volume_error, f"ln(the sum of your three volumes / target_volume_mL) / {VOLUME_WIDTH}"),
+    design=Bell(
+        0.14, {"volume": volume_error}, f"ln(the sum of your three volumes / target_volume_mL) / {VOLUME_WIDTH}"
+    ),
     free_design=True,
-    consistency=Bell(0.14, consistency_error, f"(predicted_pH - the recipe's true pH) / {PREDICTION_WIDTH}"),
+    consistency=Bell(
+        0.14, {"prediction": prediction_error}, f"(predicted_pH - the recipe's true pH) / {PREDICTION_WIDTH}"
+    ),
 )
 
 

@@ -24,7 +24,7 @@ from chemlab_gym.declaration.parts import Bell
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, NoiseLevel
 from chemlab_gym.envs.buffer import BUFFER, PREDICTION_WIDTH
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import LN10, log_error, rms
+from chemlab_gym.scoring import LN10, log_error
 
 # The buffers of the biochemist's bench, each with the step that works near pH 7.
 STEPS = {"phosphate": 1, "HEPES": 1, "MOPS": 0, "TES": 0, "ACES": 0, "imidazole": 0, "triethanolamine": 0, "tris": 0}
@@ -162,13 +162,16 @@ def recipe_ph(recipe: Answer, hidden: Hidden, given: Given) -> float:
     return true_ph(hidden, given, recipe, volume_mL(recipe)) if volume_mL(recipe) > 0 else math.inf
 
 
-def accuracy_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
+def ph_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
+    return (recipe_ph(recipe, hidden, given) - given.target_pH) / PH_WIDTH
+
+
+def concentration_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
     total_mmol = recipe.acid_stock_mL * given.acid_stock_M + recipe.base_stock_mL * hidden.true_base_stock_M
-    concentration = log_error(total_mmol, given.target_concentration_M * volume_mL(recipe))
-    return rms((recipe_ph(recipe, hidden, given) - given.target_pH) / PH_WIDTH, concentration / CONCENTRATION_WIDTH)
+    return log_error(total_mmol, given.target_concentration_M * volume_mL(recipe)) / CONCENTRATION_WIDTH
 
 
-def consistency_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
+def prediction_error(recipe: Answer, hidden: Hidden, given: Given) -> float:
     return (recipe.predicted_pH - recipe_ph(recipe, hidden, given)) / PREDICTION_WIDTH
 
 
@@ -209,12 +212,14 @@ BUFFER_REAL = replace(
     solve=solve,
     accuracy=Bell(
         _ACCURACY,
-        accuracy_error,
+        {"pH": ph_error, "concentration": concentration_error},
         f"rms((the recipe's true pH - target_pH) / {PH_WIDTH}, ln(its total concentration / "
         f"target_concentration_M) / {CONCENTRATION_WIDTH})",
     ),
     free_design=False,
-    consistency=Bell(_CONSISTENCY, consistency_error, f"(predicted_pH - the recipe's true pH) / {PREDICTION_WIDTH}"),
+    consistency=Bell(
+        _CONSISTENCY, {"prediction": prediction_error}, f"(predicted_pH - the recipe's true pH) / {PREDICTION_WIDTH}"
+    ),
 )
 
 

@@ -110,15 +110,32 @@ def solve(hidden: Hidden, given: Given, follow_up: Setting) -> Answer:
     return Answer(kind, vmax, km, ki, follow_up.substrate_mM, follow_up.inhibitor_uM, rate(hidden, given, follow_up))
 
 
+def kind_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return 0.0 if answer.inhibition == hidden.inhibition else math.inf
+
+
+def vmax_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return log_error(answer.vmax_uM_per_min, hidden.vmax_uM_per_min) / VMAX_WIDTH
+
+
+def km_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return log_error(answer.km_mM, hidden.km_mM) / KM_WIDTH
+
+
+def ki_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    """Where there is no Ki, the right answer is to say so."""
+    if hidden.inhibition == NONE:
+        return kind_error(answer, hidden, given)
+    return log_error(answer.ki_uM, hidden.ki_uM) / KI_WIDTH
+
+
 def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
-    vmax = log_error(answer.vmax_uM_per_min, hidden.vmax_uM_per_min) / VMAX_WIDTH
-    km = log_error(answer.km_mM, hidden.km_mM) / KM_WIDTH
-    ki = log_error(answer.ki_uM, hidden.ki_uM) / KI_WIDTH
-    error = rms(vmax, km) if hidden.inhibition == NONE else rms(vmax, km, ki)
-    return error if answer.inhibition == hidden.inhibition else math.inf
+    vmax, km = vmax_error(answer, hidden, given), km_error(answer, hidden, given)
+    error = rms(vmax, km) if hidden.inhibition == NONE else rms(vmax, km, ki_error(answer, hidden, given))
+    return error + kind_error(answer, hidden, given)
 
 
-def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     implied = rate(answer, given, Setting(answer.next_substrate_mM, answer.next_inhibitor_uM))
     return signal_error(answer.predicted_rate_uM_per_min, implied, RATE_FLOOR) / PREDICTION_WIDTH
 
@@ -149,9 +166,10 @@ ENZYME = Family(
     solve=solve,
     accuracy=Bell(
         0.70,
-        accuracy_error,
+        {"inhibition": kind_error, "vmax": vmax_error, "km": km_error, "ki": ki_error},
         f"rms(ln(your Vmax / true Vmax) / {VMAX_WIDTH}, ln(your Km / true Km) / {KM_WIDTH}, ln(your Ki / true Ki) / "
         f"{KI_WIDTH}), without the Ki term if there is no inhibition; infinite if the kind of inhibition is wrong",
+        overall=accuracy_error,
     ),
     design=Leverage(
         0.15,
@@ -166,7 +184,7 @@ ENZYME = Family(
     ),
     consistency=Bell(
         0.15,
-        consistency_error,
+        {"prediction": prediction_error},
         f"(predicted_rate_uM_per_min - v) / (v + {RATE_FLOOR}) / {PREDICTION_WIDTH}, where v is the rate that your "
         "kind of inhibition and constants give at next_substrate_mM and next_inhibitor_uM",
     ),

@@ -66,15 +66,27 @@ def solve(hidden: Hidden, given: Given, follow_up: Setting) -> Answer:
     return Answer(k, LN2 / k, follow_up.time_min, absorbance(hidden, given, follow_up))
 
 
-def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def rate_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     return log_error(answer.rate_constant_per_min, hidden.rate_constant_per_min) / RATE_WIDTH
 
 
-def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def inconsistencies(answer: Answer, given: Given) -> tuple[float, float]:
+    """Of the half-life and of the prediction, against what the answer's own k implies."""
     implied = solve(Hidden(answer.rate_constant_per_min), given, Setting(answer.next_measurement_min))
     half_life = log_error(answer.half_life_min, implied.half_life_min)
-    prediction = signal_error(answer.predicted_absorbance, implied.predicted_absorbance, ABSORBANCE_FLOOR)
-    return rms(half_life, prediction) / CONSISTENCY_WIDTH
+    return half_life, signal_error(answer.predicted_absorbance, implied.predicted_absorbance, ABSORBANCE_FLOOR)
+
+
+def half_life_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return inconsistencies(answer, given)[0] / CONSISTENCY_WIDTH
+
+
+def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return inconsistencies(answer, given)[1] / CONSISTENCY_WIDTH
+
+
+def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return rms(*inconsistencies(answer, given)) / CONSISTENCY_WIDTH
 
 
 KINETICS = Family(
@@ -96,14 +108,15 @@ KINETICS = Family(
     noise=Noise(noise_sd, "Gaussian, with standard deviation noise_sd"),
     notes=fraction_left,
     solve=solve,
-    accuracy=Bell(0.55, accuracy_error, f"ln(your k / true k) / {RATE_WIDTH}"),
+    accuracy=Bell(0.55, {"rate_constant": rate_error}, f"ln(your k / true k) / {RATE_WIDTH}"),
     design=Leverage(0.20, 2, "(dA/dk)^2 at next_measurement_min, for the true k", sensitivity, lifetime),
     free_design=True,
     consistency=Bell(
         0.25,
-        consistency_error,
+        {"half_life": half_life_error, "prediction": prediction_error},
         f"rms(ln(half_life_min / the half-life of your k), (predicted_absorbance - A) / (A + {ABSORBANCE_FLOOR})) "
         f"/ {CONSISTENCY_WIDTH}, where A is the absorbance that your k gives at next_measurement_min",
+        overall=consistency_error,
     ),
 )
 

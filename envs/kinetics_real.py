@@ -1,6 +1,7 @@
 """First-order kinetics in one real run: the amplitude and baseline are unknown, and a bubble may cross the beam."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, NamedTuple
 
@@ -97,13 +98,13 @@ def solve(hidden: Hidden, given: Given, follow_up: Setting) -> Answer:
     return ideal.solve(reaction, known, ideal.Setting(follow_up.time_min))
 
 
-def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def rate_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     return log_error(answer.rate_constant_per_min, hidden.rate_constant_per_min) / RATE_WIDTH
 
 
-def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
-    reaction, known = as_ideal(hidden, given)
-    return ideal.consistency_error(answer, reaction, known)
+def on_this_run(error: Callable[..., float]) -> Callable[..., float]:
+    """An error of the ideal family, with the true baseline and amplitude."""
+    return lambda answer, hidden, given: error(answer, *as_ideal(hidden, given))
 
 
 _ACCURACY, _DESIGN, _CONSISTENCY = KINETICS.weights
@@ -135,7 +136,7 @@ KINETICS_REAL = replace(
     ),
     notes=nominal_fraction_left,
     solve=solve,
-    accuracy=Bell(_ACCURACY, accuracy_error, f"ln(your k / true k) / {RATE_WIDTH}"),
+    accuracy=Bell(_ACCURACY, {"rate_constant": rate_error}, f"ln(your k / true k) / {RATE_WIDTH}"),
     design=Leverage(
         _DESIGN,
         4,
@@ -150,10 +151,11 @@ KINETICS_REAL = replace(
     free_design=False,
     consistency=Bell(
         _CONSISTENCY,
-        consistency_error,
+        {"half_life": on_this_run(ideal.half_life_error), "prediction": on_this_run(ideal.prediction_error)},
         f"rms(ln(half_life_min / the half-life of your k), (predicted_absorbance - A) / (A + {ABSORBANCE_FLOOR})) "
         f"/ {CONSISTENCY_WIDTH}, where A is the absorbance that your k gives at next_measurement_min, with the true "
         "baseline and amplitude",
+        overall=on_this_run(ideal.consistency_error),
     ),
 )
 

@@ -187,13 +187,22 @@ def solve(hidden: Any, given: Given, follow_up: Any) -> tuple[float, ...]:
     return hidden.catalyst, hidden.activation, hidden.deactivation, hidden.product_inhibition, plant_catalyst_mM(hidden)
 
 
-def mechanism_score(answer: Any, hidden: Any, given: Given) -> float:
+def feature_scores(answer: Any, hidden: Any) -> tuple[float, float, float, float]:
     return (
-        spherical(answer.catalyst, hidden.catalyst)
-        * spherical(answer.activation, hidden.activation)
-        * spherical(answer.deactivation, hidden.deactivation)
-        * spherical(answer.product_inhibition, hidden.product_inhibition)
+        spherical(answer.catalyst, hidden.catalyst),
+        spherical(answer.activation, hidden.activation),
+        spherical(answer.deactivation, hidden.deactivation),
+        spherical(answer.product_inhibition, hidden.product_inhibition),
     )
+
+
+def mechanism_score(answer: Any, hidden: Any, given: Given) -> float:
+    catalyst, activation, deactivation, inhibition = feature_scores(answer, hidden)
+    return catalyst * activation * deactivation * inhibition
+
+
+def mean_feature_score(answer: Any, hidden: Any, given: Given) -> float:
+    return sum(feature_scores(answer, hidden)) / 4
 
 
 def loading_error(answer: Any, right: Any, given: Given) -> float:
@@ -271,6 +280,7 @@ MECHANISM = Family(
             0.6,
             mechanism_score,
             "the product, over the four features, of p(the true option) / sqrt(the sum of p^2 over the options)",
+            shaped=mean_feature_score,
         ),
         "loading": Bell(
             0.4, loading_error, f"ln(plant_catalyst_mM / the true least) / {LOADING_WIDTH}", of_solution=True

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from itertools import combinations_with_replacement, permutations
 from typing import Annotated, Any, NamedTuple
 
@@ -15,7 +16,7 @@ from chemlab_gym.declaration.parts import Bell, Score
 from chemlab_gym.declaration.quantities import Linear, Log, LogNormal, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.reactions import Network, parse_step
-from chemlab_gym.scoring import bell, replaced
+from chemlab_gym.scoring import bell, closeness, replaced
 
 # Times are in units of 1 / pace, so that a fast network is judged as a slow one is.
 TRACE_TIMES, SCORED_TIMES, HORIZON = (0.2, 1.0, 5.0), (0.1, 0.5, 2.5), 5.0
@@ -136,7 +137,16 @@ def farthest(first: Any, second: Any, seen: int) -> float:
     return distance
 
 
-def terms_found(table: Candidates, yours: Constants, true: Constants) -> float:
+def match(miss: float, your_size: float, true_size: float) -> float:
+    return bell(miss / max(your_size, true_size) / TERM_WIDTH)
+
+
+def shaped_match(miss: float, your_size: float, true_size: float) -> float:
+    """Against the smaller term, so that it keeps falling however far off a constant is."""
+    return closeness(miss / max(min(your_size, true_size), 1e-100) / TERM_WIDTH)
+
+
+def terms_found(table: Candidates, yours: Constants, true: Constants, matching: Callable[..., float]) -> float:
     """An F1 score over the terms of the rate equations, so steps that add up to the same equations score alike."""
     your_term, true_term, is_used, found, weights = table.nothing, table.nothing, False, 0.0, 0.0
     for step in range(len(true)):
@@ -146,8 +156,8 @@ def terms_found(table: Candidates, yours: Constants, true: Constants) -> float:
         if is_used and table.ends_term[step]:
             your_size, true_size = size_of(your_term), size_of(true_term)
             your_weight, true_weight = 1 - math.exp(-your_size * HORIZON), 1 - math.exp(-true_size * HORIZON)
-            miss = size_of(plus(your_term, -1.0, true_term)) / max(your_size, true_size)
-            found += 2 * min(your_weight, true_weight) * bell(miss / TERM_WIDTH)
+            miss = size_of(plus(your_term, -1.0, true_term))
+            found += 2 * min(your_weight, true_weight) * matching(miss, your_size, true_size)
             weights += your_weight + true_weight
             your_term, true_term, is_used = table.nothing, table.nothing, False
     return found / weights
@@ -226,7 +236,10 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
         return math.sqrt(missed / moved) / PREDICTION_WIDTH
 
     def steps_found(answer: Any, hidden: Any, given: Given) -> float:
-        return terms_found(table, scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), hidden.steps)
+        return terms_found(table, scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), hidden.steps, match)
+
+    def steps_approached(answer: Any, hidden: Any, given: Given) -> float:
+        return terms_found(table, scaled(answer.steps, 1 / hidden.pace_per_h, 1e100), hidden.steps, shaped_match)
 
     compounds = ", ".join(f"{name} ({formula})" for name, formula in formulas.items())
     task = (
@@ -264,7 +277,7 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
                 f"1 / pace: 2 mol/L from each bottle, and 0.3 mol/L from each with 1 mol/L of "
                 f"{', '.join(names[bottles:seen])}. The pace is the network's typical rate constant",
             ),
-            "steps": Score(0.5, steps_found, TERMS_RULE),
+            "steps": Score(0.5, steps_found, TERMS_RULE, shaped=steps_approached),
         },
         "budget": budget,
     }

@@ -144,20 +144,31 @@ def solve(hidden: Hidden, given: Given, follow_up: Setting) -> Answer:
     return Answer(law, k, k_reverse, k_catalytic, follow_up.initial_mM, follow_up.time_min, prediction)
 
 
-def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
-    if answer.rate_law != hidden.rate_law:
-        return math.inf
-    k = log_error(answer.rate_constant, hidden.rate_constant) / RATE_WIDTH
+def law_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return 0.0 if answer.rate_law == hidden.rate_law else math.inf
+
+
+def rate_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return log_error(answer.rate_constant, hidden.rate_constant) / RATE_WIDTH
+
+
+def second_rate_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    """Where the law has no second constant, the right answer is to name that law."""
     if hidden.rate_law == REVERSIBLE:
-        second = log_error(answer.reverse_constant_per_min, hidden.reverse_constant_per_min)
-    elif hidden.rate_law == AUTOCATALYTIC:
-        second = log_error(answer.catalytic_constant_per_mM_min, hidden.catalytic_constant_per_mM_min)
-    else:
-        return k
-    return rms(k, second / SECOND_RATE_WIDTH)
+        return log_error(answer.reverse_constant_per_min, hidden.reverse_constant_per_min) / SECOND_RATE_WIDTH
+    if hidden.rate_law == AUTOCATALYTIC:
+        return log_error(answer.catalytic_constant_per_mM_min, hidden.catalytic_constant_per_mM_min) / SECOND_RATE_WIDTH
+    return law_error(answer, hidden, given)
 
 
-def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    error = abs(rate_error(answer, hidden, given))
+    if hidden.rate_law in (REVERSIBLE, AUTOCATALYTIC):
+        error = rms(error, second_rate_error(answer, hidden, given))
+    return error + law_error(answer, hidden, given)
+
+
+def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     implied = concentration(answer, given, Setting(answer.next_initial_mM, answer.next_time_min))
     return signal_error(answer.predicted_concentration_mM, implied, CONCENTRATION_FLOOR) / PREDICTION_WIDTH
 
@@ -187,9 +198,10 @@ RATE_LAW = Family(
     solve=solve,
     accuracy=Bell(
         0.70,
-        accuracy_error,
+        {"rate_law": law_error, "rate_constant": rate_error, "second_constant": second_rate_error},
         f"ln(your k / true k) / {RATE_WIDTH}; if the true law has a second constant, the rms of that and "
         f"ln(your second constant / true one) / {SECOND_RATE_WIDTH}; infinite if the rate law is wrong",
+        overall=accuracy_error,
     ),
     design=Leverage(
         0.15,
@@ -204,7 +216,7 @@ RATE_LAW = Family(
     ),
     consistency=Bell(
         0.15,
-        consistency_error,
+        {"prediction": prediction_error},
         f"(predicted_concentration_mM - C) / (C + {CONCENTRATION_FLOOR}) / {PREDICTION_WIDTH}, where C is the "
         "concentration that your law and constants give at next_initial_mM and next_time_min",
     ),

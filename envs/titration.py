@@ -9,7 +9,7 @@ from chemlab_gym.declaration.instruments import Noise, Reading
 from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, Next, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import LN10, clip, log_error, rms
+from chemlab_gym.scoring import LN10, clip, log_error
 
 KW = 1e-14  # at 25 C
 LARGEST_JUMP = 1.0  # pH: at the end point the curve is too bent for its slope to say how far a drop moves it
@@ -123,18 +123,23 @@ def solve(hidden: Hidden, given: Given, follow_up: Setting) -> Answer:
     return Answer(hidden.concentration_M, hidden.pKa, titre, follow_up.base_mL, ph(hidden, given, follow_up))
 
 
-def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
-    concentration = log_error(answer.concentration_M, hidden.concentration_M)
-    return rms(concentration / CONCENTRATION_WIDTH, (answer.pKa - hidden.pKa) / PKA_WIDTH)
+def concentration_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return log_error(answer.concentration_M, hidden.concentration_M) / CONCENTRATION_WIDTH
 
 
-def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def pka_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return (answer.pKa - hidden.pKa) / PKA_WIDTH
+
+
+def end_point_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return log_error(answer.end_point_mL, end_point_mL(answer.concentration_M, given)) / END_POINT_WIDTH
+
+
+def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     submitted = Hidden(answer.concentration_M, clip(answer.pKa, -20.0, 40.0))  # so that Ka is finite and positive
-    titre = log_error(answer.end_point_mL, end_point_mL(answer.concentration_M, given))
     least = ph(submitted, given, Setting(answer.next_base_mL * (1 - VOLUME_SLACK)))
     most = ph(submitted, given, Setting(answer.next_base_mL * (1 + VOLUME_SLACK)))
-    miss = answer.predicted_pH - clip(answer.predicted_pH, least, most)
-    return rms(titre / END_POINT_WIDTH, miss / PREDICTION_WIDTH)
+    return (answer.predicted_pH - clip(answer.predicted_pH, least, most)) / PREDICTION_WIDTH
 
 
 TITRATION = Family(
@@ -164,7 +169,7 @@ TITRATION = Family(
     solve=solve,
     accuracy=Bell(
         0.70,
-        accuracy_error,
+        {"concentration": concentration_error, "pKa": pka_error},
         f"rms(ln(your concentration / true one) / {CONCENTRATION_WIDTH}, (your pKa - true pKa) / {PKA_WIDTH})",
     ),
     design=Leverage(
@@ -176,7 +181,7 @@ TITRATION = Family(
     ),
     consistency=Bell(
         0.15,
-        consistency_error,
+        {"end_point": end_point_error, "prediction": prediction_error},
         f"rms(ln(end_point_mL / the end point of your concentration) / {END_POINT_WIDTH}, (predicted_pH - the nearest "
         f"pH that your concentration and pKa give within {VOLUME_SLACK:.0%} of next_base_mL) / {PREDICTION_WIDTH})",
     ),

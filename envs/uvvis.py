@@ -1,5 +1,6 @@
 """Two dyes in one cuvette, by the Beer-Lambert law: A = (eps_a c_a + eps_b c_b) l."""
 
+from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -102,13 +103,23 @@ def solve(hidden: Hidden, given: Given, follow_up: Setting) -> Answer:
     return Answer(hidden.concentration_a_uM, hidden.concentration_b_uM, follow_up.wavelength_nm, prediction)
 
 
-def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def log_errors(answer: Answer, hidden: Hidden) -> tuple[float, float]:
     a = log_error(answer.concentration_a_uM, hidden.concentration_a_uM)
-    b = log_error(answer.concentration_b_uM, hidden.concentration_b_uM)
-    return rms(a, b) / CONCENTRATION_WIDTH
+    return a, log_error(answer.concentration_b_uM, hidden.concentration_b_uM)
 
 
-def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def concentration_errors(width: float) -> dict[str, Callable[..., float]]:
+    return {
+        "concentration_a": lambda answer, hidden, given: log_errors(answer, hidden)[0] / width,
+        "concentration_b": lambda answer, hidden, given: log_errors(answer, hidden)[1] / width,
+    }
+
+
+def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return rms(*log_errors(answer, hidden)) / CONCENTRATION_WIDTH
+
+
+def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     submitted = Hidden(answer.concentration_a_uM, answer.concentration_b_uM)
     implied = absorbance(submitted, given, Setting(answer.confirm_wavelength_nm))
     return signal_error(answer.predicted_absorbance, implied, ABSORBANCE_FLOOR) / PREDICTION_WIDTH
@@ -141,8 +152,9 @@ UVVIS = Family(
     solve=solve,
     accuracy=Bell(
         0.70,
-        accuracy_error,
+        concentration_errors(CONCENTRATION_WIDTH),
         f"rms over both dyes of ln(your concentration / true one) / {CONCENTRATION_WIDTH}",
+        overall=accuracy_error,
     ),
     design=Leverage(
         0.15,
@@ -156,7 +168,7 @@ UVVIS = Family(
     free_design=True,
     consistency=Bell(
         0.15,
-        consistency_error,
+        {"prediction": prediction_error},
         f"(predicted_absorbance - A) / (A + {ABSORBANCE_FLOOR}) / {PREDICTION_WIDTH}, where A is the absorbance "
         "that your concentrations give at confirm_wavelength_nm",
     ),

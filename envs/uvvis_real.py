@@ -43,7 +43,7 @@ _RED_STEEPNESS = (exact.power(2, 0.25) - 1) * (1 + SKEW) * (1 + SKEW)
 SHOT_SHARE = 0.048
 
 CONCENTRATION_WIDTH = 0.025  # narrower than on the ideal bench, whose instrument is noisier
-ideal_error: Callable[..., float] = UVVIS.accuracy.error
+ideal_error: Callable[..., float] = ideal.accuracy_error
 
 
 class Given(NamedTuple):
@@ -174,7 +174,7 @@ def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     return ideal_error(answer, hidden, given) * (ideal.CONCENTRATION_WIDTH / CONCENTRATION_WIDTH)
 
 
-def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     submitted = Hidden(answer.concentration_a_uM, answer.concentration_b_uM, hidden.blue_baseline, hidden.red_baseline)
     implied = absorbance(submitted, given, Setting(answer.confirm_wavelength_nm, SAMPLE))
     return signal_error(answer.predicted_absorbance, implied, ABSORBANCE_FLOOR) / PREDICTION_WIDTH
@@ -216,7 +216,10 @@ UVVIS_REAL = replace(
     notes=scaled_absorptivities,
     solve=solve,
     accuracy=Bell(
-        _ACCURACY, accuracy_error, f"rms over both dyes of ln(your concentration / true one) / {CONCENTRATION_WIDTH}"
+        _ACCURACY,
+        ideal.concentration_errors(CONCENTRATION_WIDTH),
+        f"rms over both dyes of ln(your concentration / true one) / {CONCENTRATION_WIDTH}",
+        overall=accuracy_error,
     ),
     design=Leverage(
         _DESIGN,
@@ -233,7 +236,7 @@ UVVIS_REAL = replace(
     free_design=False,
     consistency=Bell(
         _CONSISTENCY,
-        consistency_error,
+        {"prediction": prediction_error},
         f"(predicted_absorbance - A) / (A + {ABSORBANCE_FLOOR}) / {PREDICTION_WIDTH}, where A is the undiluted reading "
         "that your concentrations give at confirm_wavelength_nm, with stray light and the true baseline",
     ),

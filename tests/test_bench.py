@@ -85,8 +85,35 @@ def test_a_refusal_changes_nothing(before, refused, error, cause):
 def test_an_empty_range_names_its_cause():
     lab = oven()
     lab.measure_all([{"operation": "bake", "until_h": 1, "power": 1}] + [{"operation": "assay", "mass_g": 2.5}] * 2)
-    with pytest.raises(ChemLabError, match="stock_g"):
+    with pytest.raises(EpisodeError, match=r"no room for mass_g now.*stock_g"):
         lab.assay(mass_g=1)
+
+
+@settings(max_examples=60)
+@given(st.integers(1, 50), st.data())
+def test_limits_survive_rounding(charge, data):
+    """Doses in tenths that fill the flask exactly, the last of them the least that is allowed."""
+    first = data.draw(st.integers(max(1, 9 - charge), min(50, 59 - charge)))
+    doses = [tenths / 10 for tenths in (first, 59 - charge - first, 1) if tenths]
+    for by_box in (False, True):
+        env = LabEnv("process")
+        env.reset(seed=0)
+        env.lab.charge(b_equivalents=charge / 10)
+        for dose in doses[:-1]:
+            env.lab.dose(more_equivalents=dose)
+        action = {"dose": {"more_equivalents": doses[-1]}}
+        env.step(env.to_box(action) if by_box else action)
+        assert env.lab.readings[-1]["more_equivalents"] == pytest.approx(0.1)
+        assert 0 <= env.lab.bench["room_equivalents"] < 1e-12
+        with pytest.raises(EpisodeError, match="no room for more_equivalents"):
+            env.lab.dose(more_equivalents=0.1)
+
+
+def test_the_least_dose_fits_what_rounding_has_left():
+    lab = Lab("process", 0)
+    lab.charge(b_equivalents=5), lab.dose(more_equivalents=0.9)
+    assert lab.bench["room_equivalents"] < 0.1
+    assert lab.dose(more_equivalents=0.1)["more_equivalents"] == pytest.approx(0.1)
 
 
 @settings(max_examples=60)
@@ -113,10 +140,14 @@ def test_any_box_actions_end_an_episode_that_lab_repeats(actions, seed):
     assert lab.submit(**env.lab.grade.answer).reward == reward
 
 
-def test_a_refused_box_action_hands_in_its_answer():
+def test_a_box_action_that_the_bench_refuses_wastes_its_cost_until_that_cannot_be_paid():
     env = LabEnv(OVEN)
-    env.reset(seed=0)
-    assert env.step([-1, 0, 0, 0, 0, 0])[2]  # an assay of the cold oven
+    fresh, assay = env.reset(seed=0)[0], [-1, 0, 0, 0, 0, 0]  # 2 g of the cold oven, for 3
+    for left in (11, 8, 5, 2):
+        observation, reward, terminated, *_ = env.step(assay)
+        assert (env.lab.remaining, reward, terminated) == (left, 0, False)
+        assert observation.tolist() == pytest.approx([left / 14, *fresh[1:]])
+    assert env.step(assay)[2]
     assert env.lab.readings == []
     assert env.lab.grade.answer == {"time_h": pytest.approx(math.sqrt(0.05 * 40))}
 

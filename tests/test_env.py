@@ -234,4 +234,7 @@ def test_every_info_has_the_same_keys_and_adds_up_to_the_grade():
     env = gym.make("ChemLab/Kinetics-v0")
     infos = [env.reset(seed=0)[1], env.step({"measure": {"time_min": 1}})[4]]
     infos += [env.step(np.zeros(6))[4] for _ in range(6)]
-    assert {name: sum(info[name] for info in infos) for name in infos[0]} == env.unwrapped.lab.grade.parts
+    grade = env.unwrapped.lab.grade
+    errors = {f"{name}_error": size for name, size in grade.errors.items()}
+    totals = {name: sum(info[name] for info in infos) for name in infos[0]}
+    assert totals == grade.parts | {"score": grade.score, "shaped": grade.shaped} | errors

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from chemlab_gym import Lab, families
+from chemlab_gym.engine.actions import Standing, settings_at
 from chemlab_gym.text import MODES, LabEpisode
 
 GOLDEN = Path(__file__).with_name("golden_episodes.json")
@@ -24,13 +25,21 @@ def digest(*parts):
     return hashlib.sha256(content).hexdigest()[:16]
 
 
+def is_refused(batch, actions):
+    """The episodes were pinned when any operation that was refused handed in the answer."""
+    settings = actions[:, 1 : 1 + len(batch.family.settings)]
+    return np.isinf(settings_at(batch.family, Standing.of(batch), settings.astype(np.float32))[1])
+
+
 def one_episode(family, **options):
     env = gym.make(family.id, **options)
     env.reset(seed=2026)
     observations, lab, size = [env.reset()[0]], env.unwrapped.lab, env.action_space.shape[0]
     for turn in range(lab.budget):
         action = np.r_[-1, (0.37 * turn + 0.61 * np.arange(1, size)) % 1.6 - 0.9]
-        if not copy.deepcopy(env).step(action)[2]:  # one that is refused would end the episode
+        trial = copy.deepcopy(env)
+        trial.step(action)
+        if len(trial.unwrapped.lab.readings) > len(lab.readings):  # it is not refused
             observations.append(env.step(action)[0])
     exact = copy.deepcopy(lab).submit().solution
     near = {name: value * 1.01 if isinstance(value, float) else value for name, value in exact.items()}
@@ -52,7 +61,7 @@ def many_episodes(family, **options):
     seen = [envs.reset(seed=7)[0]]
     for turn in range(2 * family.budget + 3):
         actions = (0.7548 * (turn + np.arange(envs.action_space.low.size)) ** 2 % 2 - 1).reshape(count, -1)
-        actions[:, 0] = -1
+        actions[:, 0] = np.where(is_refused(envs.batch, actions), 1, -1) if family.bench else -1
         seen += envs.step(actions)[:3]
     return digest(*seen)
 

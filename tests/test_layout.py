@@ -51,6 +51,11 @@ def outcomes(env, *actions):
     return [np.r_[copy.deepcopy(env).step(action)[:3]] for action in actions]
 
 
+def is_wasted(env, box):
+    trial = copy.deepcopy(env)
+    return not trial.step(box)[2] and trial.lab.readings == env.lab.readings
+
+
 def check_both_ways(env, episodes):
     random, settings = np.random.default_rng(0), env.layout.split(np.arange(env.layout.size))["settings"]
     # An observation keeps where in its bin a Box action put a choice, and a named one puts it in the middle.
@@ -60,6 +65,12 @@ def check_both_ways(env, episodes):
         while not env.lab.done:
             box = random.uniform(-1.05, 1.05, env.action_space.shape).astype(np.float32)
             named = env.to_named(box)
+            if is_wasted(env, box):
+                for use in (env.step, env.to_box):
+                    with pytest.raises(EpisodeError):
+                        use(named)
+                env.step(box)
+                continue
             assert env.to_box(named) in env.action_space
             first, by_name, back = outcomes(env, box, named, env.to_box(named))
             assert back == pytest.approx(by_name, abs=2e-4), named
@@ -117,7 +128,7 @@ def test_what_has_no_box_action_is_refused():
         env.to_named(np.full(6, np.nan))
     env.step(np.zeros(6))
     assert list(env.to_named(np.zeros(6))) == ["submit"]
-    with pytest.raises(EpisodeError, match="would submit"):
+    with pytest.raises(EpisodeError, match="refuses this now"):
         env.to_box({"measure": {"time_min": 1}})
 
 

@@ -118,7 +118,7 @@ class SingleTurnWrapper(_EpisodeWrapper):
 
 def _ungraded(info: dict[str, Any], family: Family) -> dict[str, Any]:
     """In text, only the last info has the parts of the reward."""
-    return {name: value for name, value in info.items() if name not in family.part_names}
+    return {name: value for name, value in info.items() if name not in family.info_names}
 
 
 def _around(base: LabEnv, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:

@@ -54,7 +54,7 @@ def best_scripts(family: Family, tasks: int = 2000) -> Scripts:
         scheduled = [_scores(judge, script) for script in winners]
         tailored = [_tailored_scores(judge, script, blind_answers) for script in (*winners, *starts[:4])]
     best = np.max([blind, *constants, *scheduled, *tailored], axis=0).tolist()
-    names = ("reward", *family.part_names)
+    names = ("reward", *family.info_names)
     return Scripts(float(blind[0]), float(constants[0][0]), float(scheduled[0][0]), dict(zip(names, best, strict=True)))
 
 

@@ -10,9 +10,9 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import derive, uniform
 from chemlab_gym.engine.jit.compiler import kernel
-from chemlab_gym.engine.jit.intrinsics import build, load, store
+from chemlab_gym.engine.jit.intrinsics import build, load
 from chemlab_gym.engine.ledger import Evidence, Floats
-from chemlab_gym.engine.reward import accuracy_of, bells, graded, right_answer
+from chemlab_gym.engine.reward import graded, right_answer
 from chemlab_gym.engine.steps import tamed
 from chemlab_gym.engine.tasks import draw_hidden, no_pins
 
@@ -23,7 +23,6 @@ _RECIPE_PICKS = 16  # each takes a search for its best recipe
 class _Sample(NamedTuple):
     keys: Any  # (n,): of each slot's random numbers
     picks: Any  # (sample,)
-    scores: Floats  # of one grade
     no_pins: Floats
 
 
@@ -31,7 +30,6 @@ def expected_rewards(family: Family, evidence: Evidence, cloud: Cloud, answers: 
     sample = _Sample(
         np.array(keys, np.uint64),
         np.empty(_RECIPE_PICKS if family.recipe else _PICKS, np.int64),
-        np.empty(2 + len(family.accuracy_parts)),
         no_pins(family),
     )
     rewards = np.zeros(len(answers))
@@ -44,7 +42,7 @@ def _average(chem: Chemistry, evidence: Evidence, cloud: Cloud, answers: Any, sa
 
     Before any reading all slots have the same particles, whose error would not average out, so the prior is drawn anew.
     """
-    picks, scores = sample.picks, sample.scores
+    picks = sample.picks
     for i in range(len(rewards)):
         if math.isnan(answers[i, 0]):
             continue
@@ -58,7 +56,6 @@ def _average(chem: Chemistry, evidence: Evidence, cloud: Cloud, answers: Any, sa
                 else:
                     hidden = draw_hidden(chem, derive(key, pick), given, sample.no_pins, False)
                 right = right_answer(chem, hidden, given) if chem.compares_answers else answer
-                store(scores, bells(chem, answer, hidden, given, right, evidence.tolerance[i]))
-                design = scores[0] * chem.leverage_credit(chem, answer, hidden, given, readings)
-                reward = graded(chem, accuracy_of(chem, scores[2:]), design, scores[1])[0]
+                marks = chem.verdict(answer, hidden, given, right, 1 / evidence.tolerance[i])[0]
+                reward = graded(chem, marks, chem.leverage_credit(chem, answer, hidden, given, readings))[0]
             rewards[i] += reward / len(picks)

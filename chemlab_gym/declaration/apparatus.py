@@ -5,6 +5,7 @@ those of all operations, after a choice of `operation` if there are several; one
 """
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
@@ -19,6 +20,7 @@ MEASURE, OPERATION, SUBMIT = "measure", "operation", "submit"
 TAKEN_NAMES = {"bench", "budget", "check", "done", "error", "family", "forfeit", "frame", "given", "grade", "hand_in"}
 TAKEN_NAMES |= {"in_slot", "limits", "measure_all", "observation", "plot", "readings", "remaining", "reset", "started"}
 TAKEN_NAMES |= {"submit", "tolerance"}
+_FIGURES = 10  # of a limit on the bench; the engine's slack is wider than the last of them
 
 
 class Apparatus:
@@ -77,11 +79,19 @@ class Apparatus:
         for name, (below, above) in self.bounds.items() if state else ():
             low, high = limits[name]
             if below >= 0 and state[below] > low:
-                low = max(low, min(state[below], _readable(state[below]))) if self.is_declared else state[below]
+                low = max(low, min(state[below], self._readable(name, state[below])))
             if above >= 0 and state[above] < high:
-                high = min(high, max(state[above], _readable(state[above]))) if self.is_declared else state[above]
+                high = min(high, max(state[above], self._readable(name, state[above])))
             limits[name] = low, high
         return limits
+
+    def _readable(self, name: str, limit: float) -> float:
+        """So that one may take 2.6 g of the 2.5999999999999996 that are left. The engine then takes what is there."""
+        if not self.is_declared:  # the limit is then a setting, and no sum
+            return limit
+        setting = self.settings[name]
+        size = max(abs(limit), setting.high - setting.low if setting.axis == "linear" else 0.0)
+        return round(limit, _FIGURES - math.ceil(math.log10(size))) if size else limit
 
     def operation_in(self, row: Sequence[float]) -> Operation:
         return self._in_order[int(row[0]) if self.has_choice else 0]
@@ -212,8 +222,3 @@ def _marking(marks: Fields, operations: Sequence[Operation]) -> tuple[Bench, lis
 
     bench = Bench(marks.record, lambda hidden, given: lows, tuple(marks))
     return bench, [dataclasses.replace(operation, effect=marker(operation)) for operation in operations]
-
-
-def _readable(number: float) -> float:
-    """So that one may take 2.6 g of the 2.5999999999999996 that are left. The engine then takes what is there."""
-    return float(f"{number:.12g}")

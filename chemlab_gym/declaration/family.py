@@ -18,9 +18,10 @@ from chemlab_gym.declaration.apparatus import MEASURE, Apparatus
 from chemlab_gym.declaration.fields import Fields, Limits, Values
 from chemlab_gym.declaration.groups import Probabilities
 from chemlab_gym.declaration.instruments import Bench, Condition, Noise, Operation, Reading
-from chemlab_gym.declaration.packing import subsets
+from chemlab_gym.declaration.packing import Function, subsets
 from chemlab_gym.declaration.parts import PARTS, Bell, Leverage, Part, Recipe
 from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.declaration.widths import errors_by_field, named_errors
 from chemlab_gym.errors import ChemLabError, FamilyError, require_kinds, shown
 
 LEVELS, DEFAULT_LEVEL = (1, 2, 3), 2
@@ -200,15 +201,38 @@ class Family:
         return any(isinstance(part, Recipe) or (isinstance(part, Bell) and part.of_solution) for part in parts)
 
     @cached_property
+    def all_parts(self) -> dict[str, Part | Leverage | None]:
+        return {**self.accuracy_parts, "design": self.design, "consistency": self.consistency}
+
+    @cached_property
+    def errors(self) -> dict[str, Mapping[str, Function]]:
+        """For each part that is a bell, its errors by name."""
+        errors = {name: named_errors(name, part) for name, part in self.all_parts.items() if isinstance(part, Bell)}
+        states_hidden = self.solve is same_as_hidden and self.hidden.is_plain and self.answers.is_plain
+        if states_hidden and self.accuracy and callable(self.accuracy.error):
+            errors["accuracy"] = errors_by_field(self.accuracy.error, self.hidden)
+        return errors
+
+    @cached_property
+    def error_names(self) -> tuple[str, ...]:
+        """A recipe has one error, which goes by its name."""
+        recipes = {name: (name,) for name, part in self.parts.items() if isinstance(part, Recipe)}
+        by_part = {**self.errors, **recipes}
+        return tuple(error for name in self.all_parts for error in by_part.get(name, ()))
+
+    @cached_property
     def part_names(self) -> tuple[str, ...]:
-        """Of the numbers that follow the reward in a grade."""
         return (*PARTS, *self.parts)
+
+    @cached_property
+    def info_names(self) -> tuple[str, ...]:
+        """Of the numbers that follow the reward in the engine's grade, which an `info` holds."""
+        return (*self.part_names, "score", "shaped", *(f"{name}_error" for name in self.error_names))
 
     @cached_property
     def scored(self) -> Mapping[str, Part | Leverage]:
         """The parts whose weights add up to the reward."""
-        parts = {**self.accuracy_parts, "design": self.design, "consistency": self.consistency}
-        return {name: part for name, part in parts.items() if part is not None and part.weight > 0}
+        return {name: part for name, part in self.all_parts.items() if part is not None and part.weight > 0}
 
     @property
     def weights(self) -> tuple[float, ...]:
@@ -340,7 +364,7 @@ def _check_scoring(family: Family) -> None:
             raise FamilyError(
                 f"parts must map Python names to a Bell, Score or Recipe with a weight; see {shown(name)}"
             )
-        if name in ("reward", "error", "final_obs", "final_info", "episode", *PARTS):
+        if name in ("reward", "score", "shaped", "error", "final_obs", "final_info", "episode", *PARTS):
             raise FamilyError(f"a part cannot be named {name}, which has another meaning in an info")
     if min(family.weights) < 0 or not math.isclose(sum(family.weights), 1):
         raise FamilyError(f"the weights {family.weights} must not be negative, and add up to 1")
@@ -353,3 +377,15 @@ def _check_scoring(family: Family) -> None:
             raise FamilyError("a Recipe is the only part, has a positive width, and its Answer holds only numbers")
     elif family.solve is same_as_hidden and list(family.answers) != list(family.hidden):
         raise FamilyError("Answer differs from Hidden, so the family needs `solve`")
+    _check_errors(family)
+
+
+def _check_errors(family: Family) -> None:
+    for name, part in family.all_parts.items():
+        if isinstance(part, Bell) and isinstance(part.error, Mapping):
+            if not (part.error and all(isinstance(key, str) and key.isidentifier() for key in part.error)):
+                raise FamilyError(f"the errors of {name} must map Python names to functions")
+        elif isinstance(part, Bell) and part.overall:
+            raise FamilyError(f"{name} has one error, so `overall` has nothing to join")
+    if repeated := [name for name in family.info_names if family.info_names.count(name) > 1]:
+        raise FamilyError(f"an info would hold {repeated[0]} twice; give each error a name of its own")

@@ -7,7 +7,7 @@ from typing import Any, Self, get_type_hints
 
 from chemlab_gym.declaration.groups import Group
 from chemlab_gym.declaration.quantities import Choice, Linear, Next, Quantity, finite_number
-from chemlab_gym.errors import ChemLabError, FamilyError, shown
+from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError, shown
 
 Values = dict[str, Any]  # field name -> a float, the name of a choice, or a group's dict or list
 Limits = Mapping[str, tuple[float, float]]
@@ -113,6 +113,8 @@ class Fields(Mapping[str, Quantity]):
         if name not in limits:
             return [field.to_number(name, value)]
         number, (low, high) = finite_number(name, value), limits[name]
+        if low > high:
+            raise EpisodeError(f"the bench leaves no room for {name} now: {_no_room(field, low, high)}")
         if not low <= number <= high:
             why = f"; {field.bound}" if field.low <= number <= field.high else ""
             raise ChemLabError(f"{name} = {number!r} is outside its limits, {low!r} to {high!r}{why}")
@@ -165,6 +167,10 @@ def _domain(quantity: Quantity) -> tuple[float, float]:
     """Floats that are valid as they stand. For a choice there are none."""
     low = {"any": -sys.float_info.max, "non-negative": 0.0, "positive": sys.float_info.min}[quantity.domain]
     return (1.0, 0.0) if isinstance(quantity, Choice) else (low, sys.float_info.max)
+
+
+def _no_room(setting: Quantity, low: float, high: float) -> str:
+    return f"it must be at least {low!r} and at most {high!r}, since {setting.bound}"
 
 
 def _refuse_missing(names: list[str]) -> None:

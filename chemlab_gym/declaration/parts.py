@@ -1,17 +1,21 @@
 """The parts that a family's reward can have. Each has a weight, and scores from 0 to 1."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 PARTS = ("accuracy", "design", "consistency")  # every grade has these; a family's own parts make up its accuracy
 
 
 class Score(NamedTuple):
-    """A part that a function scores directly, such as `scoring.spherical` of the answer's probabilities."""
+    """A part that a function scores directly, such as `scoring.spherical` of the answer's probabilities.
+
+    Where that is flat far from the right answer, or is a product, `shaped` takes its place in the shaped reward.
+    """
 
     weight: float
     score: Callable[..., float]  # (answer, hidden, given) -> from 0 to 1
     rule: str
+    shaped: Callable[..., float] | None = None  # like `score`
 
 
 class Recipe(NamedTuple):
@@ -27,12 +31,17 @@ class Recipe(NamedTuple):
 
 
 class Bell(NamedTuple):
-    """A part of the reward that scores exp(-(error / tolerance)^2 / 2)."""
+    """A part of the reward that scores exp(-(error / tolerance)^2 / 2).
+
+    `error` is a function of (answer, hidden, given) that gives the error in widths, or a dict of such functions by
+    name. The score is then of their root mean square, and the shaped reward pays for each by itself.
+    """
 
     weight: float
-    error: Callable[..., float]  # (answer, hidden, given) -> the error in widths
+    error: Callable[..., float] | Mapping[str, Callable[..., float]]
     rule: str  # that error in words, with its widths
     of_solution: bool = False  # `error` takes the right answer in place of `hidden`, for a `solve` that is slow
+    overall: Callable[..., float] | None = None  # like one `error`: it joins a dict's errors in place of their rms
 
 
 class Leverage(NamedTuple):

@@ -3,7 +3,7 @@
 import dis
 import linecache
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from chemlab_gym.declaration.family import Family, same_as_hidden
 from chemlab_gym.declaration.instruments import Cost, Operation
-from chemlab_gym.declaration.parts import Leverage, Part
+from chemlab_gym.declaration.parts import Bell, Leverage, Part, Score
 from chemlab_gym.errors import FamilyError
 
 _LIBRARIES = {"chemlab_gym", "numba", "numpy", "scipy", *sys.stdlib_module_names}
@@ -35,9 +35,9 @@ def roles(family: Family) -> dict[str, Role]:
         found |= {place(family, operation, name): role for name, role in _of_operation(family, operation).items()}
     if not (family.recipe and family.solve is same_as_hidden):
         found["solve"] = family.solve, ("hidden", "given", "follow_up")
-    for name, part in (family.accuracy_parts | {"design": family.design, "consistency": family.consistency}).items():
-        if isinstance(part, Part):
-            found[f"{name}.{part._fields[1]}"] = part[1], compared if getattr(part, "of_solution", False) else graded
+    for name, part in family.all_parts.items():
+        parameters = compared if isinstance(part, Bell) and part.of_solution else graded
+        found |= {f"{name}.{role}": (function, parameters) for role, function in _of_part(part).items()}
     if family.bench:
         found["bench.start"] = family.bench.start, ("hidden", "given")
     if family.admits:
@@ -58,6 +58,16 @@ def roles(family: Family) -> dict[str, Role]:
 
 def place(family: Family, operation: Operation, name: str) -> str:
     return f"{operation.name}.{name}" if family.operations else name
+
+
+def _of_part(part: Part | Leverage | None) -> dict[str, Any]:
+    """The last word of a role says what its function gives."""
+    if isinstance(part, Bell) and isinstance(part.error, Mapping):
+        found = {f"{name}.error": error for name, error in part.error.items()}
+        return found | {"overall.error": part.overall} if part.overall else found
+    if isinstance(part, Score) and part.shaped:
+        return {"score": part.score, "shaped.score": part.shaped}
+    return {part._fields[1]: part[1]} if isinstance(part, Part) else {}
 
 
 def _of_operation(family: Family, operation: Operation) -> dict[str, tuple[Any, tuple[str, ...]]]:

@@ -12,7 +12,7 @@ from chemlab_gym.engine.jit.intrinsics import load
 
 
 def compile_functions(family: Family) -> None:
-    optional = {"design.error": _design_error, "design.sensitivity": _sensitivity, "design.candidate": _candidate}
+    optional = {"design.sensitivity": _sensitivity, "design.candidate": _candidate}
     for probe in (_every_family, *(probe for role, probe in optional.items() if role in roles(family))):
         kernel(family, probe).unchecked(np.zeros(1))  # compiled, but never run
 
@@ -32,12 +32,8 @@ def _every_family(chem: Chemistry, numbers: Any) -> Any:
         chem.admits(hidden, given),
         chem.right_answer(chem, hidden, given, setting)[0],
         chem.scores(answer, hidden, given, answer, 1.0)[0],
-        chem.consistency_error(answer, hidden, given),
+        chem.verdict(answer, hidden, given, answer, 1.0)[1][0],
     )
-
-
-def _design_error(chem: Chemistry, numbers: Any) -> Any:
-    return chem.design_error(load(chem.Answer, numbers), load(chem.Hidden, numbers), load(chem.Given, numbers))
 
 
 def _sensitivity(chem: Chemistry, numbers: Any) -> Any:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import Batch
-from chemlab_gym.engine.bench import ALLOWED, highest, lowest, positions_on, refusal, setting_at
+from chemlab_gym.engine.bench import ALLOWED, highest, lowest, positions_on, refusal, setting_at, wasted
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.conversions import positions_of
 from chemlab_gym.engine.jit.compiler import kernel
@@ -42,6 +42,13 @@ def settings_at(family: Family, standing: Standing, positions: Any) -> tuple[Flo
     rows, costs = np.array(positions, float, order="C"), np.empty(len(standing.left))
     kernel(family, _convert)(standing, rows, costs, True)
     return rows, costs
+
+
+def are_wasted(family: Family, standing: Standing, settings: Floats) -> NDArray[np.bool_]:
+    """Of values (n, settings): whether a Box action would pay for the operation, though the bench refuses it."""
+    found = np.empty(len(settings), bool)
+    kernel(family, _find_wasted)(standing, settings, found)
+    return found
 
 
 def boxed_settings(family: Family, standing: Standing, settings: Any) -> tuple[Positions, Floats]:
@@ -80,6 +87,12 @@ def _convert(chem: Chemistry, standing: Standing, rows: Any, costs: Any, to_valu
             store(rows, build(chem.Setting, _in_the_box, (chem, bench, setting)), i)
         is_allowed = refusal(chem, given, bench, setting, standing.left[i]) == ALLOWED
         costs[i] = chem.cost(given, setting) if is_allowed else np.inf
+
+
+def _find_wasted(chem: Chemistry, standing: Standing, rows: Any, found: Any) -> None:
+    for i in range(len(rows)):
+        given, bench = load(chem.Given, standing.given, i), load(chem.Bench, standing.benches, i)
+        found[i] = wasted(chem, given, bench, load(chem.Setting, rows, i), standing.left[i]) > 0
 
 
 def _in_the_box(field: int, chem: Chemistry, bench: Any, setting: Any) -> float:

@@ -43,13 +43,14 @@ def _column(name: str) -> Any:
 
 
 @lru_cache(64)
-def _blank(family: Family, budget: int, is_train: bool, noise: float, tolerance: float, replicate: int) -> Any:
+def _blank(family: Family, budget: int, split: str, reward: str, noise: float, tolerance: float, replicate: int) -> Any:
     """What batches of one kind have in common, which would take longer to work out than a `Lab` takes to play."""
     turns = family.apparatus.turns(budget)
     if not 0 < turns <= MAX_BUDGET:
         raise ChemLabError(f"a budget of {budget:,} pays for {turns:,} operations; 1 to {MAX_BUDGET:,} will do")
     slot = np.zeros(1, slot_type(family))
-    slot["over"], slot["budget"], slot["is_train"] = NOT_STARTED, budget, is_train
+    slot["over"], slot["budget"] = NOT_STARTED, budget
+    slot["is_train"], slot["is_shaped"] = split == "train", reward == "shaped"
     slot["next_noise"], slot["next_tolerance"], slot["replicate"] = noise, tolerance, replicate
     action = 1 + len(family.settings) + len(family.answers)
     observation = 1 + len(family.given) + len(family.apparatus.shown) + turns * family.entry_size
@@ -63,7 +64,7 @@ class Batch:
         self.family = family = family.at_level(options.level)
         self.size, self.options, self.budget = size, options, options.budget or family.budget
         self.split_noise = family.challenge_noise if options.split == "challenge" else 1
-        terms = options.split == "train", options.noise * self.split_noise, options.tolerance, options.replicate
+        terms = options.split, options.reward, options.noise * self.split_noise, options.tolerance, options.replicate
         # `turns` is the most operations in an episode.
         self.turns, self.action_size, self.observation_size, row, slot, pins = _blank(family, self.budget, *terms)
         if size * (256 + 16 * self.observation_size) > MAX_BYTES:
@@ -71,7 +72,7 @@ class Batch:
         self._shape, self._observed, self._graded = (
             (size, self.action_size),
             (size, self.observation_size),
-            (1 + len(family.part_names), size),
+            (1 + len(family.info_names), size),
         )
         self._ledger = _as_ledger(
             (
@@ -291,6 +292,6 @@ class Batch:
     hidden: Floats = _column("hidden")
     benches: Floats = _column("bench")  # with their hidden fields
     answers: Floats = _column("answer")  # NaN after a forfeit
-    grades: Floats = _column("grade")  # the reward, then its parts
+    grades: Floats = _column("grade")  # the reward, then the family's `info_names`
     over: NDArray[np.int32] = _column("over")
     begun: NDArray[np.uint64] = _column("next_index")  # one more than the index of each slot's task

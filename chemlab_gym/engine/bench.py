@@ -4,7 +4,7 @@ from typing import Any
 
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.intrinsics import build, load
-from chemlab_gym.engine.scales import position_of, value_at
+from chemlab_gym.engine.scales import LINEAR, position_of, value_at
 from chemlab_gym.scoring import clip
 
 ALLOWED, TOO_DEAR, NOT_NOW = range(3)
@@ -64,17 +64,30 @@ def _within(field: int, chem: Chemistry, bench: Any, setting: Any) -> float:
         return chem.settings[field].low
     if chem.bounds[field][0] < 0 and chem.bounds[field][1] < 0:
         return value
-    return clip(value, lowest(field, chem, bench), highest(field, chem, bench))
+    return min(max(value, lowest(field, chem, bench)), highest(field, chem, bench))  # limits may cross by a rounding
+
+
+def _has_room(field: int, chem: Chemistry, bench: Any) -> bool:
+    """Rounding may have left 0.09999999999999998 for a dose of at least 0.1."""
+    scale, high = chem.settings[field], highest(field, chem, bench)
+    size = abs(high) + (scale.high - scale.low if scale.axis == LINEAR else 0.0)
+    return lowest(field, chem, bench) <= high + SLACK * size
 
 
 def refusal(chem: Chemistry, given: Any, bench: Any, setting: Any, left: float) -> int:
     """It depends on nothing hidden."""
     for field in range(len(chem.settings)):
-        if lowest(field, chem, bench) > highest(field, chem, bench) and chem.uses[chem.operation(setting), field]:
+        if not _has_room(field, chem, bench) and chem.uses[chem.operation(setting), field]:
             return NOT_NOW
     if not chem.allows(given, bench, setting):
         return NOT_NOW
     return TOO_DEAR if chem.cost(given, setting) > left + SLACK else ALLOWED
+
+
+def wasted(chem: Chemistry, given: Any, bench: Any, setting: Any, left: float) -> float:
+    """What a Box action pays for an operation that the bench refuses. With 0 it is allowed, or is too dear."""
+    cost: float = chem.cost(given, setting)
+    return cost if cost <= left + SLACK and refusal(chem, given, bench, setting, left) == NOT_NOW else 0.0
 
 
 def replayed(chem: Chemistry, hidden: Any, given: Any, rows: Any) -> Any:

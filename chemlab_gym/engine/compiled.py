@@ -82,17 +82,18 @@ class Chemistry(ModuleType):
     solve: Function  # (hidden, given, follow-up setting) -> the right answer
     compares_answers: bool  # whether the scores read the right answer
     scores: Function  # (answer, hidden, given, right answer, 1 / tolerance) -> the score of each part of the accuracy
-    shares: tuple[float, ...]  # of those parts in the accuracy
+    verdict: Function  # the same -> the scores, the shaped scores and the errors of all parts, the accuracy's first
+    marks: tuple[float, ...]  # a zero for each of all parts
+    errors: tuple[float, ...]  # a zero for each error
+    shares: tuple[float, ...]  # of its parts in the accuracy
     named: int  # how many of them a grade lists
     weights: tuple[float, ...]  # of accuracy, design and consistency
-    consistency_error: Function
     merit: Function  # of a recipe: (answer, hidden, given)
     right_answer: Function  # (chem, hidden, given, follow-up setting)
     simplex: tuple[float, ...]  # one zero more than the answer has columns
 
     # Design credit is a bell times a leverage credit, one of which is always 1.
     free_design: bool  # or else the accuracy is a third factor
-    design_error: Function
     leverage_credit: Function
     best_follow_up: Function
     follow_ups: tuple[int, ...]  # for each setting, the answer field that proposes it, or -1

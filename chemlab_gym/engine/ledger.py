@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
     observations: NDArray[np.float32]  # (n, observation size)
     final_observations: NDArray[np.float32]  # the same shape; set for the slots that a same-step autoreset restarts
-    grades: Floats  # (1 + parts, n): the reward and then its parts, all 0 until the episode ends
+    grades: Floats  # (1 + info names, n): the reward and then those, all 0 until the episode ends
     terminated: NDArray[np.bool_]  # (n,)
 
 
@@ -59,11 +59,12 @@ def slot_type(family: Family) -> np.dtype[Any]:
             ("taken", "i4"),
             ("over", "i4"),
             ("is_train", "?"),
+            ("is_shaped", "?"),  # which of the two is its reward
             ("given", "f8", (len(family.given),)),
             ("hidden", "f8", (len(family.hidden),)),
             ("answer", "f8", (len(family.answers),)),
             ("right", "f8", (len(family.answers) if family.compares_answers else 1,)),  # NaN until it is needed
-            ("grade", "f8", (1 + len(family.part_names),)),
+            ("grade", "f8", (1 + len(family.info_names),)),
             ("bench", "f8", (max(len(family.apparatus.state), 1),)),
         ],
         align=True,

@@ -1,34 +1,43 @@
-"""The one grader: the reward of a valid answer, and the answer that earns all of it."""
+"""The one grader: the score and the shaped reward of a valid answer, and the answer that earns all of both.
+
+Each takes the *marks* of all parts, from 0 to 1: those of the accuracy, then the design's and the consistency's.
+"""
 
 from typing import Any
 
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.design import any_follow_up
-from chemlab_gym.scoring import bell
+from chemlab_gym.scoring import headway
+
+FOR_ANSWERING = 0.01  # of the shaped reward, so that the worst valid answer still beats an invalid one
 
 
-def bells(chem: Chemistry, answer: Any, hidden: Any, given: Any, right: Any, tolerance: float) -> Any:
-    """All of a grade that does not depend on the readings: the design's bell, the consistency, and the scores."""
-    sharpness = 1 / tolerance
-    design = bell(chem.design_error(answer, hidden, given) * sharpness)
-    consistency = bell(chem.consistency_error(answer, hidden, given) * sharpness)
-    return (design, consistency) + chem.scores(answer, hidden, given, right, sharpness)  # noqa: RUF005
-
-
-def accuracy_of(chem: Chemistry, scores: Any) -> float:
+def accuracy_of(chem: Chemistry, marks: Any) -> float:
     accuracy = 0.0
     for part in range(len(chem.shares)):
-        accuracy += chem.shares[part] * scores[part]
+        accuracy += chem.shares[part] * marks[part]
     return 1.0 if accuracy > 1 else accuracy
 
 
-def graded(chem: Chemistry, accuracy: float, design: float, consistency: float) -> tuple[float, float, float, float]:
-    """The reward, followed by its parts."""
+def graded(chem: Chemistry, marks: Any, leverage: float) -> tuple[float, float, float, float]:
+    """The score, followed by its parts."""
+    accuracy, design, consistency = accuracy_of(chem, marks), marks[-2] * leverage, marks[-1]
     design = design if chem.free_design else design * accuracy
+    return _weighed(chem, accuracy, design, consistency), accuracy, design, consistency
+
+
+def shaped(chem: Chemistry, marks: Any, leverage: float) -> float:
+    """A guess has half of the shaped accuracy, so only its square keeps design credit from paying for no knowledge."""
+    accuracy = accuracy_of(chem, marks)
+    design = marks[-2] * headway(leverage) * accuracy * accuracy
+    return FOR_ANSWERING + (1 - FOR_ANSWERING) * _weighed(chem, accuracy, design, marks[-1])
+
+
+def _weighed(chem: Chemistry, accuracy: float, design: float, consistency: float) -> float:
     reward = chem.weights[0] * accuracy + chem.weights[1] * design + chem.weights[2] * consistency * accuracy
     if not reward >= 0:
         raise FloatingPointError("the family's scoring gave NaN for a valid answer")
-    return 1.0 if reward > 1 else reward, accuracy, design, consistency
+    return 1.0 if reward > 1 else reward
 
 
 def right_answer(chem: Chemistry, hidden: Any, given: Any) -> Any:

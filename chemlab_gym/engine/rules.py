@@ -17,7 +17,7 @@ from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, normal, uniform
 from chemlab_gym.engine.jit.intrinsics import build, lanes, load, store
 from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, Ledger
-from chemlab_gym.engine.reward import accuracy_of, bells, graded, right_answer
+from chemlab_gym.engine.reward import graded, right_answer, shaped
 from chemlab_gym.engine.scales import Scales, position_of
 from chemlab_gym.engine.tasks import draw_task
 from chemlab_gym.scoring import clip
@@ -103,29 +103,36 @@ def perform(chem: Chemistry, ledger: Ledger, slots: Any, count: int, settings: A
 
 def submit(chem: Chemistry, ledger: Ledger, slots: Any, count: int, answers: Any) -> None:
     """Grade each of the first `count` listed slots, whose answers are in lanes."""
-    hiddens, givens, parts = lanes(chem.hidden), lanes(chem.given), lanes((0.0, 0.0) + chem.shares)  # noqa: RUF005
-    rights = lanes(chem.answers)
+    hiddens, givens, rights, tolerances = lanes(chem.hidden), lanes(chem.given), lanes(chem.answers), lanes((0.0,))
     for lane in range(count):
         slot = ledger.slots[slots[lane]]
         store(hiddens, load(chem.Hidden, slot.hidden), lane)
         store(givens, load(chem.Given, slot.given), lane)
         if chem.compares_answers:
             store(rights, kept_answer(chem, slot), lane)
-        parts[lane, 0] = slot.tolerance
+        tolerances[lane, 0] = slot.tolerance
 
+    marks, shaped_marks, errors = lanes(chem.marks), lanes(chem.marks), lanes(chem.errors)
     for lane in range(count):
         hidden, given = load(chem.Hidden, hiddens, lane), load(chem.Given, givens, lane)
         answer, right = load(chem.Answer, answers, lane), load(chem.Answer, rights, lane)
-        store(parts, bells(chem, answer, hidden, given, right, parts[lane, 0]), lane)
+        verdict = chem.verdict(answer, hidden, given, right, 1 / tolerances[lane, 0])
+        store(marks, verdict[0], lane)
+        store(shaped_marks, verdict[1], lane)
+        store(errors, verdict[2], lane)
 
     for lane in range(count):
         slot, answer = ledger.slots[slots[lane]], load(chem.Answer, answers, lane)
         hidden, given = load(chem.Hidden, slot.hidden), load(chem.Given, slot.given)
         leverage = chem.leverage_credit(chem, answer, hidden, given, ledger.readings[slots[lane], : slot.taken])
-        accuracy = accuracy_of(chem, parts[lane, 2:])
-        store(slot.grade, graded(chem, accuracy, parts[lane, 0] * leverage, parts[lane, 1]))
+        score, accuracy, design, consistency = graded(chem, marks[lane], leverage)
+        smooth = shaped(chem, shaped_marks[lane], leverage)
+        store(slot.grade, (smooth if slot.is_shaped else score, accuracy, design, consistency))
         for part in range(chem.named):
-            slot.grade[4 + part] = parts[lane, 2 + part]
+            slot.grade[4 + part] = marks[lane, part]
+        store(slot.grade, (score, smooth), 4 + chem.named)
+        for error in range(len(chem.errors)):
+            slot.grade[6 + chem.named + error] = errors[lane, error]
         store(slot.answer, answer)
         slot.over = 1
 

@@ -25,7 +25,7 @@ class Slot:
 
     given: Numbers = _stored("given")
     hidden: Numbers = _stored("hidden")
-    grade: Numbers = _stored("grade")  # the reward, then its parts
+    grade: Numbers = _stored("grade")  # the reward, then the family's `info_names`
     bench: Numbers = _stored("bench")
     left: float = _stored("left")  # of the budget
     tolerance: float = _stored("tolerance")
@@ -113,10 +113,14 @@ class Slot:
         run_unchecked(self.batch.family, steps.submit_as, (self._ledger, np.array([answer], float), self.number))
 
     def forfeit(self) -> None:
-        self.settle([math.nan], [0.0])
+        family = self.batch.family
+        self._end([math.nan], [0.0] * (3 + len(family.part_names)) + [math.inf] * len(family.error_names))
 
-    def settle(self, answer: Numbers, grade: Numbers) -> None:
-        """End the episode without the grader."""
+    def settle(self, answer: Numbers, recorded: Numbers) -> None:
+        """End the episode with a recorded score and its parts. No record holds a shaped reward or an error."""
+        self._end(answer, [*recorded, recorded[0], *[math.nan] * (1 + len(self.batch.family.error_names))])
+
+    def _end(self, answer: Numbers, grade: Numbers) -> None:
         state = self._ledger.slots[self.number]
         state["over"], state["grade"], state["answer"] = OVER, grade, answer
 

@@ -12,6 +12,7 @@ from chemlab_gym.engine.bench import (
     refusal,
     replayed,
     setting_at,
+    wasted,
     within_limits,
 )
 from chemlab_gym.engine.compiled import Chemistry
@@ -22,7 +23,7 @@ from chemlab_gym.engine.rules import begin, kept_answer, perform, submit
 from chemlab_gym.engine.scales import Scales, field_position, value_at
 from chemlab_gym.scoring import clip
 
-SUBMIT_ABOVE = 0.9  # so high that an untrained policy seldom submits by chance, and a squashed one still can
+SUBMIT_ABOVE = 0.9  # as high as a policy that is squashed by tanh can still reach
 REFUSED = -1
 _LARGEST = 1e100  # answers are scored as if no larger than this, nor nearer 0 than its inverse, so nothing overflows
 
@@ -49,18 +50,21 @@ def _step_block(
     for i in range(first, stop):
         slot, at = ledger.slots[i], i * (1 + len(chem.settings) + len(chem.answers))
         submits = not slot.over and (actions[at] > SUBMIT_ABOVE or _is_spent(chem, ledger, i))
-        if not (slot.over or submits):
+        performs = not (slot.over or submits)
+        if performs:
             bench = load(chem.Bench, slot.bench)
             position = positions_on(chem, bench, load(chem.Setting, actions, at + 1))
             store(positions, position, readings)
-            if chem.may_refuse:  # every Box action does something, so one that is refused hands in its answer
-                submits = _refusal(chem, ledger, i, setting_at(chem, bench, position)) != ALLOWED
+            if chem.may_refuse:  # every Box action does something: it wastes its cost or, lacking that, submits
+                setting = setting_at(chem, bench, position)
+                performs = _refusal(chem, ledger, i, setting) == ALLOWED
+                submits = not (performs or _waste(chem, ledger, i, setting))
         outcome.terminated[i] = submits
         if submits:
             store(answers, load(chem.Answer, actions, at + 1 + len(chem.settings)), answered)
             submitting[answered] = i
             answered += 1
-        elif not slot.over:
+        elif performs:
             measuring[readings] = i
             readings += 1
         if (slot.over and mode != HOLD) or (submits and mode == SAME_STEP):
@@ -75,7 +79,7 @@ def _step_block(
     for lane in range(answered):
         store(answers, build(chem.Answer, _in_the_box, (chem.answers, load(chem.Answer, answers, lane))), lane)
     submit(chem, ledger, submitting, answered, answers)
-    for part in range(4 + chem.named):
+    for part in range(6 + chem.named + len(chem.errors)):
         for i in range(first, stop):
             store(outcome.grades, (0.0,), part, i)
         for lane in range(answered):
@@ -114,6 +118,14 @@ def _refusal(chem: Chemistry, ledger: Ledger, i: int, setting: Any) -> int:
     if _is_spent(chem, ledger, i):
         return TOO_DEAR
     return refusal(chem, load(chem.Given, slot.given), load(chem.Bench, slot.bench), setting, slot.left)
+
+
+def _waste(chem: Chemistry, ledger: Ledger, i: int, setting: Any) -> bool:
+    slot = ledger.slots[i]
+    cost = wasted(chem, load(chem.Given, slot.given), load(chem.Bench, slot.bench), setting, slot.left)
+    slot.left -= cost
+    store(ledger.observations, (slot.left * (1 / slot.budget),), i)
+    return cost > 0
 
 
 def restart(chem: Chemistry, ledger: Ledger, start: int, stop: int) -> None:

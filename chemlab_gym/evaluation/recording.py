@@ -48,7 +48,7 @@ def scores_of(batch: Batch) -> list[Record]:
     for grade, taken, left in zip(batch.grades.tolist(), seen.taken.tolist(), seen.left.tolist(), strict=True):
         records.append(record := {name: grade[column] for name, column in common})
         if family.parts:
-            record["parts"] = dict(zip(family.parts, grade[1 + len(PARTS) :], strict=True))
+            record["parts"] = dict(zip(family.parts, grade[1 + len(PARTS) : len(names)], strict=True))
         record["readings_used"] = taken
         if family.apparatus.has_costs:
             record["spent"] = round(batch.budget - left, 9)

@@ -204,7 +204,8 @@ def _regrade(batch: Batch, records: list[Record]) -> dict[int, str]:
             problems[slot] = str(error)
     if retired:
         return problems
-    grades, names = batch.grades, ("reward", *family.part_names)
+    names = ("reward", *family.part_names)
+    grades = batch.grades[:, : len(names)]
     recorded = np.array([grade_in(record, family) for record in records], float)
     checked = np.isin(names, recorded_parts(family))
     for slot, part in np.argwhere(~(abs(grades - recorded) <= _SLACK) & checked).tolist():

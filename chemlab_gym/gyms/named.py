@@ -9,7 +9,7 @@ import numpy as np
 from chemlab_gym.declaration.apparatus import OPERATION, SUBMIT
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Values
-from chemlab_gym.engine.actions import Positions, Standing, boxed_answers, boxed_settings, settings_at
+from chemlab_gym.engine.actions import Positions, Standing, are_wasted, boxed_answers, boxed_settings, settings_at
 from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.engine.steps import SUBMIT_ABOVE
 from chemlab_gym.errors import ChemLabError, EpisodeError
@@ -35,14 +35,14 @@ def to_box(family: Family, standing: Standing, actions: Mapping[int, Any], clip:
                 limits = apparatus.limits(benches[slot]) if apparatus.bounds else family.limits
                 settings[slot] = apparatus.to_setting(apparatus.naming(name, action[name]), limits)
         except ChemLabError as error:
-            raise ChemLabError(f"{_in(slot, size)}{error}") from None
+            raise type(error)(f"{_in(slot, size)}{error}") from None
     boxes = np.zeros((size, first_answer + len(family.answers)), np.float32)
     if settings:
         slots = slice(None) if len(settings) == size else list(settings)
         positions, costs = boxed_settings(family, Standing(*(part[slots] for part in standing)), [*settings.values()])
         if math.inf in (each := costs.tolist()):
             where = _in(list(settings)[each.index(math.inf)], size)
-            raise EpisodeError(f"{where}the budget or the bench refuses this now, so as a Box action it would submit")
+            raise EpisodeError(f"{where}the budget or the bench refuses this now")
         boxes[slots, 0], boxes[slots, 1:first_answer] = -1, positions
     if answers:
         slots, places = list(answers), boxed_answers(family, np.array([*answers.values()]))
@@ -63,9 +63,12 @@ def to_named(family: Family, standing: Standing, actions: Positions) -> list[dic
         raise ChemLabError(f"{_in(slot, len(boxes))}action[{entry}] is {boxes[slot, entry]}; it must be finite")
     first_answer, answers = 1 + len(family.settings), None
     rows, costs = settings_at(family, standing, boxes[:, 1:first_answer])
+    too_dear = np.isinf(costs)
+    if apparatus.is_declared and too_dear.any():
+        too_dear &= ~are_wasted(family, standing, rows)
     named = []
-    for slot, (flag, row, cost) in enumerate(zip(boxes[:, 0].tolist(), rows.tolist(), costs.tolist(), strict=True)):
-        if flag > SUBMIT_ABOVE or cost == math.inf:
+    for slot, (row, submits) in enumerate(zip(rows.tolist(), too_dear | (boxes[:, 0] > SUBMIT_ABOVE), strict=True)):
+        if submits:
             answers = answers or values_at(family, "answers", boxes[:, first_answer:].clip(-1, 1)).tolist()
             named.append({SUBMIT: family.answers.to_values(answers[slot])})
         else:

@@ -34,7 +34,10 @@ class OneLab(Curriculum, gym.Env[NDArray[np.float32], Any]):
         return box
 
     def to_named(self, action: Any) -> dict[str, Values]:
-        """The named action that does what a Box one would do now. One that would be refused is its answer."""
+        """The named action that does what a Box one would do now. One that the budget cannot pay for is its answer.
+
+        One that the bench refuses is that operation: by name it raises, and as a Box action it wastes its cost.
+        """
         from chemlab_gym.gyms import named
 
         box = self.batch.flat_actions(action, (self.batch.action_size,))

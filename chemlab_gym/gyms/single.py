@@ -41,7 +41,8 @@ class LabEnv(KeepsSalt, OneLab):
     observation is a Box from -5 to 5.
 
     An episode starts with a new sample and no readings. It ends on a flag above 0.9, or on a Box action that the budget
-    or the bench refuses, and only that step has a reward. The options are those of `Lab`, and `render_mode`.
+    cannot pay for, and only that step has a reward. A Box action that the bench refuses wastes its cost. The options
+    are those of `Lab`, and `render_mode`.
     """
 
     __doc__ = _Docstring(__doc__ or "")
@@ -64,7 +65,7 @@ class LabEnv(KeepsSalt, OneLab):
         self.action_space = self.batch.action_space()
         self.observation_space = self.batch.observation_space()
         self._shape = self.action_space.shape
-        self._no_grade = dict.fromkeys(self.family.part_names, 0.0)  # recorders need the same keys in every info
+        self._no_grade = dict.fromkeys(self.family.info_names, 0.0)  # recorders need the same keys in every info
         self._bind()
 
     def _bind(self) -> None:
@@ -102,11 +103,9 @@ class LabEnv(KeepsSalt, OneLab):
             return self._observation.copy(), 0.0, False, False, self._no_grade.copy()
         if ended < 0:
             raise self.batch.refusal(flat)
-        grade = self._grade.tolist()
-        info = {"accuracy": grade[1], "design": grade[2], "consistency": grade[3]}  # spelt out, for speed
-        if len(grade) > 4:
-            info.update(zip(self.family.parts, grade[4:], strict=True))
-        return self._observation.copy(), grade[0], True, False, info
+        reward, *others = self._grade.tolist()
+        info = dict(zip(self._no_grade, others))  # noqa: B905 (a keyword would double its time)
+        return self._observation.copy(), reward, True, False, info
 
     def _named_step(self, action: Mapping[str, Any]) -> Step:
         if (name := self.family.apparatus.name_in(action)) == SUBMIT:

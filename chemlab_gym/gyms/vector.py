@@ -1,6 +1,7 @@
 """The native vector environment."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -163,16 +164,8 @@ def as_step(family: Family, outcome: Outcome, ended: int, mode: int) -> VectorSt
     observations, final_observations, grades, terminated = outcome
     info: dict[str, Any] = {}
     if ended:
-        info = {
-            "accuracy": grades[1],
-            "_accuracy": terminated.copy(),
-            "design": grades[2],
-            "_design": terminated.copy(),
-            "consistency": grades[3],
-            "_consistency": terminated.copy(),
-        }
-        for row, name in enumerate(family.parts, 4):
-            info[name], info[f"_{name}"] = grades[row], terminated.copy()
+        for row, name, mask in _info_keys(family):
+            info[name], info[mask] = grades[row], terminated.copy()
         if mode == SAME_STEP:
             final = np.full(len(terminated), None, object)
             final[terminated] = np.fromiter(final_observations[terminated], object, ended)
@@ -183,6 +176,12 @@ def as_step(family: Family, outcome: Outcome, ended: int, mode: int) -> VectorSt
                 "_final_info": terminated.copy(),
             }
     return observations, grades[0], terminated, np.zeros(len(terminated), BOOL), info
+
+
+@cache
+def _info_keys(family: Family) -> list[tuple[int, str, str]]:
+    """The row of each in a grade, its name, and that of its mask."""
+    return [(row, name, f"_{name}") for row, name in enumerate(family.info_names, 1)]
 
 
 def repeated(space: Any, count: int) -> Any:

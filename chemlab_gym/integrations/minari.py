@@ -136,5 +136,5 @@ def _buffers(minari: Any, played: Demonstrations) -> Iterator[Any]:
             rewards=grades[0, 1:],
             terminations=np.arange(steps) == steps - 1,
             truncations=np.zeros(steps, bool),
-            infos=dict(zip(played.family.part_names, grades[1:], strict=True)),
+            infos=dict(zip(played.family.info_names, grades[1:], strict=True)),
         )

@@ -9,6 +9,7 @@ import numpy as np
 from chemlab_gym.bayes import Posterior, predict, sample_prior
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.declaration.widths import overall_error
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.grades import Grade
@@ -98,8 +99,10 @@ def implied_sample(grade: Grade, given: Floats) -> Floats | None:
                 hidden[column] += shift * (q.high - q.low)
         return hidden
 
+    error = overall_error(family.accuracy)
+
     def misfit(shifts: list[float]) -> float:
-        return _tried(lambda: family.accuracy.error(answer, family.Hidden(*moved(shifts)), known) ** 2)
+        return _tried(lambda: error(answer, family.Hidden(*moved(shifts)), known) ** 2)
 
     return np.array(moved(_downhill(misfit, [0.0] * len(free))))
 

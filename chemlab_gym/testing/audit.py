@@ -44,7 +44,7 @@ class Audit:
 def audit_of(family: Family, tasks: int) -> Audit:
     scripts, batch = best_scripts(family, max(tasks, _SCRIPT_TASKS)), first_tasks(family, "eval", tasks)
     AGENTS["reference"](batch)
-    reference = dict(zip(("reward", *family.part_names), batch.grades.mean(axis=0).tolist(), strict=True))
+    reference = dict(zip(("reward", *family.info_names), batch.grades.mean(axis=0).tolist(), strict=True))
     coverage, mistakes = calibration(careful_belief(family, tasks).update(batch.evidence()), batch.hidden)
     return Audit(
         tasks=tasks,

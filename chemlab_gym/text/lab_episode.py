@@ -122,7 +122,8 @@ class LabEpisode(Episode):
         return self.lab.measure_all([naming(name, setting) for name, setting in steps])
 
     def _hand_in(self, answer: Values) -> Score:
-        return Score(*self.lab.hand_in(answer), None, self.unscored)
+        reward, info = self.lab.hand_in(answer)
+        return Score(reward, {name: info[name] for name in self.part_names}, None, self.unscored)
 
 
 @cache

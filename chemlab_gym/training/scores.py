@@ -24,7 +24,7 @@ class Score:
         """Of finished episodes."""
         family, (rewards, *scores) = batch.family, batch.grades.T
         weights = dict(zip(family.part_names, family.weights, strict=False))
-        parts = {n: float(s.mean()) for n, s in zip(family.part_names, scores, strict=True) if weights.get(n, 1)}
+        parts = {n: float(s.mean()) for n, s in zip(family.part_names, scores, strict=False) if weights.get(n, 1)}
         error = float(rewards.std(ddof=1) / len(rewards) ** 0.5)
         return cls(float(rewards.mean()), error, float(scores[0].mean()), parts)
 

@@ -52,7 +52,7 @@ class LabVecEnv(Curriculum, VecEnv):
         if ended:
             slots = np.flatnonzero(dones)
             last = [infos[slot] for slot in slots.tolist()]
-            names = (*self.batch.family.part_names, "terminal_observation")
+            names = (*self.batch.family.info_names, "terminal_observation")
             for name, column in zip(names, (*grades[1:, slots].tolist(), final[slots]), strict=True):
                 for info, value in zip(last, column, strict=True):  # by columns, which is twice as fast
                     info[name] = value

@@ -106,9 +106,9 @@ def test_each_operation_has_a_grid_of_its_own_settings_and_pays_for_what_it_spen
     assert (readings[0]["power"], readings[1]["mass_g"], readings[2]["mass_g"]) == pytest.approx((1, 1, 3))
 
 
-@pytest.mark.parametrize("actions", [(13, 49, 74, 49), (13, 73, 74, 13, 73, 73), (13, 49, *[74] * 5, 13, 13)])
+@pytest.mark.parametrize("actions", [(13, 73, 74, 13, 73, 73), (13, 49, *[74] * 5, 13, 13)])
 def test_the_estimator_also_answers_when_an_operation_is_refused(actions):
-    """The last action is not allowed now, or costs more than is left, or finds the budget spent."""
+    """The last action costs more than is left, or finds the budget spent."""
     env = oven(discrete=True)
     assert not any(env.step(action)[2] for action in actions[:-1])
     expected = Posterior.of(env.unwrapped.lab, 128).answer()

@@ -36,7 +36,8 @@ def test_box_lab_text_and_tools_give_one_reward(family, inner):
         env.reset(seed=11)
     actions = np.random.default_rng(0).uniform(-0.8, 0.8, (2 * apparatus.turns(family.budget), *box.action_space.shape))
     for action in actions[:-1]:
-        if copy.deepcopy(box).step(action)[2]:  # the bench or the budget refuses it
+        (trial := copy.deepcopy(box)).step(action)
+        if trial.lab.readings == box.lab.readings:  # the bench or the budget refuses it
             continue
         box.step(action)
         reading = box.lab.readings[-1]
@@ -54,8 +55,8 @@ def test_box_lab_text_and_tools_give_one_reward(family, inner):
     assert box.step(actions[-1])[1] == pytest.approx(grade.reward, abs=1e-5)
     call = {"type": "function", "function": {"name": "submit", "arguments": json.dumps(answer)}}
     for step in text.step(json.dumps(answer)), tools.step(call):
-        step[4].pop("episode", None)
-        assert step[1:] == (grade.reward, True, False, grade.parts)
+        assert step[1:4] == (grade.reward, True, False)
+        assert step[4].items() >= grade.parts.items()
 
 
 @pytest.mark.filterwarnings("ignore:.*(different from the unwrapped|alternative render modes)")
