@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
     observations: NDArray[np.float32]  # (n, observation size)
     final_observations: NDArray[np.float32]  # the same shape; set for the slots that a same-step autoreset restarts
-    grades: Floats  # (1 + info names, n): the reward and then those, all 0 until the episode ends
+    grades: Floats  # (1 + info names, n): 0 until an episode ends; but for the rewards, unset where none has
     terminated: NDArray[np.bool_]  # (n,)
 
 

@@ -23,7 +23,7 @@ def graded(chem: Chemistry, marks: Any, leverage: float) -> tuple[float, float, 
     """The score, followed by its parts."""
     accuracy, design, consistency = accuracy_of(chem, marks), marks[-2] * leverage, marks[-1]
     design = design if chem.free_design else design * accuracy
-    return _weighed(chem, accuracy, design, consistency), accuracy, design, consistency
+    return a_number(_weighed(chem, accuracy, design, consistency)), accuracy, design, consistency
 
 
 def shaped(chem: Chemistry, marks: Any, leverage: float) -> float:
@@ -35,9 +35,13 @@ def shaped(chem: Chemistry, marks: Any, leverage: float) -> float:
 
 def _weighed(chem: Chemistry, accuracy: float, design: float, consistency: float) -> float:
     reward = chem.weights[0] * accuracy + chem.weights[1] * design + chem.weights[2] * consistency * accuracy
+    return 1.0 if reward > 1 else reward
+
+
+def a_number(reward: float) -> float:
     if not reward >= 0:
         raise FloatingPointError("the family's scoring gave NaN for a valid answer")
-    return 1.0 if reward > 1 else reward
+    return reward
 
 
 def right_answer(chem: Chemistry, hidden: Any, given: Any) -> Any:

@@ -17,7 +17,7 @@ from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, normal, uniform
 from chemlab_gym.engine.jit.intrinsics import build, lanes, load, store
 from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, Ledger
-from chemlab_gym.engine.reward import graded, right_answer, shaped
+from chemlab_gym.engine.reward import a_number, graded, right_answer, shaped
 from chemlab_gym.engine.scales import Scales, position_of
 from chemlab_gym.engine.tasks import draw_task
 from chemlab_gym.scoring import clip
@@ -121,19 +121,24 @@ def submit(chem: Chemistry, ledger: Ledger, slots: Any, count: int, answers: Any
         store(shaped_marks, verdict[1], lane)
         store(errors, verdict[2], lane)
 
+    leverages, smooths = lanes((0.0,)), lanes((0.0,))
     for lane in range(count):
         slot, answer = ledger.slots[slots[lane]], load(chem.Answer, answers, lane)
         hidden, given = load(chem.Hidden, slot.hidden), load(chem.Given, slot.given)
-        leverage = chem.leverage_credit(chem, answer, hidden, given, ledger.readings[slots[lane], : slot.taken])
-        score, accuracy, design, consistency = graded(chem, marks[lane], leverage)
-        smooth = shaped(chem, shaped_marks[lane], leverage)
+        leverages[lane, 0] = chem.leverage_credit(chem, answer, hidden, given, ledger.readings[slots[lane], : slot.taken])
+    for lane in range(count):
+        smooths[lane, 0] = shaped(chem, shaped_marks[lane], leverages[lane, 0])
+
+    for lane in range(count):
+        slot, smooth = ledger.slots[slots[lane]], smooths[lane, 0]
+        score, accuracy, design, consistency = graded(chem, marks[lane], leverages[lane, 0])
         store(slot.grade, (smooth if slot.is_shaped else score, accuracy, design, consistency))
         for part in range(chem.named):
-            slot.grade[4 + part] = marks[lane, part]
-        store(slot.grade, (score, smooth), 4 + chem.named)
+            store(slot.grade, (marks[lane, part],), 4 + part)
+        store(slot.grade, (score, a_number(smooth)), 4 + chem.named)
         for error in range(len(chem.errors)):
-            slot.grade[6 + chem.named + error] = errors[lane, error]
-        store(slot.answer, answer)
+            store(slot.grade, (errors[lane, error],), 6 + chem.named + error)
+        store(slot.answer, load(chem.Answer, answers, lane))
         slot.over = 1
 
 

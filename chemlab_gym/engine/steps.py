@@ -38,6 +38,15 @@ def step(chem: Chemistry, ledger: Ledger, actions: Any, outcome: Outcome, mode: 
     ended = 0
     for first in range(start, stop, LANES):
         ended += _step_block(chem, ledger, actions, outcome, mode, first, min(first + LANES, stop))
+    # Only the rewards are read unless some episode has ended, which one thread cannot know of another's slots.
+    rows = 6 + chem.named + len(chem.errors) if ended or stop - start < len(ledger.slots) else 1
+    for row in range(rows):
+        for i in range(start, stop):
+            store(outcome.grades, (0.0,), row, i)
+    for i in range(start, stop if ended else start):
+        if outcome.terminated[i]:
+            for row in range(6 + chem.named + len(chem.errors)):
+                store(outcome.grades, (ledger.slots[i].grade[row],), row, i)
     return ended
 
 
@@ -79,11 +88,6 @@ def _step_block(
     for lane in range(answered):
         store(answers, build(chem.Answer, _in_the_box, (chem.answers, load(chem.Answer, answers, lane))), lane)
     submit(chem, ledger, submitting, answered, answers)
-    for part in range(6 + chem.named + len(chem.errors)):
-        for i in range(first, stop):
-            store(outcome.grades, (0.0,), part, i)
-        for lane in range(answered):
-            store(outcome.grades, (ledger.slots[submitting[lane]].grade[part],), part, submitting[lane])
     observations = ledger.observations[first:stop]
     if answered and mode == SAME_STEP:
         copy_rows(observations, outcome.final_observations[first:stop])
