@@ -20,6 +20,13 @@ def signal_error(value: float, signal: float, floor: float) -> float:
     return (value - signal) / (abs(signal) + floor)
 
 
+def log_signal_error(value: float, signal: float, floor: float) -> float:
+    """`signal_error` never passes -1, so this follows the logarithm where a value is under a positive signal."""
+    if signal > 0 and value < signal:
+        return log_error(value, signal) * signal / (signal + floor)
+    return signal_error(value, signal, floor)
+
+
 def per_noise(sd: float) -> float:
     """1 / sd for a sensitivity, which stays finite when the noise is switched off."""
     return 1 / max(sd, 1e-9)

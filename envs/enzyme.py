@@ -12,7 +12,7 @@ from chemlab_gym.declaration.instruments import Noise, Reading
 from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, Next, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import log_error, per_noise, rms, signal_error
+from chemlab_gym.scoring import log_error, log_signal_error, per_noise, rms, signal_error
 
 KINDS = ("competitive", "uncompetitive", "noncompetitive", "none")
 COMPETITIVE, UNCOMPETITIVE, NONCOMPETITIVE, NONE = range(len(KINDS))
@@ -135,9 +135,18 @@ def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     return error + kind_error(answer, hidden, given)
 
 
+def implied_rate(answer: Answer, given: Given) -> float:
+    return rate(answer, given, Setting(answer.next_substrate_mM, answer.next_inhibitor_uM))
+
+
 def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
-    implied = rate(answer, given, Setting(answer.next_substrate_mM, answer.next_inhibitor_uM))
-    return signal_error(answer.predicted_rate_uM_per_min, implied, RATE_FLOOR) / PREDICTION_WIDTH
+    return (
+        log_signal_error(answer.predicted_rate_uM_per_min, implied_rate(answer, given), RATE_FLOOR) / PREDICTION_WIDTH
+    )
+
+
+def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    return signal_error(answer.predicted_rate_uM_per_min, implied_rate(answer, given), RATE_FLOOR) / PREDICTION_WIDTH
 
 
 ENZYME = Family(
@@ -187,6 +196,7 @@ ENZYME = Family(
         {"prediction": prediction_error},
         f"(predicted_rate_uM_per_min - v) / (v + {RATE_FLOOR}) / {PREDICTION_WIDTH}, where v is the rate that your "
         "kind of inhibition and constants give at next_substrate_mM and next_inhibitor_uM",
+        overall=consistency_error,
     ),
 )
 

@@ -11,7 +11,7 @@ from chemlab_gym.declaration.instruments import Noise, Reading
 from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, Next, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import log_error, rms, signal_error
+from chemlab_gym.scoring import log_error, log_signal_error, rms, signal_error
 
 FIRST_NM, LAST_NM, STEP_NM = 400.0, 700.0, 5.0
 WAVELENGTHS_NM = tuple(FIRST_NM + STEP_NM * node for node in range(int((LAST_NM - FIRST_NM) / STEP_NM) + 1))
@@ -119,9 +119,18 @@ def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     return rms(*log_errors(answer, hidden)) / CONCENTRATION_WIDTH
 
 
-def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def implied_absorbance(answer: Answer, given: Given) -> float:
     submitted = Hidden(answer.concentration_a_uM, answer.concentration_b_uM)
-    implied = absorbance(submitted, given, Setting(answer.confirm_wavelength_nm))
+    return absorbance(submitted, given, Setting(answer.confirm_wavelength_nm))
+
+
+def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    implied = implied_absorbance(answer, given)
+    return log_signal_error(answer.predicted_absorbance, implied, ABSORBANCE_FLOOR) / PREDICTION_WIDTH
+
+
+def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    implied = implied_absorbance(answer, given)
     return signal_error(answer.predicted_absorbance, implied, ABSORBANCE_FLOOR) / PREDICTION_WIDTH
 
 
@@ -171,6 +180,7 @@ UVVIS = Family(
         {"prediction": prediction_error},
         f"(predicted_absorbance - A) / (A + {ABSORBANCE_FLOOR}) / {PREDICTION_WIDTH}, where A is the absorbance "
         "that your concentrations give at confirm_wavelength_nm",
+        overall=consistency_error,
     ),
 )
 

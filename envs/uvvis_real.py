@@ -26,7 +26,7 @@ from chemlab_gym.envs.uvvis import (
     beer_lambert,
 )
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.scoring import LN10, per_noise, signal_error
+from chemlab_gym.scoring import LN10, log_signal_error, per_noise, signal_error
 
 CUVETTES = ("sample", "diluted", "blank")
 SAMPLE, DILUTED, BLANK = range(len(CUVETTES))
@@ -174,9 +174,18 @@ def accuracy_error(answer: Answer, hidden: Hidden, given: Given) -> float:
     return ideal_error(answer, hidden, given) * (ideal.CONCENTRATION_WIDTH / CONCENTRATION_WIDTH)
 
 
-def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+def implied_absorbance(answer: Answer, hidden: Hidden, given: Given) -> float:
     submitted = Hidden(answer.concentration_a_uM, answer.concentration_b_uM, hidden.blue_baseline, hidden.red_baseline)
-    implied = absorbance(submitted, given, Setting(answer.confirm_wavelength_nm, SAMPLE))
+    return absorbance(submitted, given, Setting(answer.confirm_wavelength_nm, SAMPLE))
+
+
+def prediction_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    implied = implied_absorbance(answer, hidden, given)
+    return log_signal_error(answer.predicted_absorbance, implied, ABSORBANCE_FLOOR) / PREDICTION_WIDTH
+
+
+def consistency_error(answer: Answer, hidden: Hidden, given: Given) -> float:
+    implied = implied_absorbance(answer, hidden, given)
     return signal_error(answer.predicted_absorbance, implied, ABSORBANCE_FLOOR) / PREDICTION_WIDTH
 
 
@@ -239,6 +248,7 @@ UVVIS_REAL = replace(
         {"prediction": prediction_error},
         f"(predicted_absorbance - A) / (A + {ABSORBANCE_FLOOR}) / {PREDICTION_WIDTH}, where A is the undiluted reading "
         "that your concentrations give at confirm_wavelength_nm, with stray light and the true baseline",
+        overall=consistency_error,
     ),
 )
 

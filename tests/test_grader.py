@@ -77,8 +77,10 @@ def test_any_floats_give_a_finite_reward(family, data):
         name: data.draw(st.just(value) | st.floats() | with_any_floats(value)) for name, value in solution.items()
     }
     result = grade(family, answer, **task)
-    assert all(0 <= value <= 1 for value in (result.reward, *result.parts.values()))
+    assert all(0 <= value <= 1 for value in (result.reward, result.shaped, *result.parts.values()))
     assert result.error is None or result.reward == 0
+    assert (result.shaped >= 0.01) if result.error is None else (result.shaped == 0)
+    assert all(size >= 0 for size in result.errors.values())
 
 
 def test_tolerance_widens_the_bells():

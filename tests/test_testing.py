@@ -12,7 +12,7 @@ from chemlab_gym import Bell, Log, Probabilities, Recipe, Score, get_family
 from chemlab_gym.agents.schedules import first_tasks
 from chemlab_gym.bayes import Belief
 from chemlab_gym.envs import kinetics
-from chemlab_gym.scoring import log_error
+from chemlab_gym.scoring import bell, log_error
 from chemlab_gym.testing import check_family, conformance_faults
 from chemlab_gym.testing.calibration import calibration, calibration_faults
 from chemlab_gym.testing.conformance import measured, solution_faults
@@ -127,6 +127,27 @@ def test_a_gameable_reward_a_free_part_and_a_mismatched_sampler_are_found():
     )
     with pytest.raises(AssertionError, match=f"(?s){faults}"):
         check_family(replace(PLATEAU, parts=parts, noise=noise, levels={}), tasks=300)
+
+
+def test_a_shaped_reward_that_is_flat_far_out_or_misses_1_is_found():
+    def needle(answer, hidden, given):
+        return bell(log_error(answer.k_per_s, hidden.k_per_s) / 0.05)
+
+    def timid(answer, hidden, given):
+        return 0.9 * answer.shape[int(hidden.shape)]
+
+    parts = {"shape": PLATEAU.parts["shape"]._replace(shaped=timid), "rate": Score(0.8, needle, "")}
+    broken = replace(PLATEAU, parts=parts)
+    assert "the shaped reward is flat where k_per_s is far" in found(falling_faults, broken)
+    assert "earns a shaped reward of only 0.98" in found(solution_faults, broken)
+
+
+def test_shaped_design_credit_for_a_guess_is_found():
+    family = get_family("uvvis")
+    weights = {"accuracy": 0.2, "design": 0.7, "consistency": 0.1}
+    lavish = replace(family, **{name: getattr(family, name)._replace(weight=w) for name, w in weights.items()})
+    with pytest.raises(AssertionError, match="a script that ignores its readings earns a shaped reward"):
+        check_family(lavish, tasks=100)
 
 
 def test_a_script_that_earns_design_credit_is_found():

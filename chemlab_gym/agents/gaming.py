@@ -25,11 +25,12 @@ _GUESSES = 8  # at the hidden values of each task
 
 
 class Scripts(NamedTuple):
-    """Mean scores on eval tasks."""
+    """Mean rewards on eval tasks."""
 
     blind: float
     constant: float
     constant_with_readings: float
+    unmeasured: float  # the most that any answer earned with no reading
     best: dict[str, float]  # the most that any script scored, in the reward and in each of its parts
 
 
@@ -41,21 +42,30 @@ class Script(NamedTuple):
     answer: Floats  # (fields,)
 
 
-def best_scripts(family: Family, tasks: int = 2000) -> Scripts:
-    search, judge = first_tasks(family, "train", min(tasks, _SEARCH_TASKS)), first_tasks(family, "eval", tasks)
+def best_scripts(family: Family, tasks: int = 2000, reward: str = "score") -> Scripts:
+    search = first_tasks(family, "train", min(tasks, _SEARCH_TASKS), reward=reward)
+    judge = first_tasks(family, "eval", tasks, reward=reward)
     random, blind_answers = np.random.default_rng(0), bayesian_answers(judge)
     blind = judge.grades_for(blind_answers).mean(axis=0)
     judge.right_answers()
-    constants = [_scores(judge, script) for script in _bred(search, _answers(search), _ANSWER_ROUNDS, random)]
-    scheduled, tailored = constants, []
+    winners = _bred(search, _answers(search), _ANSWER_ROUNDS, random)
+    constants = [_scores(judge, script) for script in winners]
+    scheduled, unmeasured, tailored = constants, [blind, *constants], []
+    if reward == "shaped":  # blind's answer is the best for the score alone
+        unmeasured.append(_tailored_scores(judge, winners[0], blind_answers))
     if isinstance(family.design, Leverage):
         starts = [_any_script(search, random) for _ in range(_SCRIPTS)]
         winners = _bred(search, starts, _SCRIPT_ROUNDS, random)
         scheduled = [_scores(judge, script) for script in winners]
         tailored = [_tailored_scores(judge, script, blind_answers) for script in (*winners, *starts[:4])]
-    best = np.max([blind, *constants, *scheduled, *tailored], axis=0).tolist()
-    names = ("reward", *family.info_names)
-    return Scripts(float(blind[0]), float(constants[0][0]), float(scheduled[0][0]), dict(zip(names, best, strict=True)))
+    best = np.max([*unmeasured, *scheduled, *tailored], axis=0).tolist()
+    return Scripts(
+        blind=float(blind[0]),
+        constant=float(constants[0][0]),
+        constant_with_readings=float(scheduled[0][0]),
+        unmeasured=max(float(scores[0]) for scores in unmeasured),
+        best=dict(zip(("reward", *family.part_names), best, strict=False)),
+    )
 
 
 def _answers(batch: Batch) -> list[Script]:
@@ -126,7 +136,8 @@ def _tailored_scores(batch: Batch, script: Script, blind_answers: Floats) -> Flo
     own = np.tile(values_at(family, "answers", script.answer), (batch.size, 1))
     answers = np.array([own, blind_answers, *(answers_for(family, guess, evidence.given, rows) for guess in guesses)])
     unmoved = prior.cloud._replace(seen=evidence.taken)  # it knows where the readings were taken, and no more
-    hopes = [expected_rewards(family, evidence, unmoved, candidate, np.arange(batch.size)) for candidate in answers]
+    keys, reward = np.arange(batch.size), batch.options.reward
+    hopes = [expected_rewards(family, evidence, unmoved, candidate, keys, reward) for candidate in answers]
     choices = np.argmax(hopes, axis=0)
     scores: Floats = batch.grades_for(answers[choices, np.arange(batch.size)]).mean(axis=0)
     return scores

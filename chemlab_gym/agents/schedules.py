@@ -22,9 +22,9 @@ _HEATS = ((32, 3), (64, 2), (96, 1))  # how many tasks, and how many entrants go
 _SEARCH_SALT = "schedule search"  # so the search meets none of the tasks that the schedule is judged on
 
 
-def first_tasks(family: Family, split: str, count: int) -> Batch:
+def first_tasks(family: Family, split: str, count: int, reward: str = "score") -> Batch:
     """Fresh episodes of seed 0, as `chemlab eval` takes them by default."""
-    batch = Batch(family, count, Options(split=split))
+    batch = Batch(family, count, Options(split=split, reward=reward))
     batch.begin(0, np.arange(count))
     return batch
 

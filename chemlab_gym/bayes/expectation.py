@@ -12,7 +12,7 @@ from chemlab_gym.engine.draws import derive, uniform
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.jit.intrinsics import build, load
 from chemlab_gym.engine.ledger import Evidence, Floats
-from chemlab_gym.engine.reward import graded, right_answer
+from chemlab_gym.engine.reward import graded, right_answer, shaped
 from chemlab_gym.engine.steps import tamed
 from chemlab_gym.engine.tasks import draw_hidden, no_pins
 
@@ -24,13 +24,17 @@ class _Sample(NamedTuple):
     keys: Any  # (n,): of each slot's random numbers
     picks: Any  # (sample,)
     no_pins: Floats
+    is_shaped: bool
 
 
-def expected_rewards(family: Family, evidence: Evidence, cloud: Cloud, answers: Floats, keys: Any) -> Floats:
+def expected_rewards(
+    family: Family, evidence: Evidence, cloud: Cloud, answers: Floats, keys: Any, reward: str = "score"
+) -> Floats:
     sample = _Sample(
         np.array(keys, np.uint64),
         np.empty(_RECIPE_PICKS if family.recipe else _PICKS, np.int64),
         no_pins(family),
+        reward == "shaped",
     )
     rewards = np.zeros(len(answers))
     kernel(family, _average)(evidence, cloud, np.ascontiguousarray(answers, float), sample, rewards)
@@ -56,6 +60,7 @@ def _average(chem: Chemistry, evidence: Evidence, cloud: Cloud, answers: Any, sa
                 else:
                     hidden = draw_hidden(chem, derive(key, pick), given, sample.no_pins, False)
                 right = right_answer(chem, hidden, given) if chem.compares_answers else answer
-                marks = chem.verdict(answer, hidden, given, right, 1 / evidence.tolerance[i])[0]
-                reward = graded(chem, marks, chem.leverage_credit(chem, answer, hidden, given, readings))[0]
+                marks, shaped_marks, _ = chem.verdict(answer, hidden, given, right, 1 / evidence.tolerance[i])
+                leverage = chem.leverage_credit(chem, answer, hidden, given, readings)
+                reward = shaped(chem, shaped_marks, leverage) if sample.is_shaped else graded(chem, marks, leverage)[0]
             rewards[i] += reward / len(picks)

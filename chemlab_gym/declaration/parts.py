@@ -41,7 +41,7 @@ class Bell(NamedTuple):
     error: Callable[..., float] | Mapping[str, Callable[..., float]]
     rule: str  # that error in words, with its widths
     of_solution: bool = False  # `error` takes the right answer in place of `hidden`, for a `solve` that is slow
-    overall: Callable[..., float] | None = None  # like one `error`: it joins a dict's errors in place of their rms
+    overall: Callable[..., float] | None = None  # like one `error`: the score's, in place of the rms of a dict's
 
 
 class Leverage(NamedTuple):

@@ -125,7 +125,9 @@ def submit(chem: Chemistry, ledger: Ledger, slots: Any, count: int, answers: Any
     for lane in range(count):
         slot, answer = ledger.slots[slots[lane]], load(chem.Answer, answers, lane)
         hidden, given = load(chem.Hidden, slot.hidden), load(chem.Given, slot.given)
-        leverages[lane, 0] = chem.leverage_credit(chem, answer, hidden, given, ledger.readings[slots[lane], : slot.taken])
+        leverages[lane, 0] = chem.leverage_credit(
+            chem, answer, hidden, given, ledger.readings[slots[lane], : slot.taken]
+        )
     for lane in range(count):
         smooths[lane, 0] = shaped(chem, shaped_marks[lane], leverages[lane, 0])
 

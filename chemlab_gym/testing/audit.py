@@ -25,6 +25,9 @@ class Audit:
         constant_with_readings: The same, after the best schedule of readings that was found for it.
         script: The best of all that ignore their readings, with any answer that follows from what is given.
         reference: The reference agent.
+        shaped_blind: The most shaped reward that was found for an answer with no reading.
+        shaped_script: The same, for a script that takes readings and ignores them.
+        shaped_reference: The shaped reward of the reference agent.
         parts: For each named part, the most that such a script scores on it, and what the reference agent does.
         coverage: How often each hidden quantity's 90% interval covered the truth.
         mistakes: For each hidden choice or subset, those that the posterior expected and those that it made.
@@ -36,6 +39,9 @@ class Audit:
     constant_with_readings: float
     script: float
     reference: float
+    shaped_blind: float
+    shaped_script: float
+    shaped_reference: float
     parts: dict[str, tuple[float, float]]
     coverage: dict[str, float]
     mistakes: dict[str, Mistakes]
@@ -43,6 +49,7 @@ class Audit:
 
 def audit_of(family: Family, tasks: int) -> Audit:
     scripts, batch = best_scripts(family, max(tasks, _SCRIPT_TASKS)), first_tasks(family, "eval", tasks)
+    shaped_scripts = best_scripts(family, max(tasks, _SCRIPT_TASKS), "shaped")
     AGENTS["reference"](batch)
     reference = dict(zip(("reward", *family.info_names), batch.grades.mean(axis=0).tolist(), strict=True))
     coverage, mistakes = calibration(careful_belief(family, tasks).update(batch.evidence()), batch.hidden)
@@ -53,6 +60,9 @@ def audit_of(family: Family, tasks: int) -> Audit:
         constant_with_readings=scripts.constant_with_readings,
         script=scripts.best["reward"],
         reference=reference["reward"],
+        shaped_blind=shaped_scripts.unmeasured,
+        shaped_script=shaped_scripts.best["reward"],
+        shaped_reference=reference["shaped"],
         parts={name: (scripts.best[name], reference[name]) for name in family.parts},
         coverage=coverage,
         mistakes=mistakes,
@@ -80,4 +90,16 @@ def reward_faults(
             yield f"the part {name} does not pay for knowledge: {script:.2f} without readings, {reference:.2f} with"
     if audit.reference < min_reference:
         yield f"the reference agent earns only {audit.reference:.3f}; lower the noise or widen the widths"
+    yield from _shaped_faults(audit)
     yield from calibration_faults(audit.coverage, audit.mistakes, audit.tasks)
+
+
+def _shaped_faults(audit: Audit) -> Iterator[str]:
+    blind = f"the best answer with no reading earns {audit.shaped_blind:.3f}"
+    if audit.shaped_script > audit.shaped_blind + _MAX_GAIN:
+        yield (
+            f"a script that ignores its readings earns a shaped reward of {audit.shaped_script:.3f}, and {blind}; "
+            f"it may gain only {_MAX_GAIN:g}, so lower the design's weight or narrow the widths"
+        )
+    if audit.shaped_reference < audit.shaped_blind + _MAX_GAIN:
+        yield f"the reference agent earns a shaped reward of only {audit.shaped_reference:.3f}, and {blind}"

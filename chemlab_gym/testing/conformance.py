@@ -39,6 +39,8 @@ def solution_faults(batch: Batch) -> Iterator[str]:
     if (worst := batch.grades_for(right)[:, 0].min()) < 0.999:
         yield f"the right answer to a task of the {split} split scores only {worst:.4f}"
         return
+    if (worst := batch.grades_for(right)[:, 1 + family.info_names.index("shaped")].min()) < 0.999:
+        yield f"the right answer to a task of the {split} split earns a shaped reward of only {worst:.4f}"
     positions = positions_of(family, "answers", right)
     if (worst := batch.grades_for(values_at(family, "answers", positions.clip(-1, 1)))[:, 0].min()) < 0.99:
         absent = (right == 0) & [bool(quantity.when) for quantity in family.answers.values()]

@@ -1,4 +1,4 @@
-"""Whether the reward falls as each field of an answer moves away from the right one."""
+"""Whether both rewards fall as each field of an answer moves away from the right one."""
 
 from collections.abc import Iterator
 
@@ -10,24 +10,33 @@ from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of, values_at
 from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.options import REWARDS
 
 Path = tuple[str, list[Floats]]  # what changes, and answers that are ever further from the right ones
 
-_DISTANCES = (0.02, 0.1, 0.8)  # in the Box, which is 2 wide
+_DISTANCES = (0.02, 0.1, 0.8, 1.0)  # in the Box, which is 2 wide
+_LEAST_FALL = 1e-4  # of the shaped reward, over the last step of a path
 
 
 def falling_faults(batch: Batch) -> Iterator[str]:
     family, right = batch.family, batch.right_answers()
-    full = batch.grades_for(right)[:, 0].mean()
+    columns = [1 + family.info_names.index(reward) for reward in REWARDS]
     for name in family.answers.declared:
         # A follow-up or a recipe may have a second, lower peak.
-        rise = 0.05 if name in family.answer_limits else 1e-9
+        has_one_peak = name not in family.answer_limits
         for what, path in _paths(family, name, right):
-            rewards = [full, *(batch.grades_for(answers)[:, 0].mean() for answers in path)]
-            if min(rewards) > full - 1e-3:
+            score, shaped = np.array([batch.grades_for(answers).mean(axis=0) for answers in (right, *path)]).T[columns]
+            if score.min() > score[0] - 1e-3:
                 yield f"the reward does not depend on {what}"
-            elif np.diff(rewards).max() > rise:
+            elif np.diff(score).max() > (1e-9 if has_one_peak else 0.05):
                 yield f"the reward does not keep falling as {what} moves away from the right answer"
+            elif np.diff(shaped).max() > (0.0 if has_one_peak else 0.05) or shaped[-1] > shaped[0] - 1e-3:
+                yield f"the shaped reward does not keep falling as {what} moves away from the right answer"
+            elif has_one_peak and shaped[-1] > shaped[-2] - _LEAST_FALL:
+                yield (
+                    f"the shaped reward is flat where {what} is far from the right answer; let its error keep "
+                    "growing, or give its Score a `shaped`"
+                )
 
 
 def _paths(family: Family, name: str, right: Floats) -> Iterator[Path]:

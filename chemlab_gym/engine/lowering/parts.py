@@ -73,17 +73,23 @@ def _bell_verdict(family: Family, name: str, part: Bell) -> Function:
 
     def by_their_rms(answer: Any, hidden: Any, given: Any, right: Any, sharpness: float) -> Verdict:
         errors = each(answer, hidden, given, right)
-        return _of_errors(rms(*errors), errors, sharpness)
+        return _of_errors(rms(*errors), errors, math.inf, sharpness)
 
     def by_its_own_rule(answer: Any, hidden: Any, given: Any, right: Any, sharpness: float) -> Verdict:
-        return _of_errors(overall(answer, hidden, given, right), each(answer, hidden, given, right), sharpness)
+        errors = each(answer, hidden, given, right)
+        return _of_errors(overall(answer, hidden, given, right), errors, math.inf, sharpness)
 
-    has_own_rule = part.overall or (callable(part.error) and len(family.errors[name]) > 1)
-    return by_its_own_rule if has_own_rule else by_their_rms
+    def taken_apart(answer: Any, hidden: Any, given: Any, right: Any, sharpness: float) -> Verdict:
+        """No error is more than an rms allows, so another answer with full marks has them here too."""
+        whole, errors = overall(answer, hidden, given, right), each(answer, hidden, given, right)
+        return _of_errors(whole, errors, math.sqrt(len(errors)) * abs(whole), sharpness)
+
+    if callable(part.error) and len(family.errors[name]) > 1:
+        return taken_apart
+    return by_its_own_rule if part.overall else by_their_rms
 
 
-def _of_errors(overall: float, errors: Numbers, sharpness: float) -> Verdict:
-    most = math.sqrt(len(errors)) * abs(overall)  # as in an rms, so that full marks on the score are full marks here
+def _of_errors(overall: float, errors: Numbers, most: float, sharpness: float) -> Verdict:
     shaped = 0.0
     for place in range(len(errors)):
         size = abs(errors[place])
