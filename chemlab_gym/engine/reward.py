@@ -27,9 +27,9 @@ def graded(chem: Chemistry, marks: Any, leverage: float) -> tuple[float, float, 
 
 
 def shaped(chem: Chemistry, marks: Any, leverage: float) -> float:
-    """A guess has half of the shaped accuracy, so only its square keeps design credit from paying for no knowledge."""
+    """A guess has over half of the shaped accuracy, so it takes the cube to keep design credit for those who know."""
     accuracy = accuracy_of(chem, marks)
-    design = marks[-2] * headway(leverage) * accuracy * accuracy
+    design = marks[-2] * headway(leverage) * accuracy**3
     return FOR_ANSWERING + (1 - FOR_ANSWERING) * _weighed(chem, accuracy, design, marks[-1])
 
 

@@ -55,7 +55,7 @@ def test_it_follows_the_formula(energy, rate, half_life, tolerance):
     assert grade.score == pytest.approx(grade.accuracy * (0.72 + 0.13 * grade.consistency))
 
 
-def test_design_credit_is_paid_by_its_logarithm_and_the_square_of_the_accuracy():
+def test_design_credit_is_paid_by_its_logarithm_and_the_cube_of_the_accuracy():
     lab = Lab("kinetics", reward="shaped", hidden={"rate_constant_per_min": 0.1})
     lab.measure(time_min=10)
     k, time = 0.1 * math.exp(0.8), 50
@@ -67,7 +67,7 @@ def test_design_credit_is_paid_by_its_logarithm_and_the_square_of_the_accuracy()
         predicted_absorbance=prediction,
     )
     credit, accuracy = (5 * math.exp(-4)) ** 4, closeness(10)
-    expected = 0.8 * accuracy + 0.2 * accuracy**2 / (1 - math.log(credit))
+    expected = 0.8 * accuracy + 0.2 * accuracy**3 / (1 - math.log(credit))
     assert grade.reward == pytest.approx(0.01 + 0.99 * expected)
 
 
