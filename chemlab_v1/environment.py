@@ -6,7 +6,8 @@ import verifiers.v1 as vf
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.options import SALT_VARIABLE
-from chemlab_v1.taskset import ENDINGS, REPLIES, last_ending
+from chemlab_gym.text.context import ContextWatch
+from chemlab_v1.taskset import ENDINGS, REPLIES, last_call, last_ending
 
 
 class ChemLabEnvConfig(vf.EnvConfig):
@@ -31,10 +32,14 @@ class ChemLabEnv(vf.Env[ChemLabEnvConfig]):
 
     async def run(self, task: Any, agents: vf.Agents) -> None:
         episode, response = task.open(), None
+        context = ContextWatch(task.data.prompt)
         async with agents.agent.interaction(task) as interaction:
             replies = interaction.trace.info[REPLIES] = []
             endings = interaction.trace.info[ENDINGS] = []
             while not episode.done and not (segment := await interaction.turn(response)).terminated:
+                call = last_call(interaction.trace)
+                context.check(call and call.usage and call.usage.input_tokens)
                 replies.append(segment.last_reply)
                 endings.append(last_ending(interaction.trace))
                 response = episode.reply(replies[-1], endings[-1]).text
+                context.add(replies[-1], "", (), [response])

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.settings import salt_hash
 from chemlab_gym.options import SALT_VARIABLE
+from chemlab_gym.text.endings import UNKNOWN
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.task_sets import CORE_FAMILIES, MAX_TASKS, NUM_TASKS, FamilyTasks
 
@@ -88,8 +89,14 @@ class ChemLabData(vf.TaskData):
     salt_hash: str | None = None  # a prompt need not depend on the task, so it cannot vouch for the salt
 
 
+def last_call(trace: vf.Trace[Any]) -> Any:
+    return next((call for call in reversed(trace.calls) if call.error is None), None)
+
+
 def last_ending(trace: vf.Trace[Any]) -> str | None:
-    return next((call.finish_reason for call in reversed(trace.calls) if call.error is None), None)
+    """Verifiers records `stop`, `length` and `tool_calls`, and None for a reply that was filtered or aborted."""
+    call = last_call(trace)
+    return None if call is None else str(call.finish_reason or UNKNOWN)
 
 
 class ChemLabTask(vf.Task[ChemLabData]):

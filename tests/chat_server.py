@@ -36,6 +36,48 @@ def plays(request):
     return calls(name, json.dumps(arguments)) if "tools" in request else says(json.dumps({name: arguments}))
 
 
+def responds(text, status="completed", **more):
+    """The same through the Responses API."""
+    part = {"type": "output_text", "text": text, "annotations": []}
+    output = [{"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [part]}]
+    return 200, {"id": "r", "object": "response", "model": "m", "status": status, "output": output, **more}
+
+
+def ollama(context, model):
+    """It drops the oldest messages until the rest fit, as Ollama's server/prompt.go does, and counts what is left."""
+
+    def tokens(messages):
+        return sum(4 + len(json.dumps(message)) * 2 // 7 for message in messages)
+
+    def serve(request):
+        messages = request.get("messages") or request["input"]
+        while len(messages) > 1 and tokens(messages) > context:
+            messages = messages[1:]
+        count = tokens(messages) if tokens(messages) <= context else context // 2  # it cuts a lone message short
+        status, body = model(request)
+        if "input" in request:
+            details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
+            return status, body | {"usage": {"input_tokens": count, "output_tokens": 9, "total_tokens": 0, **details}}
+        cached = {"cached_tokens": count - 20 if len(messages) > 1 else 0}
+        return status, body | {"usage": body["usage"] | {"prompt_tokens": count, "prompt_tokens_details": cached}}
+
+    return serve
+
+
+MUSING = "The absorbance should fall by half in one half-life, so let me think about when to read it next. " * 30
+
+
+def muses(request):
+    """It takes three readings, with some 800 tokens of thought before each, and then answers."""
+    turns = json.dumps((request.get("messages") or request["input"])[1:]).count(MUSING[:40]) // 30
+    name, arguments = ("submit", ANSWER) if turns >= 3 else ("measure", SETTING)
+    if not request.get("tools"):
+        return (responds if "input" in request else says)(MUSING + json.dumps({name: arguments}))
+    status, body = calls(name, json.dumps(arguments))
+    body["choices"][0]["message"]["reasoning_content"] = MUSING
+    return status, body
+
+
 def streamed(completion):
     [choice] = completion["choices"]
     delta = {"index": 0, "delta": choice["message"], "finish_reason": choice["finish_reason"]}
@@ -51,13 +93,14 @@ class Handler(BaseHTTPRequestHandler):
             server.paths.add(self.path)
             server.keys.add(self.headers["Authorization"])
             step = server.script.pop(0) if server.script else server.default
-        status, body = step(request) if callable(step) else step
+        status, body, *headers = step(request) if callable(step) else step
         streams = status == 200 and request.get("stream")
         if isinstance(body, dict):
             body = streamed(body) if streams else json.dumps(body, ensure_ascii=server.escapes).encode()
         self.send_response(status or 200)
         self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
-        self.send_header("Retry-After-Ms", "1")
+        for header in headers or [("Retry-After-Ms", "1")]:
+            self.send_header(*header)
         if server.compresses:
             self.send_header("Content-Encoding", "gzip")
             body = gzip.compress(body)
@@ -71,7 +114,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
-    """It answers with each step of `script`, then with `default`: a status and a body, or a function for them."""
+    """It answers with each step of `script`, then with `default`: a status, body and headers, or a function."""
 
     request_queue_size = 64
 

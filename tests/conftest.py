@@ -1,3 +1,4 @@
+import math
 import os
 import signal
 import threading
@@ -11,6 +12,9 @@ from chat_server import KEY, Server
 from hypothesis import settings
 
 import chemlab_gym
+from chemlab_gym.cli import display
+
+display.LOG_SECONDS = math.inf  # or what a command prints would depend on how busy the machine is
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

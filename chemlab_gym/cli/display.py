@@ -1,6 +1,7 @@
-"""Tables and progress bars. Piped output gets neither colour nor a bar, and no text is read as markup."""
+"""Tables and progress bars. Piped output gets no colour and lines for a bar, and no text is read as markup."""
 
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,6 +11,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from chemlab_gym.errors import printable
+
+LOG_SECONDS = 15.0  # between the lines of progress where there is no terminal
 
 
 def console(stderr: bool = False) -> Console:
@@ -33,9 +36,21 @@ def progress(total: int) -> Iterator[Callable[[int, str], None]]:
     """A bar on standard error. Gives a function of how much is done and a short note."""
     screen = console(stderr=True)
     if not screen.is_terminal:
-        yield lambda done, note: None
+        yield _logged(total)
         return
     columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=screen, transient=True, refresh_per_second=4) as bar:
         task = bar.add_task("", total=total)
         yield lambda done, note: bar.update(task, completed=done, description=printable(note))
+
+
+def _logged(total: int) -> Callable[[int, str], None]:
+    started = said = time.monotonic()
+
+    def log(done: int, note: str) -> None:
+        nonlocal said
+        if (now := time.monotonic()) - said >= LOG_SECONDS:
+            said, line = now, f"chemlab: {done / max(total, 1):.1%} after {now - started:,.0f} s"
+            print(f"{line}, {printable(note)}" if note else line, file=sys.stderr, flush=True)
+
+    return log

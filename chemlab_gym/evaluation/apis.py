@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.text.episode import is_cut_off
+from chemlab_gym.text.endings import is_cut_off
 from chemlab_gym.text.json_objects import decode
 
 Message = dict[str, Any]
@@ -33,6 +33,10 @@ class Api(ABC):
     def conversation(self, history: list[Message], tools: list[Any]) -> dict[str, Any]: ...
 
     @abstractmethod
+    def ending(self, response: Any) -> str | None:
+        """Its finish reason."""
+
+    @abstractmethod
     def read(self, response: Any) -> Reply: ...
 
     def item(self, message: Message) -> Message:
@@ -49,10 +53,13 @@ class Completions(Api):
     def conversation(self, history: list[Message], tools: list[Any]) -> dict[str, Any]:
         return {"messages": history, **({"tools": tools} if tools else {})}
 
+    def ending(self, response: Any) -> str | None:
+        reason: str | None = response["choices"][0].get("finish_reason")
+        return reason
+
     def read(self, response: Any) -> Reply:
-        choice = response["choices"][0]
-        is_cut_off(ending := choice.get("finish_reason"))  # first, as a filtered choice may have no message
-        written = choice["message"]
+        is_cut_off(ending := self.ending(response))  # first, as a filtered choice may have no message
+        written = response["choices"][0]["message"]
         given = written.get("tool_calls") or []
         calls = [_call(number, call.get("id"), call["function"]) for number, call in enumerate(given)]
         text = _text(written.get("content") or written.get("refusal"))
@@ -60,7 +67,7 @@ class Completions(Api):
         echo |= {"role": "assistant", "content": written.get("content") or text}
         if calls:
             echo["tool_calls"] = [
-                whole | call | {"function": whole["function"] | _mended(call)}
+                whole | call | {"function": whole["function"] | mended(call)}
                 for whole, call in zip(given, calls, strict=True)
             ]
         elif not text.strip():
@@ -82,18 +89,18 @@ class Responses(Api):
         flat = [{"type": "function", **tool["function"], "strict": False} for tool in tools]
         return {"input": history, **({"tools": flat} if tools else {})}
 
+    def ending(self, response: Any) -> str | None:
+        status: str | None = response.get("status")
+        reason: str | None = (response.get("incomplete_details") or {}).get("reason")
+        return reason or ("max_output_tokens" if status == "incomplete" else status)
+
     def read(self, response: Any) -> Reply:
-        ending = response.get("status")
-        if ending == "incomplete":
-            ending = (response.get("incomplete_details") or {}).get("reason") or "max_output_tokens"
-        elif ending not in (None, "completed"):
-            ending = "error"
-        is_cut_off(ending)
+        is_cut_off(ending := self.ending(response))
         texts, thoughts, calls, echo = list[str](), list[str](), list[Message](), list[Message]()
         for item in response["output"]:
             if item["type"] == "function_call":
                 calls.append(call := _call(len(calls), item.get("call_id"), item))
-                item = item | _mended(call) | {"call_id": call["id"]}
+                item = item | mended(call) | {"call_id": call["id"]}
             elif item["type"] == "message":
                 texts.append(_text(item["content"]))
             elif item["type"] == "reasoning":
@@ -124,7 +131,8 @@ def _call(number: int, call_id: Any, function: Message) -> Message:
     return {"id": _text(call_id) or f"call_{number}", "type": "function", "function": parts}
 
 
-def _mended(call: Message) -> Message:
+def mended(call: Message) -> Message:
+    """Its function, as that goes back to the server."""
     function: Message = call["function"]
     try:
         is_object = isinstance(decode(function["arguments"]), dict)

@@ -11,13 +11,17 @@ from urllib.parse import urlsplit
 
 from chemlab_gym.errors import ChemLabError, refuse_unknown, require, shown
 from chemlab_gym.evaluation.apis import APIS, Message, Reply
+from chemlab_gym.evaluation.pauses import LONGEST_WAIT, Pause, backoff, retry_after
 from chemlab_gym.options import whole_number
-from chemlab_gym.text.episode import MODES, InterruptedReplyError
+from chemlab_gym.text.endings import InterruptedReplyError
+from chemlab_gym.text.episode import MODES
 
 MAX_CONCURRENCY = 256
 _SHORTEST_SECRET = 6  # a shorter key is a local server's placeholder, and striking it out would garble transcripts
 _FIXED = ("model", "messages", "input", "tools", "n", "stream", "background", "conversation", "previous_response_id")
 _NEWER_LIMIT = "max_completion_tokens"
+_PASSING = (408, 409, 429)  # and every 5xx
+ANTHROPIC_HOST = "api.anthropic.com"
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,11 @@ class Chat:
             raise ChemLabError(f"reasoning_effort must be a word such as low, not {shown(self.reasoning_effort)}")
         if self.extra_body is not None:
             object.__setattr__(self, "extra_body", self._checked(self.extra_body))
+        if address.hostname == ANTHROPIC_HOST and (self.reasoning_effort or "reasoning_effort" in self.fields()):
+            raise ChemLabError(
+                "Anthropic's OpenAI-compatible API ignores reasoning_effort; leave it out, or use Anthropic's own API "
+                "with: inspect eval chemlab_gym/lab --model anthropic/MODEL --reasoning-effort EFFORT"
+            )
 
     def _checked(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """A copy as JSON reads it back, since results files are compared with it."""
@@ -86,11 +95,16 @@ class Chat:
 
 
 class RequestError(Exception):
-    """A request that failed after all its retries. `status` is None where no HTTP error was returned."""
+    """A request that failed. `status` is None where no HTTP error was returned, and `wait` where none was asked for."""
 
-    def __init__(self, reason: str, status: int | None = None, unreachable: bool = False) -> None:
+    def __init__(
+        self, reason: str, status: int | None = None, unreachable: bool = False, wait: float | None = None
+    ) -> None:
         super().__init__(reason)
         self.status, self.unreachable = status, unreachable
+        self.may_pass = status is None or status in _PASSING or status >= 500
+        self.wait = wait if self.may_pass else None
+        self.outlasts_run = (self.wait or 0) > LONGEST_WAIT
 
 
 class Client:
@@ -101,26 +115,39 @@ class Client:
         self._key = os.environ.get(chat.api_key_var, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise ChemLabError("the API key holds characters that cannot be sent in a header")
-        # The client retries time-outs, lost connections, 429 and 5xx with a growing pause, and obeys Retry-After.
         self._client = self._openai.OpenAI(
             base_url=chat.base_url,
             api_key=self._key or "none",
             timeout=chat.timeout,
-            max_retries=chat.retries,
+            max_retries=0,  # its own give up on a server that asks for over two minutes
             http_client=BoundedClient(chat.timeout),
         )
-        self._fields = {"model": model, **chat.fields()}
+        self._fields, self._pause = {"model": model, **chat.fields()}, Pause()
 
     def ask(self, history: list[Message], tools: list[Any]) -> Reply:
-        for attempt in range(self._chat.retries + 1):
-            time.sleep(min(0.25 * (2**attempt - 1), 8))
-            content = self._request(self.api.conversation(history, tools))
+        conversation, retry = self.api.conversation(history, tools), 0
+        while True:
+            self._pause.wait()
             try:
-                return self._with_true_ending(self.api.read(json.loads(content)))
-            except InterruptedReplyError as error:
-                problem = str(error)
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                problem = "the response is no reply"
+                return self._read(self._request(conversation))
+            except RequestError as error:
+                if error.outlasts_run or not error.may_pass:
+                    raise
+                if error.wait:
+                    self._pause.extend(error.wait)
+                if retry == self._chat.retries:
+                    raise
+                if not error.wait:
+                    time.sleep(backoff(retry, error.status == 429))
+            retry += 1
+
+    def _read(self, content: bytes) -> Reply:
+        try:
+            return self._with_true_ending(self.api.read(json.loads(content)))
+        except InterruptedReplyError as error:
+            problem = self._quote(str(error))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            problem = "the response is no reply"
         raise RequestError(f"{problem}: {self._quote(content.decode(errors='replace'))}")
 
     def _with_true_ending(self, reply: Reply) -> Reply:
@@ -147,8 +174,8 @@ class Client:
         try:
             return bytes(self._client.post(self.api.path, body=body, cast_to=bytes))
         except self._openai.APIStatusError as error:
-            status = error.status_code
-            raise RequestError(f"HTTP {status}: {self._quote(error.response.text)}", status) from None
+            status, wait = error.status_code, retry_after(error.response.headers)
+            raise RequestError(f"HTTP {status}: {self._quote(error.response.text)}", status, wait=wait) from None
         except self._openai.APIConnectionError as error:
             cause = error.__cause__
             if isinstance(error, self._openai.APITimeoutError):

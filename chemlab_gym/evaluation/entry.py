@@ -60,7 +60,8 @@ def evaluate(
 
     Args:
         families: By default the four core ones, or those that the `sb3:` agents were trained on; "all" for every one.
-        agents: Names, as on the command line, or functions of a `Lab`; or a dict of them by name.
+        agents: Names, as on the command line, or functions of a `Lab`; or a dict of them by name. Loading an
+            `sb3:` model runs code in it, so load only files that you trust.
         episodes: Tasks for each family: by default 200, or 50 where the laboratory is more than one number to
             `measure`, or 20 with a language model.
         tasks: What `load_tasks` gives, in place of families. By default all of its tasks are played.

@@ -7,26 +7,31 @@ from collections.abc import Iterator, Sequence
 from queue import SimpleQueue
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.apis import Message, Reply
+from chemlab_gym.evaluation.apis import Message, Reply, mended
 from chemlab_gym.evaluation.chat import Chat, Client, RequestError
 from chemlab_gym.evaluation.players import Played, Player, blamed
 from chemlab_gym.evaluation.recording import Attempt
 from chemlab_gym.evaluation.records import MAX_LINE_BYTES
 from chemlab_gym.evaluation.suites import Suite, heading_for
 from chemlab_gym.text.chat_turns import play_message
-from chemlab_gym.text.episode import Episode, is_cut_off
+from chemlab_gym.text.context import ContextWatch, FullContextError
+from chemlab_gym.text.endings import is_cut_off
+from chemlab_gym.text.episode import Episode
 
 MAX_FAILURES_IN_A_ROW = 20
 MAX_REFUSED_AT_FIRST = 5  # in a row, before any episode has a score
 MAX_TRANSCRIPT_BYTES = MAX_LINE_BYTES // 2
 _EXCERPT = 1000  # characters
 _HOPELESS = (401, 402, 404)  # a wrong key, no credit, or a wrong model or path
-_REFUSED = (400, 413, 422)  # a wrong field, or only one conversation that outgrew the context
+_TOO_LARGE = 413  # what a server that drops messages should have answered
+_REFUSED = (400, _TOO_LARGE, 422)  # a wrong field, or only one conversation that outgrew the context
 
 Finished = tuple[Attempt, Played | BaseException]
 
 
 class ChatPlayer(Player):
+    is_concurrent = True
+
     def __init__(self, name: str, model: str, chat: Chat) -> None:
         # Not the address, which may hold a password, and may change before a run is resumed.
         sampling = {"mode": chat.mode, "max_tokens": chat.max_tokens, "temperature": chat.temperature}
@@ -82,6 +87,8 @@ class ChatPlayer(Player):
         self._failures += not (refused and failed_before)
         if error.status in _HOPELESS or (not self._reached and (error.unreachable or error.status == 403)):
             return ChemLabError(f"{self.name}: {error}; check the model's name, the base URL and the key")
+        if error.outlasts_run:
+            return ChemLabError(f"{self.name}: {error}; the server asks for a pause of {error.wait:,.0f} s")
         if self._failures >= (MAX_REFUSED_AT_FIRST if refused and not self._scored else MAX_FAILURES_IN_A_ROW):
             return ChemLabError(f"{self.name}: {self._failures} episodes failed in a row, the last with: {error}")
         return None
@@ -91,13 +98,14 @@ class ChatPlayer(Player):
         tools = episode.toolbox.schemas() if episode.mode == "tools" else []
         transcript: list[Message] = [{"role": "user", "content": episode.prompt()}]
         history, counts = transcript.copy(), Counter(cut_off_replies=0)
+        context = ContextWatch(transcript[0]["content"])
         while not episode.done:
             if abandoned.is_set():
                 raise RequestError("the run was stopped")
             reply = self._client.ask(history, tools)
             self._reached = True
             counts.update(reply.usage, cut_off_replies=is_cut_off(reply.finish_reason))
-            responses = _responses(episode, reply)
+            responses = _responses(episode, reply, context)
             transcript += [reply.message, *responses]
             history += [*reply.echo, *map(self._client.api.item, responses)]
         played = Played.of(attempt, episode, format_failures=episode.refusals, **counts, transcript=transcript)
@@ -105,10 +113,15 @@ class ChatPlayer(Player):
         return played._replace(notes=notes | {"transcript": list(_abridged(notes["transcript"]))})
 
 
-def _responses(episode: Episode, reply: Reply) -> list[Message]:
-    calls = reply.message.get("tool_calls", [])
+def _responses(episode: Episode, reply: Reply, context: ContextWatch) -> list[Message]:
+    try:
+        context.check(reply.usage.get("prompt_tokens"))
+    except FullContextError as error:
+        raise RequestError(str(error), _TOO_LARGE) from None
+    text, calls = reply.message["content"], reply.message.get("tool_calls", [])
     named = [(call["function"]["name"], call["function"]["arguments"]) for call in calls]
-    texts = play_message(episode, reply.message["content"], named, reply.finish_reason)
+    texts = play_message(episode, text, named, reply.finish_reason)
+    context.add(text, reply.message.get("reasoning", ""), [mended(call)["arguments"] for call in calls], texts)
     if not calls:
         return [{"role": "user", "content": texts[0]}]
     return [

@@ -47,6 +47,7 @@ class Played(NamedTuple):
 
 class Player(ABC):
     is_bayesian = False  # whether its answer is the Bayesian one, so that there is no need to find that again
+    is_concurrent = False  # whether it plays several attempts at a time, and so wants them all at once
     needs_laboratory = False
     family: str | None = None  # the one that it was trained on
     level: int | None = None  # the one that it was trained at

@@ -1,11 +1,13 @@
 """Plays agents on the same tasks, a chunk at a time, and keeps each episode as it finishes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 
 from chemlab_gym.errors import ChemLabError
+from chemlab_gym.evaluation.marks import Marks
 from chemlab_gym.evaluation.players import CHUNK, BuiltIn, Played, Player
-from chemlab_gym.evaluation.recording import Attempt, baselines, details_of, information_of, judged, scores_of
+from chemlab_gym.evaluation.recording import Attempt, details_of, information_of, judged, scores_of
 from chemlab_gym.evaluation.records import FORMAT, Record, heading_of, sealed
 from chemlab_gym.evaluation.replaying import fault_in, mismatches_in
 from chemlab_gym.evaluation.settings import Settings
@@ -45,6 +47,7 @@ class Run:
         self._yardsticks = {name: BuiltIn(name) for name in ("reference", "blind")[: 2 if settings.suite else 1]}
         self._recalled = Rewards()  # of the yardsticks
         self._regraded: set[str] = set()
+        self._unsaved: list[Record] = []
         self._progress, self._done, self._total = progress, 0, 0
         self.save: Callable[[list[Record]], None] | None = None
         for name, suite in self._suites.items():
@@ -93,43 +96,57 @@ class Run:
         return self._tallies.rows()
 
     def _play_chunk(self, name: str, chunk: list[Attempt]) -> None:
-        suite = self._suites[name]
-        pending = {player.name: self._pending(name, player, chunk) for player in self._players}
-        marks: dict[Attempt, Record] = {attempt: {} for attempt in sorted(set().union(*pending.values()))}
-        ready = {}
-        for agent, yardstick in self._yardsticks.items() if suite.measured else ():
+        """Task by task, so that no record waits for a slow agent's later tasks. Then the models, several at a time."""
+        pending = {player.name: set(self._pending(name, player, chunk)) for player in self._players}
+        marks, owed = Marks(sorted(set().union(*pending.values()))), {}
+        for agent, yardstick in self._yardsticks.items() if self._suites[name].measured else ():
             for attempt, known in marks.items():
                 known[agent] = self._recalled.get(name, agent, *attempt)
-            listed = set(pending.get(agent, ()))
-            needed = [attempt for attempt, known in marks.items() if known[agent] is None or attempt in listed]
+            owed[agent] = pending.get(agent, set()) | {one for one, known in marks.items() if known[agent] is None}
             yardstick.is_listed = agent in pending
-            ready[agent] = list(self._watched(name, yardstick, needed, len(chunk)))
-            for played in ready[agent]:
-                assert played.batch is not None
-                for attempt, reward in zip(played.attempts, baselines(played.batch, played.batch.grades), strict=True):
-                    marks[attempt][agent] = reward
+            marks.owe(agent, owed[agent], self._watched(name, yardstick, owed[agent]))
+        self._advance(sum(len(chunk) - len(attempts) for attempts in (pending | owed).values()), name)
+        records = {}
         for player in self._players:
-            attempts = pending[player.name]
-            plays = ready[player.name] if player.name in ready else self._watched(name, player, attempts, len(chunk))
-            for played in plays:
-                records = list(self._records(name, player, played, marks))
-                if self.save:
-                    self.save(list(map(sealed, records)))
-                for record in records:
-                    self._tallies.add(record)
+            agent = player.name
+            plays = marks.plays_of(agent) if agent in owed else self._watched(name, player, pending[agent])
+            records[agent] = chain.from_iterable(map(partial(self._records, name, player, marks), plays))
+        in_turn = [player.name for player in self._players if not player.is_concurrent]
+        for attempt in marks:
+            for agent in in_turn:
+                if attempt in pending[agent]:
+                    self._unsaved.append(next(records[agent]))
+        for agent, rest in records.items():  # of the others there is none, but an error may be left to raise
+            if pending[agent]:
+                marks.at(min(pending[agent]))  # it may compile, and no episode that was paid for should wait for that
+            for record in rest:
+                self._unsaved.append(record)
+        self._save()
 
-    def _watched(self, name: str, player: Player, attempts: list[Attempt], planned: int) -> Iterator[Played]:
-        self._advance(planned - len(attempts), f"{name}: {player.name}")
-        for played in player.play(self._suites[name], attempts) if attempts else ():
+    def _watched(self, name: str, player: Player, attempts: set[Attempt]) -> Iterator[Played]:
+        """Whatever is finished is saved before anything more is played."""
+        note, plays = f"{name}: {player.name}", player.play(self._suites[name], sorted(attempts))
+        while attempts:
+            self._save()
+            self._advance(0, note)
+            if (played := next(plays, None)) is None:
+                return
+            self._advance(len(played.attempts), note)
             yield played
-            self._advance(len(played.attempts), f"{name}: {player.name}")
+
+    def _save(self) -> None:
+        if self.save and self._unsaved:
+            self.save(list(map(sealed, self._unsaved)))
+        for record in self._unsaved:
+            self._tallies.add(record)
+        self._unsaved.clear()
 
     def _advance(self, episodes: int, note: str) -> None:
         self._done += episodes
         if self._progress:
             self._progress(self._done, self._total, note)
 
-    def _records(self, name: str, player: Player, played: Played, marks: dict[Attempt, Record]) -> Iterator[Record]:
+    def _records(self, name: str, player: Player, marks: Marks, played: Played) -> Iterator[Record]:
         suite, batch = self._suites[name], played.batch
         edition = {key: value for key, value in self._editions[name].items() if value}
         scores = scores_of(batch) if batch else None
@@ -150,8 +167,9 @@ class Run:
                 "agent_settings": player.settings,
                 "plan": self._plan,
             }
+            known = marks.at(attempt)
             if scores:
-                record |= scores[slot] | judgements[slot] | marks[attempt]
+                record |= scores[slot] | judgements[slot] | known
             if batch and self._settings.contrastive:
                 record |= information_of(batch, slot, self._settings, attempt)
             if details:

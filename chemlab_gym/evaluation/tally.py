@@ -24,13 +24,18 @@ class Tallies(dict[tuple[str, str], Tally]):
         if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 <= threshold <= 1:
             raise ChemLabError(f"threshold must be a number from 0 to 1, not {shown(threshold)}")
         self.threshold: float = float(threshold)
+        self._agents: dict[str, int] = {}  # their places, as runs listed them; they need not finish in that order
 
     def of(self, family: str, agent: str, settings: Record) -> Tally:
         if (key := (heading(family, settings), agent)) not in self:
             self[key] = Tally(family, settings, self.threshold)
+            self._agents.setdefault(agent, len(self._agents))
         return self[key]
 
     def add(self, record: Record) -> None:
+        if record["agent"] not in self._agents:
+            for agent in record.get("plan", {}).get("agents", ()):
+                self._agents.setdefault(agent, len(self._agents))
         tally = self.of(record["family"], record["agent"], record["settings"])
         tally.id = tally.id or id_of(record)
         if "failure" in record:
@@ -41,9 +46,9 @@ class Tallies(dict[tuple[str, str], Tally]):
     def rows(self) -> list[Row]:
         """Heading by heading, and last the overall scores of a suite."""
         headings = list(dict.fromkeys(name for name, _ in self))
-        ordered = sorted(self.items(), key=lambda item: headings.index(item[0][0]))
+        ordered = sorted(self.items(), key=lambda item: (headings.index(item[0][0]), self._agents[item[0][1]]))
         rows = [{"family": tally.family, "agent": agent, **tally.close()} for (_, agent), tally in ordered]
-        return [*rows, *overall_rows(self)]
+        return [*rows, *overall_rows(dict(ordered))]
 
 
 class Rewards:

@@ -47,7 +47,7 @@ def export_minari(
     Args:
         dataset_id: Such as `chemlab/kinetics/reference-v0`.
         family: By default the one that an `sb3:` agent was trained on.
-        agent: As for `evaluate`: a name, or a function of a `Lab`.
+        agent: As for `evaluate`: a name, or a function of a `Lab`. Loading an `sb3:` model runs code in it.
         episodes: So many of the seed's tasks, from its first.
         briefing: How much a language model is told.
         chat: The server for an `llm:` agent.

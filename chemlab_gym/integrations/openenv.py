@@ -1,5 +1,6 @@
 """A set's tasks behind OpenEnv's server. Each WebSocket connection has episodes of its own."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from fastapi import FastAPI, Request, Response
 from openenv.core.env_server import Action, ConcurrencyConfig, Environment, Observation, State, create_fastapi_app
 from openenv.core.env_server.types import EnvironmentMetadata
 from pydantic import BaseModel, ConfigDict
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chemlab_gym import __version__
 from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown, shown
@@ -18,7 +20,8 @@ from chemlab_gym.options import MAX_COUNT, whole_number
 from chemlab_gym.server.limits import Limits
 from chemlab_gym.server.messages import Guard, reply
 from chemlab_gym.text.chat_turns import play_message
-from chemlab_gym.text.episode import MODES, OVER, Episode, InterruptedReplyError
+from chemlab_gym.text.endings import InterruptedReplyError
+from chemlab_gym.text.episode import MODES, OVER, Episode
 from chemlab_gym.text.task_sets import MAX_TASKS, TaskSet
 
 _log = logging.getLogger(__name__)
@@ -74,13 +77,15 @@ class LabEnvironment(Environment[LabAction, LabObservation, State]):
         super().__init__()
         self._dealer, self._state = dealer, State()
         self._episode: Episode | None = None
-        self._dealt = "", 0
+        self._dealt, self._is_closed = ("", 0), False
 
     def reset(self, seed: int | None = None, episode_id: str | None = None, **options: Any) -> LabObservation:
+        if self._is_closed:  # OpenEnv has given its place to another client, but leaves the connection open
+            raise EpisodeError("this connection has expired, as it played nothing for too long; connect again")
         refuse_unknown("option", options, ("seed", "episode_id", "task_id", "attempt"))
         dealer, state = self._dealer, State(episode_id=episode_id)
         dealt = dealer.choose(seed, options.get("task_id"), options.get("attempt"))
-        self.close()
+        self._abandon()
         with self._guarded():
             episode = self._episode = dealer.tasks.deal(*dealt, dealer.mode)
             self._dealt, self._state = dealt, state
@@ -107,6 +112,10 @@ class LabEnvironment(Environment[LabAction, LabObservation, State]):
         return self._state
 
     def close(self) -> None:
+        self._is_closed = True
+        self._abandon()
+
+    def _abandon(self) -> None:
         if self._episode is not None and not self._episode.done:
             _log.info("%s, attempt %d: abandoned, reward 0.0", *self._dealt)
         self._episode = None
@@ -130,12 +139,30 @@ class LabEnvironment(Environment[LabAction, LabObservation, State]):
             raise RuntimeError("the laboratory failed; the server's log has the cause") from None
 
 
+class HangUp:
+    """Ends the WebSocket of a silent client. Its next call connects again, if there is room."""
+
+    def __init__(self, app: ASGIApp, idle_seconds: float) -> None:
+        self._app, self._idle_seconds = app, idle_seconds
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def receive_in_time() -> Message:
+            try:
+                async with asyncio.timeout(self._idle_seconds):
+                    return await receive()
+            except TimeoutError:
+                return {"type": "websocket.disconnect", "code": 1000}  # OpenEnv then frees its place, and closes it
+
+        await self._app(scope, receive_in_time if scope["type"] == "websocket" else receive, send)
+
+
 def create_app(tasks: TaskSet, mode: str = "text", limits: Limits | None = None, token: str | None = None) -> FastAPI:
     """The ASGI application. Of the `limits`, it keeps to `max_trials` and `idle_seconds`."""
     limits = limits or Limits()
     sessions = ConcurrencyConfig(max_concurrent_envs=limits.max_trials, session_timeout=limits.idle_seconds)
     factory = partial(LabEnvironment, Dealer(tasks, mode))
     app: FastAPI = create_fastapi_app(factory, LabAction, LabObservation, None, sessions, env_name="chemlab")
+    app.add_middleware(HangUp, idle_seconds=limits.idle_seconds)
     app.add_middleware(Guard, token=token)
     app.add_exception_handler(ChemLabError, _refusal)
     return app

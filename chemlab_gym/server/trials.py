@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.strict_json import parse
 from chemlab_gym.text.episode import Episode, Score
 from chemlab_gym.text.replies import SUBMIT
 from chemlab_gym.tools import ToolResult
+from chemlab_gym.tools.toolbox import read_arguments
 
 MAX_KEPT = 10_000  # characters of one call's arguments, or of its result, in a trial's history
 Json = dict[str, Any]
@@ -56,7 +56,7 @@ class Trial:
     def note(self, call: ToolResult) -> None:
         self._successes += call.ok
         if call.tool_name == SUBMIT and call.ok:
-            given = parse(call.arguments.strip()) if isinstance(call.arguments, str) else call.arguments
+            given = read_arguments(call.arguments)
             self.answer = self._plain(given[key] if (key := self.episode.text_answer) else given)
         elif call.tool_name == SUBMIT and self.shared:  # the next agent may be the one to end the trial
             call = call._replace(arguments=None, error_message="the answer was refused")

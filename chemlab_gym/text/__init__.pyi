@@ -1,7 +1,7 @@
+from .endings import InterruptedReplyError as InterruptedReplyError
 from .episode import (
     MODES as MODES,
     Episode as Episode,
-    InterruptedReplyError as InterruptedReplyError,
     Score as Score,
     Turn as Turn,
 )

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from chemlab_gym.text.episode import CUT_OFF, Episode, is_cut_off
+from chemlab_gym.text.endings import CUT_OFF, is_cut_off
+from chemlab_gym.text.episode import Episode
 
 NO_CALL = "the reply called no tool"
 NOT_TEXT = "reply in text, not with a tool call"

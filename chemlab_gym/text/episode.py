@@ -9,32 +9,14 @@ from typing import Any, NamedTuple, cast
 from chemlab_gym.errors import ChemLabError, EpisodeError, refuse_unknown
 from chemlab_gym.options import whole_number
 from chemlab_gym.text.actions import Action
+from chemlab_gym.text.endings import CUT_OFF, is_cut_off
 from chemlab_gym.text.replies import SUBMIT, Reply, ReplyReader
 from chemlab_gym.tools import Toolbox, ToolResult
 
 MODES = ("text", "tools", "single-turn")
 OVER = "the episode is over"
 OUT_OF_TURNS = "the turns ran out before an answer was submitted"
-CUT_OFF = "the reply was cut off at the token limit; write less"
 ONLY_THE_LAST = "The reply held several actions in its prose, and only the last was played."
-# Finish reasons, as the chat servers and harnesses spell them.
-_TOO_LONG = frozenset({"length", "max_tokens", "max_output_tokens", "model_length"})
-_INTERRUPTED = frozenset({"content_filter", "insufficient_system_resource", "abort", "aborted", "error"})
-
-
-class InterruptedReplyError(RuntimeError):
-    """The server filtered or aborted a reply. That is not the model's doing, so the attempt fails and has no score."""
-
-
-def is_cut_off(finish_reason: str | None) -> bool:
-    """The rule of every harness for how a reply ended.
-
-    One that reached its token limit is refused whole, tool calls included, with `Episode.refuse(CUT_OFF)`: its last
-    action may be only a draft. One that the server stopped raises `InterruptedReplyError`.
-    """
-    if finish_reason in _INTERRUPTED:
-        raise InterruptedReplyError(f"the server ended the reply with {finish_reason}")
-    return finish_reason in _TOO_LONG
 
 
 class Weakly:

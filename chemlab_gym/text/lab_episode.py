@@ -15,8 +15,9 @@ from chemlab_gym.text.prompts import describe, is_closed, reply_rules, single_re
 from chemlab_gym.text.readings import bench_line, reading_line, recogniser
 from chemlab_gym.text.replies import SUBMIT, Reply, ReplyReader
 from chemlab_gym.text.schedule import take_readings
-from chemlab_gym.text.schemas import lab_toolbox, read_values
+from chemlab_gym.text.schemas import answer_schema, lab_toolbox, read_values
 from chemlab_gym.tools import Toolbox
+from chemlab_gym.tools.mending import mended_members
 
 SPARE_TURNS = 4  # for refused replies, beyond one turn for each reading and one for the answer
 
@@ -96,7 +97,8 @@ class LabEpisode(Episode):
         """Gives the readings, or nothing after an answer."""
         if actions[-1][0] != SUBMIT:
             return self._operate(actions)
-        answer = read_values(self.lab.family.answers, actions[-1][1])
+        family = self.lab.family
+        answer = read_values(family.answers, mended_members(actions[-1][1], answer_schema(family)))
         self.lab.check(answer)  # so that an invalid answer is refused, and can be corrected
         if len(actions) > 1:
             self._operate(actions[:-1])

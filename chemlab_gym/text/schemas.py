@@ -66,10 +66,7 @@ def read_values(fields: Fields, written: Mapping[str, Any]) -> Values:
     values = dict(written)
     for name, value in written.items():
         if type(value) is not float and (field := fields.declared.get(name)) is not None:
-            if value is None and isinstance(field, Quantity) and field.when:
-                del values[name]  # as models leave out a constant that their structure lacks
-            else:
-                values[name] = _read(name, field, value)
+            values[name] = _read(name, field, value)
     return values
 
 

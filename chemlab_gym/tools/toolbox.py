@@ -9,6 +9,7 @@ from chemlab_gym.strict_json import parse
 from chemlab_gym.tools.arguments import in_words
 from chemlab_gym.tools.base import Tool, ToolError
 from chemlab_gym.tools.docstrings import rank_of
+from chemlab_gym.tools.mending import mended_members
 
 MAX_ARGUMENT_CHARS = 1_000_000
 Status = Literal["success", "invalid_tool", "invalid_args", "execution_error"]
@@ -78,7 +79,7 @@ class Toolbox:
             return ToolResult(name, arguments, None, "invalid_tool", str(unknown("tool", name, self._tools)))
         tool = self._tools[name]
         try:
-            given = _read_arguments(arguments)
+            given = mended_members(read_arguments(arguments), tool.parameters)
             for hidden in tool.hidden_args:
                 if hidden in given:
                     raise unknown("argument", hidden, tool.parameters["properties"])
@@ -102,16 +103,18 @@ def _plain(value: Any) -> Any:
 _encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
 
 
-def _read_arguments(arguments: object) -> dict[str, Any]:
+def read_arguments(arguments: object) -> Mapping[str, Any]:
     if isinstance(arguments, str):
         if len(arguments) > MAX_ARGUMENT_CHARS:
             raise ChemLabError(f"the arguments are longer than {MAX_ARGUMENT_CHARS:,} characters")
         arguments = parse(arguments.strip() or "{}")
+        if isinstance(arguments, str) and arguments.lstrip().startswith("{"):  # a server encoded them once more
+            arguments = parse(arguments.strip())
     if arguments is None:
         return {}
     if not isinstance(arguments, dict | Mapping):
         raise ChemLabError(f"the arguments must be an object of names and values, not {shown(arguments)}")
-    return dict(arguments)
+    return arguments
 
 
 def _guide_entry(function: Mapping[str, Any]) -> str:

@@ -57,7 +57,7 @@ def test_rows_are_those_of_playing_each_lab_by_hand():
 def test_the_gap_is_paired_and_needs_no_reference_row(out):
     (alone,) = evaluate("kinetics", "random", 50)
     both = evaluate("kinetics", ["random", "reference"], 50, out=out)
-    rewards = np.array([record["reward"] for record in read_records(out)]).reshape(2, 50)
+    rewards = np.array([record["reward"] for record in read_records(out)]).reshape(50, 2).T
     assert alone == both[0]
     assert alone["gap_se"] == pytest.approx(np.std(rewards[0] - rewards[1], ddof=1) / math.sqrt(50))
 

@@ -98,6 +98,7 @@ def too_slow(request):
         (200, {"choices": [], "error": KEY}),
         (None, b'{"choices": ['),
         *(says("half a rep", ending) for ending in ("error", "aborted", "content_filter")),
+        *(says(json.dumps({"submit": ANSWER}), ending) for ending in ("content_filter: RECITATION", KEY, ["stop"])),
         says(json.dumps({"submit": ANSWER}), "insufficient_system_resource"),
         (200, {"choices": [{"finish_reason": "content_filter"}]}),
         pytest.param(too_slow, marks=pytest.mark.slow),

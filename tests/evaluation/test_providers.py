@@ -5,12 +5,12 @@ import re
 import shlex
 
 import pytest
-from chat_server import ANSWER, KEY, SETTING, plays, says
+from chat_server import ANSWER, KEY, SETTING, muses, ollama, plays, responds, says
 from hypothesis import given, strategies as st
 
 from chemlab_gym import ChemLabError
 from chemlab_gym.cli import main
-from chemlab_gym.evaluation import Chat, evaluate, read_records
+from chemlab_gym.evaluation import Chat, chat, evaluate, read_records
 from chemlab_gym.evaluation.apis import APIS
 
 pytest.importorskip("openai")
@@ -86,9 +86,9 @@ def openai_responses(request):
 
 @pytest.fixture
 def run(chat_server, tmp_path):
-    def run(server, episodes=1, **chat):
+    def run(server, episodes=1, **options):
         chat_server.default = server
-        chat = Chat(chat_server.url, **{"concurrency": 1, "retries": 0, "mode": "tools", **chat})
+        chat = Chat(chat_server.url, **{"concurrency": 1, "retries": 0, "mode": "tools", **options})
         return evaluate("kinetics", "llm:m", episodes, tolerance=10, out=tmp_path / "results.jsonl", chat=chat)[0]
 
     return run
@@ -125,10 +125,35 @@ def test_thinking_in_parts_goes_back_and_is_not_played(run, chat_server, reward)
 
 
 def test_ollama_gets_the_token_limit(run):
-    def ollama(request):
+    def limited(request):
         return says("I will now", "length") if request.get("max_tokens", 100) < 100 else plays(request)
 
-    assert run(ollama, max_tokens=3)["cut_off_replies"] > 0
+    assert run(limited, max_tokens=3)["cut_off_replies"] > 0
+
+
+@pytest.mark.parametrize(("api", "mode"), [("chat", "text"), ("chat", "tools"), ("responses", "text")])
+@pytest.mark.parametrize("context", [512, 2048, 3072])
+def test_a_task_that_ollama_dropped_is_a_failure(run, api, mode, context):
+    row = run(ollama(context, muses), api=api, mode=mode)
+    assert (row["episodes"], row["failures"]) == (0, 1)
+    assert "OLLAMA_CONTEXT_LENGTH" in row["failure"]
+    assert run(ollama(8192, muses), api=api, mode=mode).items() >= {"failures": 0, "readings_used": 3}.items()
+
+
+def test_a_context_that_is_too_small_for_every_task_stops_the_run(run):
+    with pytest.raises(ChemLabError, match=r"5 episodes failed in a row.*OLLAMA_CONTEXT_LENGTH"):
+        run(ollama(512, plays), 20, mode="single-turn")
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_an_effort_that_anthropic_would_ignore_is_refused(run, chat_server, checkout, monkeypatch, api):
+    assert chat.ANTHROPIC_HOST in (checkout / "docs/chat-servers.md").read_text()
+    monkeypatch.setattr(chat, "ANTHROPIC_HOST", "127.0.0.1")
+    for effort in ({"reasoning_effort": "high"}, {"extra_body": {"reasoning_effort": "high"}}):
+        with pytest.raises(ChemLabError, match="--model anthropic/MODEL --reasoning-effort"):
+            run(plays, api=api, **effort)
+    assert chat_server.requests == []
+    assert run(openai_responses if api == "responses" else plays, api=api)["episodes"] == 1
 
 
 def test_openai_gets_the_token_limit_under_its_newer_name(run, chat_server, reward):
@@ -173,6 +198,10 @@ def test_llama_cpp_does_not_say_that_a_response_was_cut_off(run):
         response(status="incomplete", incomplete_details={"reason": "content_filter"}),
         response(status="failed", error={"code": "server_error"}),
         response(status="cancelled"),
+        *(
+            responds(json.dumps({"submit": ANSWER}), "incomplete", incomplete_details={"reason": reason})
+            for reason in ("reasoning_deadline_exceeded", "max_messages")
+        ),
     ],
 )
 def test_a_response_that_the_server_stopped_has_no_score(run, fault):

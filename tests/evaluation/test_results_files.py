@@ -192,6 +192,6 @@ def test_a_full_disk_is_one_line_and_resumes(whole, out):
     full = subprocess.run(
         command, capture_output=True, text=True, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
     )
-    assert (full.returncode, full.stderr.count("\n")) == (1, 1)
-    assert "resumes" in full.stderr
+    [error] = (line for line in full.stderr.splitlines() if "% after" not in line)
+    assert (full.returncode, "resumes" in error) == (1, True)
     assert_resumes(command, out, 600)

@@ -183,7 +183,7 @@ def test_an_edited_family(checkout, tmp_path):
     command = f"-m chemlab_gym.cli eval --load mine.py --family {name} --agent blind --episodes 2 --out r.jsonl".split()
     (tmp_path / "mine.py").write_text(source)
     for hash_seed in (1, 2):
-        assert in_a_new_process(tmp_path, *command, hash_seed=hash_seed).stderr == ""
+        assert in_a_new_process(tmp_path, *command, hash_seed=hash_seed).returncode == 0
     # The prompt is in no grade, so grading the episodes again cannot show this edit.
     (tmp_path / "mine.py").write_text(source.replace("task=", 'task="Hurry. " + ', 1))
     assert "has changed" in in_a_new_process(tmp_path, *command, hash_seed=1).stderr

@@ -1,15 +1,14 @@
 """A slow `reference` shows its progress, and meets each task once."""
 
 import dataclasses
+from itertools import pairwise
 
 import pytest
 
-from chemlab_gym import ChemLabError, get_family
+from chemlab_gym import get_family
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.engine import cache
-from chemlab_gym.evaluation import evaluate, players, read_records, remembered, replay, settings
-from chemlab_gym.report.results import Results
-from chemlab_gym.report.rivals import reference_plays, task_in
+from chemlab_gym.evaluation import evaluate, players, read_records, remembered
 
 
 @pytest.fixture
@@ -80,18 +79,6 @@ def test_the_cache_shows_neither_the_salt_nor_an_answer(store, tmp_path):
 def test_progress_moves_with_each_slow_episode(store):
     seen = []
     evaluate("kinetics", "random", 3, progress=lambda *state: seen.append(state))
-    notes = ["kinetics: reference"] * 4 + ["kinetics: random"] * 4
-    assert seen == [(done, 6, note) for done, note in zip((0, 1, 2, 3, 3, 4, 5, 6), notes, strict=True)]
-
-
-def test_the_scores_of_another_reference_are_never_pooled(tmp_path, monkeypatch):
-    old, new = tmp_path / "old.jsonl", tmp_path / "new.jsonl"
-    with monkeypatch.context() as patch:
-        patch.setattr(settings, "REFERENCE_VERSION", 1)
-        evaluate("kinetics", "blind", 2, out=old)
-    evaluate("kinetics", "blind", 2, out=new)
-    for pooling in (lambda: evaluate("kinetics", "blind", 4, out=old), lambda: replay(old, new)):
-        with pytest.raises(ChemLabError, match="reference_version is"):
-            pooling()
-    assert len(Results([old, new]).sections) == 2
-    assert [len(list(reference_plays([task_in(r) for r in read_records(path)]))) for path in (old, new)] == [0, 2]
+    steps = [after for before, after in pairwise(seen) if after[0] != before[0]]
+    notes = ["kinetics: random", "kinetics: reference"] * 3
+    assert steps == [(done, 6, note) for done, note in enumerate(notes, 1)]

@@ -8,10 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
 import pytest
-from chat_server import ANSWER, SETTING, calls, says
+from chat_server import ANSWER, SETTING, calls, muses, ollama, plays, responds, says
 
-from chemlab_gym import ChemLabError, Lab
+from chemlab_gym import ChemLabError, Lab, families
 from chemlab_gym.benchmark import STANDARD, SUITES, Benchmark, Entry
 from chemlab_gym.evaluation import Chat, evaluate
 from chemlab_gym.text import FamilyTasks
@@ -39,7 +40,7 @@ def run(chat_server):
     def run(task=None, **options):
         task = task or lab("kinetics", episodes=1, tolerance=10)
         model = {"model": "openai-api/openai/m", "model_base_url": chat_server.url, "max_retries": 0}
-        (log,) = inspect_ai.eval(task, display="none", max_samples=1, **model, **options)
+        (log,) = inspect_ai.eval(task, display="none", max_samples=1, **model | options)
         assert playing.VISITS == {}
         return read_eval_log(log.location, resolve_attachments=True)
 
@@ -107,7 +108,9 @@ def test_no_answer_scores_0(run, chat_server, limit):
 FULL = 400, {"error": {"message": "maximum context length exceeded", "code": "context_length_exceeded"}}
 
 
-@pytest.mark.parametrize("fault", [says("I", "content_filter"), says("I", "aborted"), FULL])
+@pytest.mark.parametrize(
+    "fault", [*(says("I", why) for why in ("content_filter", "aborted", "content_filter: RECITATION")), FULL]
+)
 def test_the_servers_fault_is_no_score(run, chat_server, fault):
     if fault != FULL:
         chat_server.script = [fault]
@@ -115,6 +118,134 @@ def test_the_servers_fault_is_no_score(run, chat_server, fault):
     chat_server.default = fault
     log = run()
     assert (log.status, bool(log.samples[0].scores)) == ("error", False)
+
+
+@pytest.mark.parametrize("fault", [says("I", "aborted"), FULL, (500, {})])
+def test_score_on_error_gives_the_servers_fault_no_score(run, chat_server, fault):
+    chat_server.script = [plays] * 3
+    chat_server.default = fault
+    log = run(lab("kinetics", episodes=2, tolerance=10), score_on_error=True, fail_on_error=False)
+    assert [(bool(sample.error), bool(sample.scores)) for sample in log.samples] == [(False, True), (True, False)]
+    assert metrics_of(log).items() >= {"reward": lab_reward(), "kinetics/episodes": 1}.items()
+
+
+@pytest.mark.parametrize("ending", [None, "end_turn"])
+def test_a_reply_that_ended_or_gives_no_reason_is_played(run, chat_server, ending):
+    chat_server.script = [calls("measure", json.dumps(SETTING), ending)]
+    assert metrics_of(run())["reward"] == lab_reward()
+    assert len(chat_server.requests) == 2
+
+
+def test_a_draft_that_the_responses_api_stopped_is_no_score(run, chat_server):
+    why = {"reason": "reasoning_deadline_exceeded"}
+    chat_server.script = [responds(json.dumps({"measure": SETTING}))] * 6  # more than Inspect keeps the responses of
+    chat_server.default = responds(json.dumps({"submit": ANSWER}), "incomplete", incomplete_details=why)
+    log = run(lab("kinetics", episodes=1, mode="text", budget=6), model_args={"responses_api": True})
+    assert "reasoning_deadline_exceeded" in log.error.message
+    assert not log.samples[0].scores
+
+
+@pytest.mark.parametrize("mode", ["text", "tools"])
+def test_a_task_that_ollama_dropped_is_no_score(run, chat_server, mode):
+    chat_server.default = ollama(2048, muses)
+    assert "OLLAMA_CONTEXT_LENGTH" in run(lab("kinetics", episodes=1, mode=mode)).error.message
+    chat_server.default = ollama(8192, muses)
+    assert metrics_of(run(lab("kinetics", episodes=1, mode=mode)))["kinetics/readings_used"] == 3
+
+
+def test_inspect_itself_outlasts_a_long_rate_limit(run, chat_server):
+    chat_server.script = [(429, {"error": {"message": "slow down"}}, ("Retry-After", "150"))]
+    assert metrics_of(run(max_retries=None))["reward"] == lab_reward()
+
+
+def is_strict(schema):
+    """OpenAI's rules: everything has a type, and every object is closed and requires all of its keys."""
+    if "anyOf" in schema:
+        return all(map(is_strict, schema["anyOf"]))
+    if schema.get("type") == "object":
+        closed = schema.get("additionalProperties") is False and set(schema["required"]) == set(schema["properties"])
+        return closed and all(map(is_strict, schema["properties"].values()))
+    return is_strict(schema["items"]) if schema.get("type") == "array" else "type" in schema
+
+
+def strictly(model):
+    def serve(request):
+        tools = {tool["function"]["name"]: tool["function"] for tool in request["tools"]}
+        if not all(tool["strict"] and is_strict(tool["parameters"]) for tool in tools.values()):
+            return 400, {"error": {"message": "Invalid schema for function"}}
+        name, arguments = model(tools)
+        jsonschema.validate(arguments, tools[name]["parameters"])
+        return calls(name, json.dumps(arguments))
+
+    return serve
+
+
+def filled(value, schema):
+    """As a strict server writes it, with a null for each key that the model has no use for."""
+    if not isinstance(value, dict):
+        return value
+    return {key: filled(value.get(key) or None, field) for key, field in schema["properties"].items()} | {
+        key: 0 for key in value if not value[key] and "anyOf" not in schema["properties"][key]
+    }
+
+
+@pytest.mark.parametrize("family", families())
+def test_a_server_that_takes_only_strict_tools(run, chat_server, family):
+    answer = Lab(family, 0, split="eval", salt=SALT).submit().solution
+    chat_server.default = strictly(lambda tools: ("submit", filled(answer, tools["submit"]["parameters"])))
+    log = run(lab(family, episodes=1), score=False)
+    reward = Lab(family, 0, split="eval", salt=SALT).submit(**answer).reward
+    assert log.status == "success", log.error
+    assert f"with score {reward:.3f}" in log.samples[0].messages[-1].text
+
+
+OWN_TOOL = """
+from typing import Any
+from chemlab_gym import tool
+
+@tool
+def mix(grams: dict[str, float], minutes: float = 5, note: Any = None) -> str:
+    "Mix."
+    return repr((grams, minutes, note))
+
+def score(submitted, input_params):
+    return 1.0
+"""
+
+
+def test_your_own_tools_on_a_strict_server(run, chat_server):
+    Path("own.py").write_text(OWN_TOOL)
+    moves = iter([("mix", {"grams": '{"salt": 2}', "minutes": None, "note": [1]}), ("submit", {"answer": "1"})])
+    chat_server.default = strictly(lambda tools: next(moves))
+    log = run(lab(task_file="examples/unknown_acid.json", load="own.py", episodes=1))
+    assert log.samples[0].messages[2].text == "({'salt': 2.0}, 5, [1])"
+
+
+@pytest.mark.parametrize("other", ["another-long-private-salt", None])
+def test_a_run_is_resumed_only_under_its_own_salt(run, chat_server, monkeypatch, other):
+    chat_server.script = [plays, plays, FULL]
+    stopped = run(lab("kinetics", episodes=2, tolerance=10))
+    chat_server.requests.clear()
+    monkeypatch.setenv("CHEMLAB_SALT", other) if other else monkeypatch.delenv("CHEMLAB_SALT")
+    (refused,) = inspect_ai.eval_retry(stopped.location, display="none")
+    assert (refused.status, refused.results, chat_server.requests) == ("error", None, [])
+    assert "salt_hash" in refused.error.message
+    monkeypatch.setenv("CHEMLAB_SALT", SALT)
+    for log in (refused, stopped):
+        assert metrics_of(*inspect_ai.eval_retry(log.location, display="none"))["kinetics/episodes"] == 2
+    assert len(chat_server.requests) == 4
+
+
+def test_an_eval_set_does_not_give_another_salts_scores(chat_server, monkeypatch):
+    def salt_of_scores():
+        model = {"model": "openai-api/openai/m", "model_base_url": chat_server.url, "display": "none"}
+        _, (log,) = inspect_ai.eval_set(lab("kinetics", episodes=1), "logs", log_dir_allow_dirty=True, **model)
+        return read_eval_log(log.location).samples[0].scores["reward"].metadata["settings"]["salt_hash"]
+
+    first = salt_of_scores()
+    assert (salt_of_scores(), len(chat_server.requests)) == (first, 2)
+    monkeypatch.setenv("CHEMLAB_SALT", "another-long-private-salt")
+    assert salt_of_scores() != first
 
 
 @pytest.mark.parametrize("family", ["kinetics", "buffer"])

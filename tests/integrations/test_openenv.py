@@ -105,8 +105,9 @@ def test_mistakes_name_their_cause_and_lose_nothing(client):
     for cause, options in (wrong | {"not both": {"seed": 1, "task_id": "kinetics-0"}}).items():
         with pytest.raises(RuntimeError, match=cause):
             client.reset(**options)
-    with pytest.raises(RuntimeError, match="content_filter"):
-        client.step({"text": REPLIES[2], "finish_reason": "content_filter"})
+    for ending in ("content_filter", "content_filter: RECITATION", "reasoning_deadline_exceeded"):
+        with pytest.raises(RuntimeError, match=ending):
+            client.step({"text": REPLIES[2], "finish_reason": ending})
     assert "cut off" in client.step({"text": REPLIES[2], "finish_reason": "length"}).observation["text"]
     for text in ('\ud800 {"\ud800": 1}', '{"measure": {"\\ud800": 1}}', "a" * 600_000):
         assert client.step({"text": text}).observation["text"].startswith("Error")
@@ -178,3 +179,23 @@ def test_a_failing_scorer_tells_nothing_and_a_silent_client_is_dropped(checkout,
             time.sleep(0.1)
         with pytest.raises(RuntimeError, match="reset first"):
             client.step({"text": "hello"})
+
+
+@pytest.mark.parametrize("is_silent", [True, False])
+def test_a_client_that_lost_its_place_cannot_play_on(tmp_path, is_silent):
+    log = tmp_path / "log"
+    with serving(log, *KINETICS, "--max-trials", 1, "--idle-seconds", 3) as url, GenericEnvClient(url).sync() as idle:
+        idle.reset()
+        while "abandoned" not in log.read_text():
+            time.sleep(0.1)
+            if not is_silent:  # which OpenEnv does not count as playing
+                idle.state()
+        time.sleep(0.5)
+        with GenericEnvClient(url).sync() as other:
+            other.reset()
+            with pytest.raises(Exception, match=r"capacity|1000" if is_silent else "connect again"):
+                idle.reset()
+            assert "Readings left" in other.step({"text": REPLIES[0]}).observation["text"]
+        if is_silent:
+            time.sleep(0.5)
+            assert not idle.reset().done

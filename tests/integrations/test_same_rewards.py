@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ from chat_server import calls, says
 from chemlab_gym import Lab
 from chemlab_gym.bayes import Posterior
 from chemlab_gym.evaluation import read_records
+from chemlab_gym.integrations.trl import environments, rows
+from chemlab_gym.text import FamilyTasks
 from chemlab_gym.text.readings import reading_line
 
 pytestmark = pytest.mark.slow
@@ -39,7 +42,12 @@ class Player:
 
     def move(self, task_id, heard):
         assert all(line in text for line, text in zip(self.readings[task_id][: len(heard)], heard, strict=True))
-        return self.moves[task_id][len(heard)]
+        name, arguments = self.moves[task_id][len(heard)]
+        if task_id.endswith("-1"):  # as a server passes on what it has parsed from markup
+            arguments = {
+                key: value if isinstance(value, str) else json.dumps(value) for key, value in arguments.items()
+            }
+        return name, arguments
 
     def as_model(self):
         """Two prompts of a family may be the same, so a harness plays the tasks one at a time and in order."""
@@ -59,6 +67,20 @@ class Player:
 def run(*command):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@contextmanager
+def served(command, *options):
+    line = [*CHEMLAB, command, *TASKS, "--num-tasks", "4", "--port", "0", *options]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[-1]
+        finally:
+            process.terminate()
+
+
+def task_set(**options):
+    return FamilyTasks(FAMILIES, seed=SEED, split="eval", salt=SALT, num_tasks=4, **options)
 
 
 def chemlab_eval(player, server, mode):
@@ -98,20 +120,16 @@ def inspect_ai(player, server, mode):
 def openenv(player, server, mode):
     from openenv.core import GenericEnvClient
 
-    rewards, command = {}, [*CHEMLAB, "openenv", *TASKS, "--num-tasks", "4", "--mode", mode, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            with GenericEnvClient(process.stdout.readline().split()[-1]).sync() as client:
-                for _ in IDS:
-                    result, heard = client.reset(), []
-                    while not result.done:
-                        name, arguments = player.move(result.observation["task_id"], heard)
-                        call, text = {"name": name, "arguments": arguments}, json.dumps({name: arguments})
-                        result = client.step({"tool_calls": [call]} if mode == "tools" else {"text": text})
-                        heard.append(result.observation["text"])
-                    rewards[result.observation["task_id"]] = result.reward
-        finally:
-            process.terminate()
+    rewards = {}
+    with served("openenv", "--mode", mode) as url, GenericEnvClient(url).sync() as client:
+        for _ in IDS:
+            result, heard = client.reset(), []
+            while not result.done:
+                name, arguments = player.move(result.observation["task_id"], heard)
+                call, text = {"name": name, "arguments": arguments}, json.dumps({name: arguments})
+                result = client.step({"tool_calls": [call]} if mode == "tools" else {"text": text})
+                heard.append(result.observation["text"])
+            rewards[result.observation["task_id"]] = result.reward
     return rewards
 
 
@@ -135,12 +153,40 @@ def mcp(player, server, mode):
     return rewards
 
 
+def trl(player, server, mode):
+    rewards, classes = {}, environments(task_set())
+    for row in rows(task_set()):
+        lab, heard = classes[row["environment"]](), []
+        lab.reset(**row)
+        for _ in player.moves[row["task_id"]]:
+            name, arguments = player.move(row["task_id"], heard)
+            heard.append(getattr(lab, name)(**arguments))
+        rewards[row["task_id"]] = lab.get_reward()
+    return rewards
+
+
+def http(player, server, mode):
+    import httpx
+
+    rewards = {}
+    with served("serve") as url, httpx.Client(base_url=url, timeout=600) as client:
+        for task_id in IDS:
+            heard = []
+            while (move := player.move(task_id, heard))[0] != "submit":
+                call = {"tool_name": move[0], "arguments": move[1]}
+                heard.append(client.post(f"/tasks/{task_id}/tools/execute", json=call).json()["result"]["result"])
+            rewards[task_id] = client.post(f"/tasks/{task_id}/submit", json={"answer": move[1]}).json()["score"]
+    return rewards
+
+
 HARNESSES = {  # the module that each needs, and its modes of several turns
     chemlab_eval: ("openai", ["text", "tools"]),
     verifiers: ("verifiers", ["text"]),
     inspect_ai: ("inspect_ai", ["text", "tools"]),
     openenv: ("openenv", ["text", "tools"]),
     mcp: ("mcp", ["tools"]),
+    trl: ("chemlab_gym", ["tools"]),  # its real trainer is in test_trl.py
+    http: ("fastapi", ["tools"]),
 }
 
 

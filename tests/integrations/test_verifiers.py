@@ -1,5 +1,6 @@
 """The real `vf-eval`, against a scripted model server on loopback."""
 
+import asyncio
 import json
 import os
 import re
@@ -10,12 +11,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import scripts as scripted
+from chat_server import ANSWER, muses, ollama, plays, says
 
 from chemlab_gym import ChemLabError, Lab, families
-from chemlab_gym.text import FamilyTasks
+from chemlab_gym.text import FamilyTasks, InterruptedReplyError
 
 pytestmark = pytest.mark.slow
 
@@ -118,6 +121,47 @@ def test_traces_hold_the_labs_rewards(tmp_path, model, mode, ours):
         assert trace["metrics"] == {**parts, "answered": answered}
     assert not any(str(SEED) in request or SALT in request for request in model.requests)
     assert not any(SALT.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_servers_that_fail_quietly(tmp_path, chat_server):
+    submits, limited = json.dumps({"submit": ANSWER}), iter([(429, {}, ("Retry-After", "150"))] * 4)
+    servers = {
+        "filtered": lambda request: says(submits, "content_filter: RECITATION"),
+        "stopped": lambda request: says(submits, "reasoning_deadline_exceeded"),
+        "full": ollama(2048, muses),
+        "roomy": ollama(8192, muses),
+        "limited": lambda request: next(limited, None) or plays(request),
+        "silent": lambda request: says(submits, None),
+        "cut off": lambda request: says(submits, "length"),
+    }
+    tasks = FamilyTasks("kinetics", salt=SALT, num_tasks=len(servers))
+    names = dict(zip(tasks, servers, strict=True))
+    by_prompt = {tasks.open(task_id).prompt(): servers[name] for task_id, name in names.items()}
+    chat_server.default = lambda request: by_prompt[request["messages"][0]["content"]](request)
+    vf_eval(
+        tmp_path,
+        *f"chemlab-v1 --model m --no-push --no-rich --env.agent.runtime.type subprocess -r 1 "
+        f"--client.base-url {chat_server.url} --client.api-key-var NO_KEY --env.taskset.mode multi-turn "
+        f"--env.taskset.families kinetics --env.taskset.num_tasks {len(servers)}".split(),
+    )
+    [path] = tmp_path.rglob("traces.jsonl")
+    episodes = {names[one["task"]["data"]["id"]]: one for one in map(json.loads, path.read_text().splitlines())}
+    for name in ("filtered", "stopped", "full"):
+        episode = episodes.pop(name)
+        assert not episode["ok"]
+        assert not any(any(trace.get("rewards", {}).values()) for trace in episode["traces"])
+    assert all(episode["ok"] for episode in episodes.values())
+    answered = {name: episode["traces"][0]["metrics"]["answered"] for name, episode in episodes.items()}
+    assert answered == {"roomy": 1, "limited": 1, "silent": 1, "cut off": 0}
+
+
+def test_a_reply_that_another_harness_let_through_is_no_score():
+    from verifiers.v1.trace import ModelCall
+
+    task = next(iter(environment(families="kinetics").taskset))
+    filtered = SimpleNamespace(info={}, last_reply=json.dumps(ANSWER), calls=[ModelCall(finish_reason=None)])
+    with pytest.raises(InterruptedReplyError):
+        asyncio.run(task.reward(filtered))
 
 
 def test_the_documented_dry_run(tmp_path):

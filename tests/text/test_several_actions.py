@@ -7,7 +7,8 @@ from hypothesis import given, strategies as st
 
 from chemlab_gym import Lab, tool
 from chemlab_gym.text import InterruptedReplyError, LabEpisode
-from chemlab_gym.text.episode import CUT_OFF, ONLY_THE_LAST
+from chemlab_gym.text.endings import CUT_OFF
+from chemlab_gym.text.episode import ONLY_THE_LAST
 from chemlab_gym.text.tool_task import ToolTask
 
 RIGHT = Lab("kinetics", 0).submit().solution
@@ -163,7 +164,15 @@ def test_a_reply_that_was_cut_off_is_refused_whole(ending):
     assert episode.reply(SUBMIT, "stop").error is None
 
 
-@pytest.mark.parametrize("ending", ["content_filter", "aborted", "abort", "error", "insufficient_system_resource"])
+@pytest.mark.parametrize("ending", [None, "", "stop", "STOP", "eos", "eos_token", "end_turn", "tool_calls"])
+def test_a_reply_that_ended_or_gives_no_reason_is_played(ending):
+    assert begun("kinetics", "text").reply(SUBMIT, ending).error is None
+
+
+STOPPED = ["content_filter", "aborted", "abort", "error", "insufficient_system_resource"]
+
+
+@pytest.mark.parametrize("ending", [*STOPPED, "content_filter: RECITATION", "reasoning_deadline_exceeded", "SAFETY"])
 def test_a_reply_that_the_server_stopped_is_no_turn_and_no_score(ending):
     episode = begun("kinetics", "single-turn")
     with pytest.raises(InterruptedReplyError, match=ending):

@@ -2,6 +2,7 @@
 
 An agent is blind, random, classical, fixed, reference, informed or oracle; sb3:PATH, a saved policy;
 llm:MODEL, a language model behind --base-url; or MODULE:FUNCTION, which plays a Lab.
+Loading an sb3: model runs code in it, so load only files that you trust.
 
 In the table, "expected" is the reward of the agent's answer averaged over all that its readings leave
 possible, which has less luck in it. "gap" is the reward less the reference agent's on the same tasks,

@@ -30,7 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_task_options(parser, f"0, and {DEMONSTRATION_SEED} for episodes")
     parser.add_argument("--transcripts", action="store_true", help="the reference agent's episodes, as chats")
     parser.add_argument("--minari", metavar="ID", help="one family's episodes, as a new Minari data set")
-    parser.add_argument("--agent", metavar="A", help="who plays those, as for chemlab eval (default: reference)")
+    about = "who plays those, as for chemlab eval (default: reference); loading an sb3: model runs code in it"
+    parser.add_argument("--agent", metavar="A", help=about)
     parser.add_argument("--mode", choices=MODES, help="default: single-turn for tasks, and text for episodes")
     about = "a new file (default: standard output), or with --minari the folder of data sets (default: Minari's)"
     parser.add_argument("--out", type=Path, metavar="PATH", help=about)

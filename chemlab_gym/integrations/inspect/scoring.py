@@ -16,7 +16,7 @@ from chemlab_gym.evaluation.records import Record
 from chemlab_gym.evaluation.settings import heading
 from chemlab_gym.evaluation.tally import Row, summarise
 from chemlab_gym.integrations.inspect.playing import VISITS, Visit
-from chemlab_gym.text.episode import is_cut_off
+from chemlab_gym.text.endings import is_cut_off
 
 STOPPED = "the sample reached one of Inspect's limits before an answer was submitted"
 _NOT_METRICS = ("level", "threshold", "failures")
@@ -25,9 +25,11 @@ _inference = threading.Lock()  # it is all computation, so many at once would on
 
 @scorer(metrics=[])
 def reward() -> Scorer:
-    async def score(state: TaskState, target: Target) -> Score:
-        if (visit := VISITS.get(state.uuid)) is None:
+    async def score(state: TaskState, target: Target) -> Score | None:
+        if state.uuid not in VISITS:
             raise ChemLabError("only an episode that chemlab_gym/lab's own solver has just played can be scored")
+        if (visit := VISITS[state.uuid]) is None:  # `score_on_error` asks, but the error was not the model's
+            return None
         outcome = visit.episode.score or visit.episode.forfeit(STOPPED)
         return Score(value=outcome.reward, explanation=outcome.text, metadata=await to_thread.run_sync(_record, visit))
 

@@ -8,7 +8,6 @@ from typing import Any
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
 
-from chemlab_gym import __version__
 from chemlab_gym.benchmark import get_suite
 from chemlab_gym.errors import ChemLabError, refuse_unknown
 from chemlab_gym.evaluation.entry import MODEL_EPISODES
@@ -17,6 +16,7 @@ from chemlab_gym.evaluation.suites import Suite, heading_for, suites_for, suites
 from chemlab_gym.evaluation.tally import THRESHOLD, Tallies
 from chemlab_gym.integrations.inspect.playing import episode, forget
 from chemlab_gym.integrations.inspect.python_tool import IMAGE, PythonTool
+from chemlab_gym.integrations.inspect.resuming import Edition
 from chemlab_gym.integrations.inspect.scoring import reward, table
 from chemlab_gym.options import SALT_VARIABLE, Options, whole_number
 from chemlab_gym.tasks import load_tasks, supplied_by
@@ -74,6 +74,7 @@ def lab(
     else:
         suites = suites_of(family, episodes or MODEL_EPISODES, Settings(options, seed, briefing=briefing))
     tool = PythonTool(mode, options.salt, image, task_file) if python else None
+    edition = Edition(suites[0].settings)
     return Task(
         dataset=list(_samples(suites)),
         solver=episode({heading_for(one): one for one in suites}, mode, tool),
@@ -81,7 +82,9 @@ def lab(
         metrics=[table(Tallies(threshold).threshold)],
         cleanup=forget,
         sandbox=tool.sandbox if tool else None,
-        version=__version__,
+        version=edition.version,
+        metadata=edition.metadata,
+        early_stopping=edition,
     )
 
 
