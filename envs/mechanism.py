@@ -48,6 +48,7 @@ STEPS = Network(
         *("catS + P -> dead + S + P", "catS + S -> dead + 2 S", "catS + poison -> dead + S"),
     ],
     species=["S", "P", "pre", "cat", "catS", "catP", "cat2", "dead", "poison", "L"],
+    follow_traces=False,
 )
 S, P, PRE, CAT, CAT_S, CAT_P, CAT_2, DEAD = range(8)
 

@@ -173,7 +173,7 @@ def size_of(term: tuple[float, ...]) -> float:
 
 def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[int, int], budget: int) -> dict[str, Any]:
     """A level. The first few compounds are in bottles, and the first `seen` have a peak."""
-    network = Network(balanced_steps(formulas), species=formulas)
+    network = Network(balanced_steps(formulas), species=formulas, follow_traces=False)
     table, names = tabulated(network), network.species
     not_bottled, unseen = (0.0,) * (len(names) - bottles), (0.0,) * (len(names) - seen)
     full = (1.0,) * bottles + not_bottled

@@ -13,6 +13,7 @@ from chemlab_gym.reactions import Network
 STEPS = Network(
     ["A + B -> P", "A + B -> isomer", "P + B -> bis", "isomer + B -> bis", "2 B -> tar", "P -> fragments"],
     species=["A", "B", "P", "isomer", "bis", "fragments", "tar"],
+    follow_traces=False,
 )
 RTOL = 1e-3  # the solver then errs by far less than the HPLC
 

@@ -107,9 +107,10 @@ class Search:
         present = self.starts[self.starts > 0]
         most, least = max(self.size, present.max(initial=0)), present.min(initial=self.size)
         orders = np.array([len(step.reactants) for step in steps_of(self.network)])
-        sizes = np.outer(1 - orders, np.log([most, max(least, 1e-6 * most)]))
+        sizes = np.outer(1 - orders, np.log([most, max(least, 1e-6 * self.size)]))
+        of_solvent = min(0.0, np.log(100 * self.size / most))  # its slightest change may make all that is seen
         guesses = np.log(np.maximum(self._base[count:], 1e-300))
-        slow = np.append(sizes.min(axis=1) - np.log(5 * time.max()), guesses)[self._places]
+        slow = np.append(sizes.min(axis=1) + of_solvent - np.log(5 * time.max()), guesses)[self._places]
         fast = np.append(sizes.max(axis=1) - np.log(time[time > 0].min() / 3), guesses)[self._places]
         reach = np.where(self._places < count, _REACH, 9.0)
         bounds, rough = (slow - reach, fast + reach), partial(self.residuals, roughly=True)

@@ -13,15 +13,15 @@ _SOURCES = ("elimination.py", "failures.py", "mass_action.py", "rodas.py", "solv
 
 
 @cache
-def routine(scheme: Scheme, size: int, lanes: int) -> Routine:
+def routine(scheme: Scheme, size: int, follow_traces: bool, lanes: int) -> Routine:
     sources = [Path(__file__).with_name(name).read_bytes() for name in _SOURCES]
-    return Routine(partial(write_solver, scheme, size), lanes, (scheme, size, sources))
+    return Routine(partial(write_solver, scheme, size, follow_traces), lanes, (scheme, size, follow_traces, sources))
 
 
 @cache
-def kernel_methods(scheme: Scheme, size: int, default_rtol: float) -> dict[str, Any]:
+def kernel_methods(scheme: Scheme, size: int, follow_traces: bool, default_rtol: float) -> dict[str, Any]:
     """What `Network.simulate` and `Network.advance` are inside a kernel."""
-    call = routine(scheme, size, 1).in_kernels({"k": len(scheme), "start": size}, size)
+    call = routine(scheme, size, follow_traces, 1).in_kernels({"k": len(scheme), "start": size}, size)
 
     def simulate(k: Any, start: Any, times: Any, rtol: float = default_rtol) -> Any:
         status, result = call(k, start, times, rtol)

@@ -28,6 +28,9 @@ class Network:
 
     `steps` has the one-way steps as canonical text; a `<=>` gives two, the forward one first. `species` has the names
     in order of first appearance, unless the argument of that name gives an order, which may include inert species.
+
+    Each species is solved to `rtol` of its own size. Without `follow_traces`, one that stays far below the starting
+    concentrations is solved only to a share of those, which is faster where no instrument would see it.
     """
 
     USAGE = (
@@ -35,16 +38,13 @@ class Network:
         "species, and times; index what simulate gives as result[time][species]"
     )
 
-    def __init__(self, steps: Iterable[str], species: Iterable[str] | None = None) -> None:
-        parsed = _parsed(steps)
+    def __init__(self, steps: Iterable[str], species: Iterable[str] | None = None, follow_traces: bool = True) -> None:
+        parsed, self._follow_traces = _parsed(steps), bool(follow_traces)
         self._steps = tuple(map(str, parsed))
         self._species = _species(parsed, species)
         self._numbers = {name: number for number, name in enumerate(self._species)}
         number = self._numbers.__getitem__
-        self._scheme = tuple(
-            (tuple(map(number, step.reactants)), tuple(sorted((number(name), n) for name, n in step.change.items())))
-            for step in parsed
-        )
+        self._scheme = tuple((tuple(map(number, s.reactants)), tuple(map(number, s.products))) for s in parsed)
         self._solvers: dict[int, Callable[..., int]] = {}
 
     @property
@@ -56,10 +56,11 @@ class Network:
         return self._species
 
     def __repr__(self) -> str:
-        return f"Network({list(self.steps)}, species={list(self.species)})"
+        option = "" if self._follow_traces else ", follow_traces=False"
+        return f"Network({list(self.steps)}, species={list(self.species)}{option})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Network, (self.steps, self.species)
+        return Network, (self.steps, self.species, self._follow_traces)
 
     def simulate(self, k: ArrayLike, start: Start, times: ArrayLike, rtol: float = RTOL) -> Floats:
         """The concentrations at `times`, with shape (..., times, species).
@@ -101,13 +102,14 @@ class Network:
         """The attributes that a network has in compiled code."""
         from chemlab_gym.reactions.compiled import kernel_methods
 
-        return {"steps": self.steps, "species": self.species} | kernel_methods(self._scheme, len(self.species), RTOL)
+        methods = kernel_methods(self._scheme, len(self.species), self._follow_traces, RTOL)
+        return {"steps": self.steps, "species": self.species} | methods
 
     def _solver(self, lanes: int) -> Callable[..., int]:
         if lanes not in self._solvers:
             from chemlab_gym.reactions.compiled import routine  # it imports Numba, which is slow
 
-            self._solvers[lanes] = routine(self._scheme, len(self._species), lanes).call
+            self._solvers[lanes] = routine(self._scheme, len(self._species), self._follow_traces, lanes).call
         return self._solvers[lanes]
 
     def _by_name(self, start: Any) -> Floats:

@@ -19,10 +19,12 @@ _SAFETY, _REJECTED = 0.9, 4.0
 _MOST_SHRINKING, _MOST_GROWTH = 0.1, 3.0
 _SLACK = 3.0  # the error that is estimated is the third-order result's, but the fourth-order one is kept
 _EXTREME = 1e5  # a time step, over the shortest time in which anything happens
+_TRACE = 1e-3
+_SOLVENT_CHANGE = 0.01  # the largest start is a solvent while nothing has changed by more than this share of it
 _ROUNDING = 1e-12  # far more than one rounding, since thousands of steps may each add one
 
 
-def write_solver(scheme: Scheme, size: int, program: Program) -> None:
+def write_solver(scheme: Scheme, size: int, follow_traces: bool, program: Program) -> None:
     constants, starts, times, out = program.arrays
     row_count, time_count, rtol = program.scalars
     _require(program, (rtol >= failures.TIGHTEST) & (rtol <= failures.LOOSEST), program.whole(failures.BAD_TOLERANCE))
@@ -31,7 +33,7 @@ def write_solver(scheme: Scheme, size: int, program: Program) -> None:
         status, k, start = first * failures.CODES, program.scratch(len(scheme)), program.scratch(size)
         _read(program, constants, rows, k, len(scheme), math.inf, status + failures.BAD_CONSTANT)
         _read(program, starts, rows, start, size, failures.MAX_CONCENTRATION, status + failures.BAD_START)
-        flask = _Flask(program, scheme, k, [start[i] for i in range(size)], program.spread(rtol), status)
+        flask = _Flask(program, scheme, k, [start[i] for i in range(size)], program.spread(rtol), status, follow_traces)
         clock = Variable(rtol.like(0))
         with program.each(time_count) as moment:
             time = times[moment]
@@ -48,11 +50,22 @@ def write_solver(scheme: Scheme, size: int, program: Program) -> None:
 
 class _Flask:
     def __init__(
-        self, program: Program, scheme: Scheme, k: Memory, start: list[Value], rtol: Value, status: Value
+        self,
+        program: Program,
+        scheme: Scheme,
+        k: Memory,
+        start: list[Value],
+        rtol: Value,
+        status: Value,
+        follow_traces: bool,
     ) -> None:
         self._program, self._rtol, self._status = program, rtol, status
         self._law = mass_action(program, scheme, len(start), k)
-        self._trace = _trace_level(start)
+        largest = reduce(Value.at_least, start).at_least(1e-200)
+        self._lowest_trace, self._per_solvent_change = largest * 1e-12, 1 / (largest * _SOLVENT_CHANGE)
+        self._trace = _trace_level(start, largest).at_least(self._lowest_trace)
+        self._start, self._change = start, Variable(rtol.like(0))
+        self._peaks = [Variable(value) for value in start] if follow_traces else []
         self.y = [Variable(value) for value in start]
         self._h = Variable(0.5 * rtol.rough_root(2) / _pace(program, self._law.jacobian(start)))
 
@@ -73,7 +86,9 @@ class _Flask:
         extreme = h * _pace(self._program, jacobian) > _EXTREME
         rough, corrections, factors = rodas4(partial(self._slopes, extreme), jacobian, y, h)
         new = [value + correction for value, correction in zip(rough, corrections, strict=True)]
-        errors = [self._error(i, *values, factors) for i, values in enumerate(zip(y, rough, corrections, strict=True))]
+        traces = self._traces(y, rough, left.get() / h)
+        by_species = enumerate(zip(y, rough, corrections, traces, strict=True))
+        errors = [self._error(species, *values, factors) for species, values in by_species]
         squared = _sum([error * error for error in errors]).at_most(1e300)
         accepted = running & (squared < _REJECTED**2)
         for variable, before, after in zip(self.y, y, new, strict=True):
@@ -93,7 +108,30 @@ class _Flask:
                 slope.set(extreme.choose(exact, slope.get()))
         return [slope.get() for slope in slopes]
 
-    def _error(self, species: int, before: Value, rough: Value, correction: Value, factors: Factors) -> Value:
+    def _traces(self, y: list[Value], rough: list[Value], steps_left: Value) -> list[Value]:
+        """For each species, the concentration below which its errors are held to `rtol` of that.
+
+        A solvent must not set it. So it is at most the species' own size, until that falls from its peak to a small
+        share of the largest change in any species. Sizes and changes are judged by where they are heading, since to
+        follow them up from 0 would take many steps.
+        """
+        if not self._peaks:
+            return [self._trace] * len(y)
+        for peak, before, start in zip(self._peaks, y, self._start, strict=True):
+            peak.set(peak.get().at_least(before))
+            self._change.set(self._change.get().at_least(abs(before - start)))
+        ahead = [(after - before) * steps_left for before, after in zip(y, rough, strict=True)]
+        change = reduce(Value.at_least, map(abs, ahead), self._change.get())
+        turnover = change * self._per_solvent_change  # above 1 there is no solvent, and the bound fades, to save steps
+        level = change * _TRACE * (turnover * turnover).at_least(1)
+        return [
+            (before + rise).at_least(peak.get().at_most(level)).at_most(self._trace).at_least(self._lowest_trace)
+            for peak, before, rise in zip(self._peaks, y, ahead, strict=True)
+        ]
+
+    def _error(
+        self, species: int, before: Value, rough: Value, correction: Value, trace: Value, factors: Factors
+    ) -> Value:
         """A step's error in one species, as a share of what is allowed."""
         error = abs(correction)
         if (cancellation := factors.cancellations.get(species)) is not None:
@@ -101,7 +139,7 @@ class _Flask:
             error = abs((rough - before) * (cancellation * _ROUNDING)).at_least(error)
         error = (-(rough + correction)).at_least(error)  # falling below 0 is an error too
         # A pivot below 1 marks a species that multiplies itself. However little there is of it, it will matter.
-        trace = self._trace * factors.pivots[species].fma(1000, -998).at_most(1).at_least(1e-60)
+        trace = trace * factors.pivots[species].fma(1000, -998).at_most(1).at_least(1e-60)
         return error * (1 / ((rough.at_least(before) + trace) * (self._rtol * _SLACK)))
 
 
@@ -110,11 +148,10 @@ def _pace(program: Program, jacobian: Matrix) -> Value:
     return _sum([program.number(1e-300), *(abs(entry) for (row, column), entry in jacobian.items() if row == column)])
 
 
-def _trace_level(start: list[Value]) -> Value:
-    """Below this concentration, errors are held to `rtol` of it. It follows the start, so units do not matter."""
-    largest = reduce(Value.at_least, start).at_least(1e-200)
+def _trace_level(start: list[Value], largest: Value) -> Value:
+    """No concentration above this counts as a trace. It follows the start, so units do not matter."""
     smallest = reduce(Value.at_most, [(value > 0).choose(value, largest) for value in start])
-    return (smallest * 0.1).at_most(largest * 1e-3).at_least(largest * 1e-12)
+    return (smallest * 0.1).at_most(largest * _TRACE)
 
 
 def _sum(terms: list[Value]) -> Value:

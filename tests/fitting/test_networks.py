@@ -38,6 +38,13 @@ def test_values_and_errors_agree_with_scipy_on_the_closed_form_in_any_units(seco
     assert not result.warnings
 
 
+def test_the_ions_of_a_solvent_give_its_constants():
+    time, level = np.geomspace(1e-5, 1e-3, 12), np.sqrt(2.5e-5 * 55.5 / 1.4e11)
+    ions = {"H": level * np.tanh(1.4e11 * level * time)}
+    result = fit("network", time, ions, reactions="H2O <=> H + OH", fix={"H2O_0": 55.5})
+    assert constants(result) == pytest.approx([2.5e-5, 1.4e11], rel=1e-4)
+
+
 def test_a_second_order_step():
     a = 1e-3 / (1 + 2 * 5 * 1e-3 * TIME)
     assert constants(fit("network", TIME, {"A": a}, reactions="2 A -> B")) == pytest.approx([5], rel=1e-4)

@@ -35,6 +35,18 @@ def solves(chem, k, growth, time):
     return course, CHAIN.advance((0, 1, 0), state, duration=1, rtol=1e-3)
 
 
+WATER = Network(["H2O <=> H + OH"])
+
+
+def ions(chem, time):
+    return WATER.advance((2.5e-5, 1.4e11), (55.5, 0.0, 0.0), time)[1]
+
+
+def test_a_solvent_does_not_set_the_accuracy_in_a_family():
+    level = np.sqrt(2.5e-5 * 55.5 / 1.4e11)
+    assert kernel(KINETICS, ions)(1e-4) / level == pytest.approx(np.tanh(1.4e11 * level * 1e-4), rel=5e-6)
+
+
 def test_compiled_and_plain_calls_give_the_same_bits():
     for k in np.random.default_rng(0).lognormal(0, 3, 20).tolist():
         course, state = solves(None, k, 0.0, 3.0)

@@ -95,6 +95,22 @@ def test_autocatalysis_ignites_on_time_from_any_seed(seeding, growth):
     np.testing.assert_allclose(result[:, 0], (seeding + growth) * decay / (seeding + growth * decay), atol=1e-5)
 
 
+WATER, WATER_M, WATER_K = Network(["H2O <=> H + OH"]), 55.5, (2.5e-5, 1.4e11)
+
+
+@pytest.mark.parametrize("rtol", [1e-3, 1e-6])
+@pytest.mark.parametrize("solutes", [0.0, 1e-4, 0.1])
+def test_a_solvent_does_not_set_the_accuracy_of_its_ions(rtol, solutes):
+    """From pure water, and from an acid with as much base: dH/dt = k (level^2 - H^2)."""
+    level = np.sqrt(WATER_K[0] * (WATER_M + solutes) / WATER_K[1])
+    times = np.geomspace(1e-7, 1e3, 40)
+    turn = np.tanh(WATER_K[1] * level * times)
+    exact, start = level * (solutes + level * turn) / (level + solutes * turn), (WATER_M, solutes, solutes)
+    alone = [WATER.advance(WATER_K, start, time, rtol)[1] for time in times]
+    for found in (alone, WATER.simulate([WATER_K] * 16, start, times, rtol)[0, :, 1]):
+        np.testing.assert_allclose(found, exact, rtol=5 * rtol, atol=rtol * solutes / 1000)
+
+
 def test_sources_and_sinks():
     assert Network(["-> A", "A ->"]).advance((3, 2), {}, 0.5) == pytest.approx((1.5 * (1 - np.exp(-1)),), rel=1e-6)
     assert Network(["-> A"]).advance((3,), {}, 2) == pytest.approx((6,))
