@@ -226,8 +226,26 @@ def test_a_spec_remakes_a_private_env_but_never_writes_out_its_salt(make):
     assert "pepper" not in env.spec.to_json() + repr(env.spec) + env.spec.pprint(disable_print=True, print_all=True)
     private, public = env.reset(seed=0)[0].tolist(), make("ChemLab/Kinetics-v0").reset(seed=0)[0].tolist()
     assert make(pickle.loads(pickle.dumps(make(env.spec).spec))).reset(seed=0)[0].tolist() == private != public
-    with pytest.warns(UserWarning, match="saved without its salt"):
-        assert make(type(env.spec).from_json(env.spec.to_json())).reset(seed=0)[0].tolist() == public
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_a_private_spec_from_json_is_refused_until_it_is_told_which_tasks(family, make):
+    def hidden(env):
+        env.reset(seed=0)
+        return (env.unwrapped.lab if make is gym.make else env.lab(0)).submit().truth
+
+    env = make(family.id, salt="pepper")
+    saved = env.spec.to_json()
+    with pytest.raises(ChemLabError, match="saved without its salt"):
+        make(type(env.spec).from_json(saved))
+    assert hidden(make(type(env.spec).from_json(saved), salt="pepper")) == hidden(env)
+    assert hidden(make(type(env.spec).from_json(saved), salt="")) == hidden(make(family.id)) != hidden(env)
+
+
+def test_a_private_slab_spec_from_json_is_refused_too():
+    spec = gym.make("ChemLab/Slab-v0", salt="pepper").spec
+    with pytest.raises(ChemLabError, match="saved without its salt"):
+        gym.make(type(spec).from_json(spec.to_json()))
 
 
 def test_every_info_has_the_same_keys_and_adds_up_to_the_grade():

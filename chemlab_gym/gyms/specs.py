@@ -1,7 +1,6 @@
 """What other libraries read from an environment's `spec`, and pass to its constructor."""
 
 import dataclasses
-import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -44,11 +43,10 @@ def salt_from(salt: Any) -> Any:
     if isinstance(salt, _Withheld):
         return salt.secret
     if isinstance(salt, str) and salt == WITHHELD:
-        warnings.warn(
-            "this spec was saved without its salt, so the environment has the public tasks; pass salt= to choose",
-            stacklevel=2,
+        raise ChemLabError(
+            "this spec is of a private environment, and was saved without its salt; pass salt= for its tasks, or "
+            'salt="" if the public ones will do'
         )
-        return ""
     return salt
 
 

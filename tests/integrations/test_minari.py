@@ -147,8 +147,10 @@ def test_an_export_holds_neither_its_salt_nor_its_seed(tmp_path, monkeypatch, mi
     assert not (tmp_path / NAME).stat().st_mode & 0o077
     dataset = minari.load_dataset(NAME)
     assert np.array_equal(dataset.recover_environment(salt=SALT).reset(seed=SEED)[0], dataset[0].observations[0])
-    with pytest.warns(UserWarning, match="saved without its salt"):
+    with pytest.raises(ChemLabError, match="saved without its salt"):
         dataset.recover_environment()
+    public = gym.make("ChemLab/Kinetics-v0").reset(seed=SEED)[0]
+    assert np.array_equal(dataset.recover_environment(salt="").reset(seed=SEED)[0], public)
 
 
 def collected(minari, env, **reset):
