@@ -1,12 +1,15 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
-PIP := PYTHONWARNINGS=ignore $(BIN)/python -m pip --quiet
 TESTED := llm,materials,mcp,server,test
-venv = $(1) -m venv $(2) && $(2)/bin/python -m pip --quiet install --upgrade pip
+# An environment installs the versions in its file of constraints/, for the package and for its build alike.
+venv = $(1) -m venv $(2) && $(2)/bin/python -m pip --quiet install --constraint constraints/main.txt --upgrade pip
+install = PYTHONWARNINGS=ignore $(1)/bin/python -m pip --quiet install \
+	--constraint constraints/$(2).txt --build-constraint constraints/$(2).txt
+INSTALL := $(call install,.venv,main)
 export OMP_NUM_THREADS ?= 1
 
-.PHONY: run test integration ray inspect openenv oldest newest lint types bench docs pictures
+.PHONY: run test integration ray inspect openenv oldest newest lint types bench docs pictures constraints
 
 run: .venv/run.stamp  ## Train PPO on kinetics
 	$(BIN)/chemlab train kinetics
@@ -15,7 +18,8 @@ test: .venv/test.stamp
 	$(BIN)/pytest -q -n 2
 
 integration: .venv/integration.stamp  ## The slow tests: real servers, trainers, notebooks and installs
-	$(BIN)/pytest -q -n 2 -m slow
+	PIP_CONSTRAINT=$(CURDIR)/constraints/main.txt PIP_BUILD_CONSTRAINT=$(CURDIR)/constraints/main.txt \
+		$(BIN)/pytest -q -n 2 -m slow
 
 # RLlib pins an older Gymnasium, so it gets an environment of its own.
 ray: .venv/test.stamp .venv-ray/stamp
@@ -60,44 +64,51 @@ docs: .venv/docs.stamp  ## Build the manual and the API reference into site/
 pictures: .venv/integration.stamp  ## Remake the pictures and the notebooks' outputs
 	$(BIN)/python docs/generate.py images notebooks
 
+constraints: .venv-uv/stamp  ## Move to the newest versions; then run .ci/run
+	UV=.venv-uv/bin/uv constraints/renew
+
 $(BIN)/python:
 	$(call venv,$(PYTHON),.venv)
 
-.venv/run.stamp: pyproject.toml | $(BIN)/python
-	$(PIP) install torch==2.13.0 --editable '.[rl]'
+.venv/run.stamp: pyproject.toml constraints/main.txt | $(BIN)/python
+	$(INSTALL) --editable '.[rl]'
 	touch $@
 
 .venv/test.stamp: .venv/run.stamp
-	$(PIP) install --editable '.[contrib,$(TESTED)]'
+	$(INSTALL) --editable '.[contrib,$(TESTED)]'
 	touch $@
 
 .venv/docs.stamp: .venv/run.stamp
-	$(PIP) install --editable '.[docs]'
+	$(INSTALL) --editable '.[docs]'
 	touch $@
 
 # RecordVideo needs moviepy, which works with the Pillow that Verifiers needs but declares an older one.
 .venv/integration.stamp: .venv/test.stamp
-	$(PIP) install torch==2.13.0 --editable '.[dev,minari,verifiers]'
-	$(PIP) install --no-deps moviepy==2.2.1
+	$(INSTALL) --editable '.[dev,minari,verifiers]'
+	$(INSTALL) --no-deps moviepy==2.2.1
 	touch $@
 
-.venv-ray/stamp: pyproject.toml
+.venv-ray/stamp: pyproject.toml constraints/ray.txt
 	$(call venv,$(PYTHON),.venv-ray)
-	.venv-ray/bin/python -m pip --quiet install torch==2.13.0 'ray[rllib]' --editable .
+	$(call install,.venv-ray,ray) torch 'ray[rllib]' --editable .
 	touch $@
 
-.venv-inspect/stamp .venv-openenv/stamp: .venv-%/stamp: pyproject.toml
+.venv-inspect/stamp .venv-openenv/stamp: .venv-%/stamp: pyproject.toml constraints/%.txt
 	$(call venv,$(PYTHON),.venv-$*)
-	.venv-$*/bin/python -m pip --quiet install hypothesis mypy openai pytest --editable '.[$*]'
+	$(call install,.venv-$*,$*) hypothesis mypy openai pytest --editable '.[$*]'
 	touch $@
 
-.venv-oldest/stamp: pyproject.toml
+.venv-oldest/stamp: pyproject.toml constraints/oldest.txt
 	$(call venv,$(PYTHON),.venv-oldest)
-	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | grep -v hatchling | sed 's/>=/==/' > .venv-oldest/constraints.txt
-	.venv-oldest/bin/python -m pip --quiet install -c .venv-oldest/constraints.txt torch==2.13.0 --editable '.[rl,$(TESTED)]'
+	$(call install,.venv-oldest,oldest) --editable '.[rl,$(TESTED)]'
 	touch $@
 
-.venv-newest/stamp: pyproject.toml
+.venv-newest/stamp: pyproject.toml constraints/main.txt
 	$(call venv,$(NEWEST_PYTHON),.venv-newest)
-	.venv-newest/bin/python -m pip --quiet install --editable '.[$(TESTED)]'
+	$(call install,.venv-newest,main) --editable '.[$(TESTED)]'
+	touch $@
+
+.venv-uv/stamp:
+	$(call venv,$(PYTHON),.venv-uv)
+	.venv-uv/bin/python -m pip --quiet install uv
 	touch $@
