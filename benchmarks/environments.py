@@ -92,7 +92,7 @@ def family_rows(family: chemlab_gym.Family) -> Iterator[Row]:
 
 
 def bench_rows(family: chemlab_gym.Family) -> Iterator[Row]:
-    """A refused action submits, so these episodes are short, and their grades weigh heavily."""
+    """Random operations soon spend the budget, so these episodes are short, and their grades weigh heavily."""
     env, envs = gym.make(family.id), gym.make_vec(family.id, 64)
     yield compare(f"{family.name}: gym.make", single_steps(env, actions_for(env.action_space, 500)))
     yield compare(f"{family.name}: native, 64 envs", vector_steps(envs, actions_for(envs.action_space, 20)))
