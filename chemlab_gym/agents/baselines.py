@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from chemlab_gym.agents.schedules import best_schedule, even_schedule, follow
+from chemlab_gym.agents.protocols import even_protocol, play_random_runs
+from chemlab_gym.agents.schedules import best_schedule, follow
 from chemlab_gym.bayes import Belief
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import Floats
+from chemlab_gym.engine.slot import Slot
 
 _DRAWS_A_TURN = 3  # since some are refused
 
@@ -17,7 +19,7 @@ def bayesian_answers(batch: Batch) -> Floats:
 
 def oracle(batch: Batch) -> None:
     """Sees the truth, and so audits the grader."""
-    follow(batch, even_schedule(batch.family, batch.turns))
+    follow(batch, even_protocol(batch.family, batch.budget))
     batch.submit(batch.right_answers())
 
 
@@ -27,13 +29,18 @@ def blind(batch: Batch) -> None:
 
 
 def random(batch: Batch) -> None:
-    """Readings uniform in the action Box, then the Bayesian answer."""
+    """Readings uniform in the action Box, or on a bench any useful runs, then the Bayesian answer."""
     # A task's choices follow from its number, so they do not depend on which tasks share its batch.
     tasks = zip(batch.begun.tolist(), batch.configured("replicate"), strict=True)
-    draws = batch.turns * (1 if batch.family.apparatus.is_simple else _DRAWS_A_TURN)
-    actions = np.stack([np.random.default_rng(task).uniform(-1, 1, (draws, batch.action_size)) for task in tasks])
-    for turn in range(draws):
-        batch.measure(actions[:, turn, 1 : 1 + len(batch.family.settings)], in_box=True)
+    generators = [np.random.default_rng(task) for task in tasks]
+    if batch.family.apparatus.is_declared:
+        for number, generator in enumerate(generators):
+            play_random_runs(Slot(batch, number), generator)
+    else:
+        draws = batch.turns * (1 if batch.family.apparatus.is_simple else _DRAWS_A_TURN)
+        actions = np.stack([generator.uniform(-1, 1, (draws, batch.action_size)) for generator in generators])
+        for turn in range(draws):
+            batch.measure(actions[:, turn, 1 : 1 + len(batch.family.settings)], in_box=True)
     batch.submit(bayesian_answers(batch))
 
 

@@ -5,7 +5,8 @@ from itertools import product
 import numpy as np
 from scipy.optimize import least_squares
 
-from chemlab_gym.agents.schedules import even_schedule, follow
+from chemlab_gym.agents.protocols import even_protocol
+from chemlab_gym.agents.schedules import follow
 from chemlab_gym.bayes.belief import Belief, count_structures
 from chemlab_gym.bayes.model import hidden_at, predict
 from chemlab_gym.bayes.prior import prior_positions
@@ -20,7 +21,7 @@ _STEP = 1e-7
 
 
 def classical(batch: Batch) -> None:
-    follow(batch, even_schedule(batch.family, batch.turns))
+    follow(batch, even_protocol(batch.family, batch.budget))
     evidence = batch.evidence()
     family, rows = batch.family, [rows[:taken] for rows, taken in zip(evidence.readings, evidence.taken, strict=True)]
     if count_structures(family) <= _MOST_STRUCTURES:

@@ -3,7 +3,8 @@
 import copy
 
 from chemlab_gym.agents.baselines import bayesian_answers
-from chemlab_gym.agents.schedules import even_schedule, follow
+from chemlab_gym.agents.protocols import even_protocol
+from chemlab_gym.agents.schedules import follow
 from chemlab_gym.bayes import Belief
 from chemlab_gym.bayes.belief import default_particles, may_temper
 from chemlab_gym.bayes.favouring import without_noise
@@ -22,7 +23,7 @@ def informed(batch: Batch) -> None:
     also rule out what lies far from the truth.
     """
     family, rehearsed = batch.family, copy.deepcopy(batch)
-    follow(rehearsed, even_schedule(family, batch.turns))
+    follow(rehearsed, even_protocol(family, batch.budget))
     rehearsal = without_noise(family, rehearsed.evidence(), batch.hidden)
     is_cheap = family.apparatus.is_simple and may_temper(family, _PARTICLES)
     particles = _PARTICLES if is_cheap else default_particles(family)

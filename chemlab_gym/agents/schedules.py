@@ -37,15 +37,13 @@ def follow(batch: Batch, schedule: Floats) -> None:
 
 def even_schedule(family: Family, count: int) -> Floats:
     """Evenly spaced along each setting's own scale."""
-    return _settings(family, _even_positions(family, count))
+    return _settings(family, even_positions(count, len(family.settings)))
 
 
-def _even_positions(family: Family, count: int) -> Floats:
+def even_positions(count: int, settings: int) -> Floats:
     """The middles of equal steps. Each further setting takes them in another order, as in a Latin hypercube."""
     steps, turns = (2 * np.arange(count) + 1) / count - 1, np.arange(count)
-    orders = [
-        np.argsort(np.argsort((turns * 0.618034 * field) % 1, kind="stable")) for field in range(len(family.settings))
-    ]
+    orders = [np.argsort(np.argsort((turns * 0.618034 * field) % 1, kind="stable")) for field in range(settings)]
     return np.stack([steps[order] for order in orders], axis=-1)
 
 
@@ -80,7 +78,7 @@ def search(family: Family, options: Options, generations: int = _GENERATIONS, ta
     less noisy than the accuracy that they get.
     """
     batch, belief, random = Batch(family, tasks, options), Belief(family, tasks, _PARTICLES), np.random.default_rng(0)
-    centre, parents = _even_positions(family, batch.budget), _POPULATION // 4
+    centre, parents = even_positions(batch.budget, len(family.settings)), _POPULATION // 4
 
     def worth(positions: Floats, generation: int) -> float:
         batch.begin(generation, np.arange(tasks))

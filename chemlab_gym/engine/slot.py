@@ -80,10 +80,13 @@ class Slot:
         if self._over:
             raise self.batch.not_running(self.number)
 
-    def measure(self, settings: Floats) -> list[int]:
-        """Perform these operations in order. Gives for each why it was passed over, or `ALLOWED`."""
+    def measure(self, settings: Floats, in_box: bool = False) -> list[int]:
+        """Perform these operations in order. Gives for each why it was passed over, or `ALLOWED`.
+
+        The settings are values, or `in_box` the positions that a Box action has.
+        """
         refusals = np.empty(len(settings), np.int64)
-        kernel(self.batch.family, steps.perform_at)(self._ledger, settings, self.number, 0, False, refusals)
+        kernel(self.batch.family, steps.perform_at)(self._ledger, settings, self.number, 0, in_box, refusals)
         return list(refusals.tolist())
 
     def perform(self, setting: Numbers) -> tuple[int, Sequence[float]]:
