@@ -69,7 +69,7 @@ class Posterior:
             lab.given,
             lab.readings,
             tolerance=lab.tolerance,
-            remaining=lab.remaining,
+            remaining=0 if lab.done else lab.remaining,
             particles=particles,
             effort=effort,
         )
@@ -110,8 +110,10 @@ class Posterior:
     def next_reading(self) -> Values:
         """The setting, and the `operation` if there are several, that is expected to be worth the most.
 
-        It is empty where what remains of the budget can buy no reading on this bench.
+        It is empty where what remains of the budget can buy no reading, or the episode is over.
         """
+        if not self.family.apparatus.turns(self._unchecked.evidence.left[0]):
+            return {}
         setting = self._unchecked.next_settings()[0].tolist()
         return {} if math.isnan(setting[0]) else self.family.apparatus.setting_in(setting)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from chemlab_gym import ChemLabError, Lab, get_family
+from chemlab_gym import ChemLabError, Lab, families, get_family
 from chemlab_gym.bayes import Posterior, log_likelihood, predict, sample_given, sample_prior, simulate
 
 GIVEN = {"baseline": 0.2, "amplitude": 0.8, "noise_sd": 0.025}
@@ -115,3 +115,27 @@ def test_each_likelihood_is_the_density_of_its_simulator(family):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ChemLabError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("name", [name for name, family in families().items() if family.apparatus.is_simple])
+def test_the_loop_of_next_readings_ends_with_the_budget(name):
+    lab = Lab(name, 0, budget=2)
+    while step := Posterior.of(lab).next_reading():
+        lab.measure(**step)
+    assert len(lab.readings) == 2
+
+
+@pytest.mark.slow
+def test_the_loop_of_next_readings_ends_by_itself_in_every_laboratory(any_level):
+    lab = Lab(any_level, 0)
+    while step := Posterior.of(lab).next_reading():
+        lab.measure(**step)
+    assert lab.remaining < lab.budget / 4
+
+
+def test_there_is_no_next_reading_after_the_answer_or_for_half_a_reading():
+    lab = Lab("kinetics", 0)
+    assert Posterior("kinetics", lab.given).next_reading()
+    assert Posterior("kinetics", lab.given, remaining=0.5).next_reading() == {}
+    lab.submit()
+    assert Posterior.of(lab).next_reading() == {}
