@@ -17,9 +17,14 @@ _STEPS, _PROBE, _CLOSE = 20, 1e-6, 1e-5
 
 def within_prior(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bool_]:
     """For each of n tasks."""
-    within = _has_draws(family, hidden, given) if family.prior else _in_range(family, hidden)
+    within = near_prior(family, hidden, given, _CLOSE)
     kernel(family, keep_admitted)(np.ascontiguousarray(hidden), np.ascontiguousarray(given), within)
     return within
+
+
+def near_prior(family: Family, hidden: Floats, given: Floats, close: float) -> NDArray[np.bool_]:
+    """But for the family's condition. A value that follows from draws may miss by the share `close` of its range."""
+    return _has_draws(family, hidden, given, close) if family.prior else _in_range(family, hidden)
 
 
 def _in_range(family: Family, hidden: Floats) -> NDArray[np.bool_]:
@@ -30,7 +35,7 @@ def _in_range(family: Family, hidden: Floats) -> NDArray[np.bool_]:
     return np.array(fits.all(axis=1))
 
 
-def _has_draws(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bool_]:
+def _has_draws(family: Family, hidden: Floats, given: Floats, close: float) -> NDArray[np.bool_]:
     """A `Prior` may be any function of its draws, so Gauss-Newton steps seek them."""
     quantities = family.hidden.values()
     is_log, is_choice = (np.array([quantity.axis == axis for quantity in quantities]) for axis in ("log", "choice"))
@@ -51,4 +56,4 @@ def _has_draws(family: Family, hidden: Floats, given: Floats) -> NDArray[np.bool
         miss, probes = misses(draws[:, None]), -np.copysign(_PROBE, draws)[:, :, None]
         slopes = (misses(draws[:, None] + probes * np.eye(draws.shape[1])) - miss) / probes
         draws = np.clip(draws - (miss @ np.linalg.pinv(slopes, 1e-6))[:, 0], -1, 1)
-    return np.array(np.abs(misses(draws[:, None])).max(axis=(1, 2)) < _CLOSE)
+    return np.array(np.abs(misses(draws[:, None])).max(axis=(1, 2)) < close)

@@ -16,6 +16,7 @@ from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.editions import family_of, is_retired
 from chemlab_gym.evaluation.information import information_bounds
+from chemlab_gym.evaluation.old_pins import truth_in
 from chemlab_gym.evaluation.records import Record
 from chemlab_gym.evaluation.settings import MAX_REPEATS, Settings
 from chemlab_gym.lab import Lab
@@ -28,7 +29,7 @@ Attempt = tuple[int, int]  # a task's index, and the repeat
 
 
 def fresh_batch(family: Family, settings: Settings, attempts: Sequence[Attempt]) -> Batch:
-    batch = Batch(family, len(attempts), settings.options)
+    batch = Batch(family, len(attempts), settings.options, probed=False)
     indices, repeats = zip(*attempts, strict=True)
     batch.begin(settings.seed, indices, repeats)
     return batch
@@ -122,7 +123,7 @@ def restore(batch: Batch, slot: int, record: Record) -> None:
     family, readings = batch.family, record["readings"]
     if len(readings) > batch.turns:
         raise ChemLabError(f"there are {len(readings)} readings, and the budget is {batch.budget}")
-    given, hidden = family.given.to_numbers(record["given"], {}), family.hidden.to_numbers(record["truth"], {})
+    given, hidden = family.given.to_numbers(record["given"], {}), truth_in(record, family)
     episode = Slot(batch, slot)
     episode.restore(given, hidden, list(map(family.apparatus.to_row, readings)))
     if episode.left < -1e-6:

@@ -14,7 +14,8 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.completeness import Plans
-from chemlab_gym.evaluation.editions import id_of, is_retired
+from chemlab_gym.evaluation.editions import family_of, id_of, is_retired
+from chemlab_gym.evaluation.old_pins import was_drawn_otherwise
 from chemlab_gym.evaluation.recording import empty_batch, fresh_batch, grade_in, recorded_parts, restore
 from chemlab_gym.evaluation.records import FilePath, Record, at_line, checksum_of, heading_of, scan
 from chemlab_gym.evaluation.settings import Settings, salt_hash
@@ -83,7 +84,7 @@ def replay(
                     result.retired[str(id_of(record))] += 1
                 else:
                     result.regraded += "truth" in record
-                result.redrawn += "truth" in record and "task" not in record and known is not None
+                result.redrawn += "truth" in record and known is not None and _follows_from_seed(record)
             if save:
                 try:
                     save(list(filter(kept.is_new, chunk)))
@@ -137,12 +138,16 @@ def mismatches_in(records: Iterable[Record], salt: str | None, references: Seen 
     for group in alike.values():
         batch = empty_batch(group[0], len(group))
         problems = _regrade(batch, group)
-        if salt is not None and "task" not in group[0]:
+        if salt is not None and _follows_from_seed(group[0]):
             problems = _redraw(batch, group, salt) | problems
         for slot, record in enumerate(group):
             problem = problems.get(slot) or _wrong_terms(record, batch, slot) or fault_in(record)
             if problem := problem or _other_reference(record, references):
                 yield f"{episode_name(record)}: {problem}"
+
+
+def _follows_from_seed(record: Record) -> bool:
+    return "task" not in record and not was_drawn_otherwise(record, family_of(record))
 
 
 def fault_in(record: Record) -> str | None:

@@ -9,6 +9,7 @@ from chemlab_gym.testing.audit import Audit, audit_of, reward_faults
 from chemlab_gym.testing.conformance import interface_faults, measured, solution_faults
 from chemlab_gym.testing.extremes import extreme_faults
 from chemlab_gym.testing.falling import falling_faults
+from chemlab_gym.testing.pins import pin_faults
 from chemlab_gym.testing.recipes import recipe_faults
 from chemlab_gym.testing.secrecy import secrecy_faults
 
@@ -35,7 +36,7 @@ def check_family(
     variants = [family.at_level(each) for each in LEVELS] if family.levels and level is None else [family]
     audits, lines = {}, []
     for variant in variants:
-        faults = [*conformance_faults(variant, tasks)]
+        faults = [*conformance_faults(variant, tasks)] or [*pin_faults(variant, tasks)]
         if not faults:
             audits[variant] = audit = audit_of(variant, tasks)
             faults += reward_faults(variant, audit, max_blind, min_reference, max_gain)

@@ -9,6 +9,8 @@ transcripts.jsonl  chemlab export --transcripts FAMILIES --split eval --seed 202
 datasets/          chemlab export --minari process-v0 --family process --num-tasks 2
 kinetics/          chemlab train kinetics
 network/           chemlab train network --level 1 --steps 1e5 --no-design-only --ppo width=8 --no-baselines
+pinned/            chemlab eval --agent oracle with --family network --level 1 --hidden pace_per_h=1 --episodes 16,
+                   and with --family arrhenius --hidden activation_energy_kj_mol=120 --episodes 2
 """
 
 import json
@@ -18,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chemlab_gym import get_family
+from chemlab_gym import ChemLabError, get_family
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate, lab_of, read_records, replay
 from chemlab_gym.plots import learning_curve
@@ -116,3 +118,22 @@ def test_a_model_is_evaluated_on_its_own_family():
     pytest.importorskip("stable_baselines3")
     (row,) = evaluate(agents=f"sb3:{HERE / 'kinetics'}", episodes=50)
     assert (row["family"], row["reward"] > 0.85) == ("kinetics", True)
+
+
+@pytest.mark.parametrize("name", ["network", "arrhenius"])
+def test_pinned_results_are_graded_again_though_their_seeds_now_give_fairer_tasks(name):
+    path = HERE / "pinned" / f"{name}.jsonl"
+    records, checked = list(read_records(path)), replay(path)
+    assert (checked.mismatches, checked.regraded, checked.redrawn) == ([], len(records), 0)
+    assert [lab_of(record).grade.truth for record in records] == [record["truth"] for record in records]
+    assert len(Results([path]).sections) == 1
+
+
+def test_old_results_of_agents_that_now_play_otherwise_are_not_pooled_with_new_ones(tmp_path):
+    old, new = HERE / "results.jsonl", tmp_path / "new.jsonl"
+    evaluate("kinetics", "classical", 2, out=new)
+    with pytest.raises(ChemLabError, match="version is"):
+        replay(old, new)
+    with pytest.raises(ChemLabError, match="version is"):
+        evaluate("process", "classical", 3, out=shutil.copy(old, tmp_path))
+    assert len(Results([old, new]).sections) == len(Results([old]).sections) + 1
