@@ -95,7 +95,7 @@ def test_a_teachers_own_catalyst_may_need_more_than_the_family_admits():
     ("name", "options", "message"),
     [
         ("process", {"hidden": {"k_product": 0}}, "no answer is right"),
-        ("mechanism", {"hidden": {"turnover_per_h": 1e9}}, "no answer is right.*plant_catalyst_mM"),
+        ("mechanism", {"hidden": CATALYST | {"turnover_per_h": 1e9}}, "no answer is right.*plant_catalyst_mM"),
         ("mechanism", {"hidden": {"turnover_per_h": 1e-3}}, "too few tasks.*pin every hidden value"),
         ("network", {"hidden": {"steps": {"A -> B": 1e9, "C -> D": 1}}, "level": 1}, "no answer is right"),
         ("arrhenius", {"hidden": {"activation_energy_kj_mol": 1e5}}, "no answer is right"),

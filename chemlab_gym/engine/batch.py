@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine import steps
-from chemlab_gym.engine.gradable import PROBES, refuse_ungradable
+from chemlab_gym.engine.gradable import probes, refuse_ungradable
 from chemlab_gym.engine.jit.compiler import kernel, run_unchecked
 from chemlab_gym.engine.ledger import (
     NO_AUTORESET,
@@ -92,9 +92,9 @@ class Batch:
     @staticmethod
     @lru_cache(256)
     def _probe(family: Family, split: str, pins: bytes, rows: int) -> None:
-        batch = Batch(family, PROBES, Options(split))
+        batch = Batch(family, probes(family), Options(split))
         batch._ledger = batch._ledger._replace(pins=np.frombuffer(pins).reshape(rows, -1).copy())
-        batch.begin(0, np.arange(PROBES))
+        batch.begin(0, np.arange(batch.size))
         refuse_ungradable(family, batch.right_answers, batch.grades_for)
 
     def require_gradable(self) -> None:

@@ -6,8 +6,12 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.errors import ChemLabError, FamilyError
 
-PROBES = 32  # the tasks that stand for all that an env will deal
 _RIGHT = 0.99
+
+
+def probes(family: Family) -> int:
+    """How many tasks stand for all that an env will deal. The best recipe of each takes a search."""
+    return 32 if family.recipe else 256
 
 
 def refuse_ungradable(family: Family, solve: Callable[[], Floats], grade: Callable[[Floats], Floats]) -> None:

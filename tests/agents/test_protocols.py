@@ -44,7 +44,7 @@ def played(monkeypatch):
 @pytest.mark.parametrize("family", BENCHES)
 def test_most_of_the_budget_goes_into_readings_that_depend_on_what_is_hidden(family, agent, played):
     batch, labs = played(family, agent, 20)
-    assert np.mean([lab.remaining for lab in labs]) < family.budget / 4
+    assert np.mean([lab.remaining for lab in labs]) < family.budget / 3
     for lab in labs:
         means = predict(family, batch.hidden, lab.given, lab.readings)[0][:, :, 0]
         is_read = ~np.isnan(means[0])

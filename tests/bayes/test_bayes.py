@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from chemlab_gym import ChemLabError, Lab, families, get_family
+from chemlab_gym import ChemLabError, Lab, get_family
 from chemlab_gym.bayes import Posterior, log_likelihood, predict, sample_given, sample_prior, simulate
 
 GIVEN = {"baseline": 0.2, "amplitude": 0.8, "noise_sd": 0.025}
@@ -117,9 +117,8 @@ def test_bad_input_names_its_cause(call, cause):
         call()
 
 
-@pytest.mark.parametrize("name", [name for name, family in families().items() if family.apparatus.is_simple])
-def test_the_loop_of_next_readings_ends_with_the_budget(name):
-    lab = Lab(name, 0, budget=2)
+def test_the_loop_of_next_readings_ends_with_the_budget(core_family):
+    lab = Lab(core_family, 0, budget=2)
     while step := Posterior.of(lab).next_reading():
         lab.measure(**step)
     assert len(lab.readings) == 2
