@@ -18,6 +18,8 @@ from chemlab_gym.text.task_sets import CORE_FAMILIES, MAX_TASKS, NUM_TASKS, Fami
 REPLIES = "replies"  # in a trace's info, the replies that were played
 ENDINGS = "finish_reasons"  # and why the server stopped each
 
+Reward = Literal["score", "shaped"]
+
 
 class Suite(BaseModel):
     """All that makes a task, but its id. Every trace holds it, so it names the salt's variable and not the salt."""
@@ -71,6 +73,8 @@ class ChemLabConfig(Suite, vf.TasksetConfig):
     """Taken in turn: one name, several, a JSON list, or `all`."""
     num_tasks: int = Field(NUM_TASKS, ge=1, le=MAX_TASKS)
     """Spread evenly over the families."""
+    reward: Reward | None = None
+    """By default `shaped` on the train split, and `score` on those that are held out. The metrics have both."""
     endless: bool = False
     """Fresh tasks for ever, in place of `num_tasks`, since a finite set can be memorised."""
 
@@ -87,6 +91,7 @@ class ChemLabData(vf.TaskData):
     family: str
     suite: Suite
     salt_hash: str | None = None  # a prompt need not depend on the task, so it cannot vouch for the salt
+    reward: Reward = "score"  # which is also what traces that name none were paid
 
 
 def last_call(trace: vf.Trace[Any]) -> Any:
@@ -119,10 +124,12 @@ class ChemLabTask(vf.Task[ChemLabData]):
         for reply, ending in zip(replies, endings, strict=True):
             episode.reply(reply, ending)
         score = episode.score or episode.forfeit("the rollout was stopped before an answer was submitted")
-        trace.record_metrics({**score.scored, "answered": score.error is None, "refused_replies": episode.refusals})
+        rewards = {"score": score.score, "shaped": score.shaped}
+        counts = {"answered": score.error is None, "refused_replies": episode.refusals}
+        trace.record_metrics(rewards | score.scored | counts)
         if score.error is not None:
             trace.info["error"] = score.error
-        return score.reward
+        return rewards[self.data.reward]
 
 
 class ChemLabTaskset(vf.Taskset[ChemLabTask, ChemLabConfig]):
@@ -134,9 +141,10 @@ class ChemLabTaskset(vf.Taskset[ChemLabTask, ChemLabConfig]):
         config = self.config
         suite = Suite(**config.model_dump(include=set(Suite.model_fields)))
         tasks = suite.tasks(config.families, None if config.endless else config.num_tasks)
+        reward = config.reward or ("shaped" if config.split == "train" else "score")
         for task_id in tasks:
             data: dict[str, Any] = {"id": task_id, "name": task_id, "prompt": suite.open(tasks, task_id).prompt()}
             data["salt_hash"] = salt_hash(tasks.options.salt)
             family = tasks.locate(task_id)[0]
             own = suite if family.levels else suite.model_copy(update={"level": None})
-            yield ChemLabTask(ChemLabData(family=family.name, suite=own, **data), config.task)
+            yield ChemLabTask(ChemLabData(family=family.name, suite=own, reward=reward, **data), config.task)

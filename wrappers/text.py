@@ -11,6 +11,7 @@ from chemlab_gym.declaration.fields import Values
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.gyms.curriculum import ADJUSTABLE
 from chemlab_gym.gyms.single import LabEnv
+from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.options import BRIEFINGS, whole_number
 from chemlab_gym.text.actions import Action
 from chemlab_gym.text.episode import Episode, Score
@@ -46,6 +47,8 @@ class _EpisodeWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstruct
 
     def step(self, action: Any) -> TextStep:
         step = self._play(self.episode, action)
+        if step[2]:  # the errors too, as the environment's own last info has them
+            step[4].update(_graded(self._base.lab)[1])
         return self.episode.merged(step) if isinstance(self.episode, _Relayed) else step
 
     def _play(self, episode: Episode | None, action: Any) -> TextStep:
@@ -57,6 +60,7 @@ class TextWrapper(_EpisodeWrapper):
 
     A refused reply sets `info["error"]`, and costs a turn but no reading. Running out of turns scores 0.
     With `briefing="closed"`, here and in the other wrappers, the prompt holds no equation, prior or noise.
+    Each pays the `reward` that its environment was made with, and its text states the score.
     """
 
     mode = "text"
@@ -116,6 +120,11 @@ class SingleTurnWrapper(_EpisodeWrapper):
         return super().reset(seed=seed, options=options)
 
 
+def _graded(lab: Lab) -> tuple[float, dict[str, float]]:
+    reward, *others = slot_of(lab).grade
+    return reward, dict(zip(lab.family.info_names, others))  # noqa: B905 (a keyword would double its time)
+
+
 def _ungraded(info: dict[str, Any], family: Family) -> dict[str, Any]:
     """In text, only the last info has the parts of the reward."""
     return {name: value for name, value in info.items() if name not in family.info_names}
@@ -157,8 +166,7 @@ class _Relayed(LabEpisode):
 
     def _hand_in(self, answer: Values) -> Score:
         self._steps.append(self._env.step({"submit": answer}))
-        assert self.lab.grade is not None
-        return Score(self.lab.grade.reward, self.lab.grade.parts, None, self.unscored)
+        return self._score_of(*_graded(self.lab))
 
     def forfeit(self, reason: str) -> Score:
         self._hand_in({})

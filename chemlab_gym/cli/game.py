@@ -167,7 +167,10 @@ class Game:
         theirs = rival.grade
         assert theirs is not None
         points = [(part, earned, theirs.points[part][0], most) for part, (earned, most) in grade.points.items()]
-        points.append(("reward", grade.reward, theirs.reward, 1))
+        if self._rival.options.reward == "shaped":
+            points += [("score", grade.score, theirs.score, 1), ("shaped reward", grade.shaped, theirs.shaped, 1)]
+        else:
+            points.append(("reward", grade.reward, theirs.reward, 1))
         print()
         print_table(("points", "you", "reference", "out of"), [(p, *(f"{n:.3f}" for n in row)) for p, *row in points])
         print()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.options import BRIEFINGS, SALT_VARIABLE, SPLITS, whole_number
+from chemlab_gym.options import BRIEFINGS, REWARDS, SALT_VARIABLE, SPLITS, whole_number
 
 if TYPE_CHECKING:
     from chemlab_gym.tasks import TaskFile
@@ -24,6 +24,14 @@ def add_level(add: Callable[..., object]) -> None:
 
 def add_briefing(add: Callable[..., object]) -> None:
     add("--briefing", choices=BRIEFINGS, help="closed leaves the equations, priors and noise out (default: open)")
+
+
+def add_reward(add: Callable[..., object]) -> None:
+    add(
+        "--reward",
+        choices=REWARDS,
+        help="what an answer is paid; shaped still slopes far from the truth (default: score)",
+    )
 
 
 def add_difficulty_options(add: Callable[..., object]) -> None:
@@ -89,6 +97,7 @@ def add_task_options(parser: argparse.ArgumentParser, default_seed: str) -> None
     add("--num-tasks", type=int, metavar="N", help="1 to 100,000 (default: 240)")
     add_briefing(add)
     add_difficulty_options(add)
+    add_reward(add)
     add("--max-turns", type=int, metavar="N", help="replies or tool calls in an episode (default: the task's)")
 
 
@@ -98,7 +107,7 @@ def chosen_tasks(arguments: argparse.Namespace) -> "TaskSet":
     if arguments.task_file is not None:
         refuse(arguments, ("family", *_OF_STREAMS, *DIFFICULTY), "a task file")
         return tasks_in_file(arguments.task_file, arguments)
-    options = chosen(arguments, "salt", "max_turns", "briefing", *_OF_STREAMS, *DIFFICULTY)
+    options = chosen(arguments, "salt", "max_turns", "briefing", "reward", *_OF_STREAMS, *DIFFICULTY)
     if "slab" not in (arguments.family or ()):
         return FamilyTasks(arguments.family, **options)
     if set(arguments.family) != {"slab"}:
@@ -120,11 +129,11 @@ def served_tasks(arguments: argparse.Namespace) -> "TaskSet":
 
 
 def tasks_in_file(path: str, arguments: argparse.Namespace) -> "TaskFile":
-    """A task file with the tools and scorer of `--load`, and any `--salt`, `--max-turns` and `--briefing`."""
+    """A task file with the tools and scorer of `--load`, and the options that `load_tasks` takes."""
     from chemlab_gym.tasks import load_tasks, supplied_by
 
     return load_tasks(
-        path, *supplied_by(arguments.loaded), **chosen(arguments, "salt", "max_turns", "briefing", "lazy")
+        path, *supplied_by(arguments.loaded), **chosen(arguments, "salt", "max_turns", "briefing", "reward", "lazy")
     )
 
 

@@ -56,7 +56,7 @@ def evaluate(
     progress: Progress | None = None,
     announce: Callable[[int, int], None] | None = None,
 ) -> list[Row]:
-    """Play every agent on the same tasks, and give one row for each family and agent.
+    """Play every agent on the same tasks, and give one row for each family and agent. Its `reward` is the score.
 
     Args:
         families: By default the four core ones, or those that the `sb3:` agents were trained on; "all" for every one.
@@ -85,6 +85,7 @@ def evaluate(
         raise ChemLabError("give either families or a task file, which from Python comes from load_tasks")
     if tasks is not None and (level, briefing) != (None, "open"):
         raise ChemLabError("a task file sets its own levels, and its briefing is given to load_tasks")
+    tasks = None if tasks is None else tasks.paying("score")
     tasks_hash, benchmark = None if tasks is None else tasks.digest, None if suite is None else get_suite(suite)
     contrasts = contrastive if information else None
     settings = Settings(options, seed, repeats, contrasts, tasks_hash, briefing, benchmark.id if benchmark else None)

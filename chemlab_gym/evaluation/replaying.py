@@ -178,7 +178,8 @@ def _wrong_terms(record: Record, batch: Batch, slot: int) -> str | None:
         return f"its id is {record['id']}, and that of {family.name} is {family.id}"
     if family.apparatus.has_costs:
         spent = batch.budget - Slot(batch, slot).left
-        if abs((record.get("spent") or 0) - spent) > 1e-6:
+        most = batch.budget if "model_hash" in record["agent_settings"] else spent  # a Box action may waste its cost
+        if not spent - 1e-6 <= (record.get("spent") or 0) <= most + 1e-6:
             return f"its spent is not the cost of its operations, {spent:.6g}"
     single_turn = record["agent_settings"].get("mode") == "single-turn"
     budget = record["settings"]["budget"] or (single_turn_budget(batch.family) if single_turn else batch.family.budget)

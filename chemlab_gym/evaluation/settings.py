@@ -29,6 +29,7 @@ class Settings:
         vars(self).update(
             seed=whole_number("seed", self.seed), repeats=whole_number("repeats", self.repeats, 1, MAX_REPEATS)
         )
+        assert self.options.reward == "score", "every number of an evaluation is of the score"
         refuse_unknown("briefing", [self.briefing], BRIEFINGS)
         if self.tasks_hash is not None:
             if (self.options, self.seed) != (Options("eval", self.options.salt, level=self.options.level), 0):

@@ -1,6 +1,7 @@
 """Any agent's episodes as a policy would have played them: Box observations, Box actions and rewards."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from chemlab_gym.engine.ledger import HOLD, Floats
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.players import CHUNK, Batched, Player
-from chemlab_gym.evaluation.recording import fresh_batch
 from chemlab_gym.evaluation.suites import FamilySuite
 
 _MOST_NUMBERS = 2**25  # of observations in memory at a time
@@ -28,27 +28,29 @@ class Moves(NamedTuple):
     reward: float
 
     @classmethod
-    def of(cls, slot: Slot) -> "Moves | None":
+    def of(cls, slot: Slot, reward: str) -> "Moves | None":
         """None if it gave no valid answer, which no Box action stands for."""
         settings, answer = slot.rows[:, : len(slot.batch.family.settings)].copy(), slot.answer
-        return None if answer is None else cls(settings, answer, slot.grade[0])
+        earned = slot.grade[1 + slot.batch.family.info_names.index(reward)]
+        return None if answer is None else cls(settings, answer, earned)
 
 
 class Trajectory(NamedTuple):
     observations: NDArray[np.float32]  # (steps + 1, observation size)
     actions: NDArray[np.float32]  # (steps, action size)
-    grades: Floats  # (1 + parts, steps + 1): the reward and its parts, all 0 but at the end
+    grades: Floats  # (1 + infos, steps + 1): the reward and the info, all 0 but at the end
 
 
 class Demonstrations:
     """Iterating plays the agent, and gives each task's index and trajectory, in order."""
 
-    def __init__(self, player: Player, suite: FamilySuite, progress: Callable[[int], None] | None) -> None:
+    def __init__(self, player: Player, suite: FamilySuite, reward: str, progress: Callable[[int], None] | None) -> None:
         assert suite.family is not None
         self.player, self.family, self.settings = player, suite.family, suite.settings
+        self.options = replace(suite.settings.options, reward=reward)
         self.counts = {"unanswered": 0, "failed": 0, "clipped": 0}
         self._suite, self._progress, self._played = suite, progress, 0
-        batch = Batch(self.family, 1, self.settings.options)
+        batch = Batch(self.family, 1, self.options)
         self.layout, self.spaces = Layout(self.family, batch.turns), (batch.observation_space(), batch.action_space())
         self._chunk = min(CHUNK, _MOST_NUMBERS // (self.layout.size * (batch.turns + 2)))
         if not self._chunk:
@@ -62,7 +64,8 @@ class Demonstrations:
             moves = dict(sorted(self._play(indices[first : first + self._chunk])))
             if not moves:
                 continue
-            batch = fresh_batch(self.family, self.settings, [(index, 0) for index in moves])
+            batch = Batch(self.family, len(moves), self.options, probed=False)
+            batch.begin(self.settings.seed, list(moves))
             for index, trajectory in zip(moves, in_the_box(batch, list(moves.values())), strict=True):
                 self.counts["clipped"] += bool(abs(trajectory.grades[0, -1] - moves[index].reward) > _NOTICEABLE)
                 yield index, trajectory
@@ -70,7 +73,7 @@ class Demonstrations:
     def _play(self, indices: Sequence[int]) -> Iterator[tuple[int, Moves]]:
         for played in self.player.play(self._suite, [(index, 0) for index in indices]):
             for slot, (index, _) in enumerate(played.attempts):
-                if played.batch and (moves := Moves.of(Slot(played.batch, slot))):
+                if played.batch and (moves := Moves.of(Slot(played.batch, slot), self.options.reward)):
                     yield index, moves
                 else:
                     self.counts["unanswered" if played.batch else "failed"] += 1

@@ -43,8 +43,9 @@ def transcripts(tasks: TaskSet, mode: str = "text") -> Iterator[Record]:
         while episode.score is None:
             may_measure = episode.turns + 1 < episode.max_turns
             messages += _exchange(episode, *_reference_move(episode.lab, belief, episode.stated, may_measure))
-        outcome = {"reward": episode.score.reward, **episode.score.parts, "messages": messages[:-1]}
-        yield _about(tasks, task_id, episode) | origin | outcome
+        score = episode.score
+        outcome = {"reward": score.reward, "score": score.score, "shaped": score.shaped, **score.parts}
+        yield _about(tasks, task_id, episode) | origin | outcome | {"messages": messages[:-1]}
 
 
 def _about(tasks: TaskSet, task_id: str, episode: Episode) -> Record:

@@ -46,8 +46,8 @@ class Visit:
         result = episode.call(name, arguments)
         if (score := episode.score) is None:
             return _result(result.text, failed=not result.ok)
-        _log.info("%s: reward %r", self._task_id, score.reward)
-        outcome = {"task_id": self._task_id, "reward": score.reward, **score.scored}
+        _log.info("%s: %s", self._task_id, score.logged)
+        outcome = {"task_id": self._task_id, "reward": score.reward, "score": score.score, **score.scored}
         return _result(score.text, failed=score.error is not None, data=outcome)
 
     def _get_task(self) -> types.CallToolResult:

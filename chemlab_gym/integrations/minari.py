@@ -53,7 +53,7 @@ def export_minari(
         chat: The server for an `llm:` agent.
         root: The folder of data sets; by default Minari's own, which `MINARI_DATASETS_PATH` sets.
         progress: Is told how many episodes have been played.
-        options: As for `Lab`. With a `salt`, the data set holds neither that nor any seed.
+        options: As for `Lab`, `reward` included. With a `salt`, the data set holds neither that nor any seed.
     """
     minari, _ = require("minari", "minari"), require("h5py", "minari")
     namespace, asked = _namespace(minari, dataset_id), Options.parse(options, also=("seed", "briefing", "chat", "root"))
@@ -71,7 +71,8 @@ def export_minari(
         family = get_family(family)
         family = family.at_level(asked.level or (player.level if family.levels else None))
         count = whole_number("episodes", episodes, 1, MAX_EPISODES)
-        played = Demonstrations(player, FamilySuite(family, count, Settings(asked, seed, briefing=briefing)), progress)
+        settings = Settings(dataclasses.replace(asked, reward="score"), seed, briefing=briefing)
+        played = Demonstrations(player, FamilySuite(family, count, settings), asked.reward, progress)
         datasets.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=datasets) as scratch:
             (draft := Path(scratch, "set")).mkdir(0o700 if asked.salt else 0o777)
@@ -93,7 +94,7 @@ def _namespace(minari: Any, dataset_id: str) -> str | None:
 
 
 def _write(minari: Any, path: Path, dataset_id: str, played: Demonstrations) -> None:
-    family, options, agent, layout = played.family, played.settings.options, played.player, played.layout
+    family, options, agent, layout = played.family, played.options, played.player, played.layout
     spec = _spec(family, options)
     storage = minari.dataset.minari_storage.MinariStorage.new(path, *played.spaces, env_spec=spec)
     storage.update_episodes(_buffers(minari, played))
@@ -124,7 +125,7 @@ def _spec(family: Family, options: Options) -> Any:
 
 
 def _buffers(minari: Any, played: Demonstrations) -> Iterator[Any]:
-    is_public = not played.settings.options.salt
+    is_public = not played.options.salt
     for number, (index, (observations, actions, grades)) in enumerate(played):
         steps = len(actions)
         yield minari.data_collector.EpisodeBuffer(

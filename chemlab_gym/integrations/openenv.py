@@ -48,6 +48,7 @@ class LabObservation(Observation):
     tools: list[dict[str, Any]] = []  # noqa: RUF012
     task_id: str
     attempt: int
+    score: float | None = None  # at the end, whichever reward is paid
     parts: dict[str, float] = {}  # noqa: RUF012
     error: str | None = None  # why no valid answer was graded
 
@@ -103,8 +104,8 @@ class LabEnvironment(Environment[LabAction, LabObservation, State]):
         results = texts if calls else []
         if (score := episode.score) is None:
             return self._observe("\n".join(texts), tool_results=results, reward=0.0)
-        _log.info("%s, attempt %d: reward %r", *self._dealt, score.reward)
-        outcome = {"reward": score.reward, "parts": score.parts, "error": score.error}
+        _log.info("%s, attempt %d: %s", *self._dealt, score.logged)
+        outcome = {"reward": score.reward, "score": score.score, "parts": score.parts, "error": score.error}
         return self._observe(score.text, tool_results=results, done=True, **outcome)
 
     @property

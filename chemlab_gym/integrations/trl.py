@@ -23,6 +23,7 @@ class LabEnvironment:
 
     _tasks: ClassVar[FamilyTasks]
     _family: ClassVar[Family]
+    _reward: ClassVar[str]
 
     def __init__(self) -> None:
         self._episode: Episode | None = None
@@ -37,7 +38,7 @@ class LabEnvironment:
         if self._family.levels and row.get("level") not in (None, self._family.level):
             raise ChemLabError("the tools differ between levels, so give the level to FamilyTasks, and not to a row")
         options = {name: row[name] for name in _ROW_OPTIONS if row.get(name) is not None}
-        self._episode, self._fault = self._tasks.open(task_id, "tools", **options), None
+        self._episode, self._fault = self._tasks.open(task_id, "tools", reward=self._reward, **options), None
         return self._episode.prompt()
 
     def get_reward(self) -> float:
@@ -46,6 +47,12 @@ class LabEnvironment:
             raise self._fault
         score = self._episode and self._episode.score
         return score.reward if score else 0.0
+
+    @property
+    def score(self) -> float:
+        """Whichever reward is paid."""
+        score = self._episode and self._episode.score
+        return score.score if score else 0.0
 
     def _call(self, name: str, arguments: dict[str, Any]) -> str:
         episode = self._episode or running(None)
@@ -61,8 +68,20 @@ class LabEnvironment:
 
 
 def environments(tasks: FamilyTasks) -> dict[str, type[LabEnvironment]]:
-    """The `environment_factory`: a class for each family, by name."""
+    """The `environment_factory`: a class for each family, by name.
+
+    They pay the shaped reward, unless the task set was made with `reward="score"`.
+    """
     return {name: _environment(tasks, family) for name, family in tasks.families.items()}
+
+
+def log_score(environments: list[object], log_metric: Callable[[str, float], None], **others: Any) -> list[float]:
+    """For `reward_funcs`, the one place where TRL lets a metric be logged. It adds nothing to the reward."""
+    for lab in environments:
+        if isinstance(lab, LabEnvironment):
+            log_metric("score", lab.score)
+            log_metric(f"score/{type(lab).__name__}", lab.score)
+    return [0.0] * len(environments)
 
 
 def rows(tasks: FamilyTasks) -> Iterator[dict[str, Any]]:
@@ -74,7 +93,8 @@ def rows(tasks: FamilyTasks) -> Iterator[dict[str, Any]]:
 def _environment(tasks: FamilyTasks, family: Family) -> type[LabEnvironment]:
     methods = {schema["function"]["name"]: _method(**schema["function"]) for schema in tool_schemas(family)}
     name = family.name.title().replace("-", "") + "Lab"  # TRL logs the reward under it
-    return type(name, (LabEnvironment,), {"_tasks": tasks, "_family": family, **methods})
+    rules = {"_tasks": tasks, "_family": family, "_reward": tasks.chosen_reward or "shaped"}
+    return type(name, (LabEnvironment,), rules | methods)
 
 
 def _method(name: str, description: str, parameters: Schema) -> Callable[..., str]:

@@ -101,6 +101,7 @@ class Verbs:
         bench.trial, state = None, trial.state()
         return {
             "score": state["score"],
+            "reward": state["reward"],
             "state": state,
             "trial_id": state["trial_id"],
             "surrendered": trial.surrendered,

@@ -48,7 +48,7 @@ class Record:
         if self._first.get(trial.task_id) is trial:
             self._first[trial.task_id] = None
         self._finished.append(trial.summary())
-        outcome = trial.status, trial.score and trial.score.reward, "" if trial.counts else ", does not count"
+        outcome = trial.status, trial.score and trial.score.score, "" if trial.counts else ", does not count"
         log.info("task %r, attempt %d: %s, score %r%s", trial.task_id, trial.attempt, *outcome)
 
     def finished(self, task_id: str) -> dict[str, Json]:

@@ -36,13 +36,9 @@ class Trial:
 
     @property
     def score(self) -> Score | None:
-        return (
-            Score(0.0, {}, "the trial was abandoned")
-            if self.abandoned
-            else None
-            if self.failure
-            else self.episode.score
-        )
+        if self.abandoned:
+            return Score(0.0, {}, "the trial was abandoned")
+        return None if self.failure else self.episode.score
 
     @property
     def status(self) -> str:
@@ -86,7 +82,7 @@ class Trial:
             "attempt": self.attempt,
             "status": self.status,
             "counts": self.counts,
-            "score": score.reward if score else None,
+            "score": score.score if score else None,
             "turns": self.episode.turns,
         }
 
@@ -94,6 +90,7 @@ class Trial:
         """What the trial's own agent may see."""
         score = self.score
         return self.summary() | {
+            "reward": score.reward if score else None,
             "max_turns": self.episode.max_turns,
             "is_attempted": self.over,
             "parts": score.scored if score else {},

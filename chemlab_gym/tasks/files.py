@@ -1,5 +1,6 @@
 """A task file as a task set. The file is data: tools and scorers come only from the caller."""
 
+import copy
 import hashlib
 import inspect
 import os
@@ -7,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from chemlab_gym.envs import slab
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
@@ -72,6 +73,15 @@ class TaskFile(TaskSet):
         kinds = {task.family if isinstance(task, PinnedTask) else None: key for key, task in self._tasks.items()}
         return kinds.values()
 
+    def paying(self, reward: str) -> Self:
+        """The same tasks, with this reward for every measurement problem."""
+        tasks = {
+            key: task.paying(reward) if isinstance(task, PinnedTask) else task for key, task in self._tasks.items()
+        }
+        other = copy.copy(self)
+        vars(other).update(_tasks=tasks)
+        return other
+
     def env(self, task_id: str, *, mode: str = "text", verbosity: str = "brief") -> TaskEnv:
         """One task as a Gymnasium text environment."""
         return TaskEnv(self, task_id, mode=mode, verbosity=verbosity)
@@ -93,6 +103,7 @@ def load_tasks(
     max_turns: int | None = None,
     salt: str = "",
     briefing: str = "open",
+    reward: str = "score",
     lazy: bool = False,
 ) -> TaskFile:
     """Read and check a JSON file of id -> `{"input_params", "problem_description"}`.
@@ -107,6 +118,7 @@ def load_tasks(
         max_turns: Replies or tool calls in an episode. By default 20, or what a measurement budget needs.
         salt: A secret that keys the noise, and the seeds of measurement problems that have no salt of their own.
         briefing: `open` or `closed`, for the measurement problems that name none of their own.
+        reward: `score` or `shaped`, likewise. The one number of a scorer serves as both.
         lazy: Leave the check of pinned values, which compiles their family, until a task is first opened.
     """
     refuse_unknown("briefing", [briefing], BRIEFINGS)
@@ -122,6 +134,7 @@ def load_tasks(
         None if max_turns is None else whole_number("max_turns", max_turns, 1),
         Options(salt=salt).salt,
         briefing,
+        Options(reward=reward).reward,
     )
     try:
         content = read_bytes(path)
@@ -168,12 +181,15 @@ class _Maker:
     max_turns: int | None
     salt: str
     briefing: str
+    reward: str
 
     def task(self, task_id: str, entry: object) -> Task:
         try:
             params, description = read_entry(task_id, entry)
             if "family" in params and (self.scorer is None or is_pinned(params)):
-                return PinnedTask(task_id, description, params, self.max_turns, self.salt, self.briefing)
+                return PinnedTask(
+                    task_id, description, params, self.max_turns, self.salt, briefing=self.briefing, reward=self.reward
+                )
             if not description:
                 raise ChemLabError("problem_description is missing or empty")
             task = self._tool_task(task_id, description, params)

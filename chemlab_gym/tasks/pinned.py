@@ -1,8 +1,10 @@
 """A problem of a measurement family that a teacher has fixed, by seed or by its values."""
 
+import copy
 import hashlib
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown, unknown
@@ -16,7 +18,7 @@ from chemlab_gym.text.schemas import read_values
 from chemlab_gym.tools.arguments import kind_of
 
 _TYPES: dict[str, type] = {"seed": int, "index": int, "budget": int, "level": int, "noise": float, "tolerance": float}
-_TYPES |= {"split": str, "salt": str, "briefing": str}
+_TYPES |= {"split": str, "salt": str, "briefing": str, "reward": str}
 _KINDS = {name: kind_of(annotation) for name, annotation in _TYPES.items()}  # they take 4.0 and "4" for 4
 FIELDS = ("family", "hidden", "given", *_KINDS)
 
@@ -35,15 +37,16 @@ class PinnedEpisode(LabEpisode):
 
 class PinnedTask:
     def __init__(
-        self, task_id: str, preface: str, params: Mapping[str, Any], max_turns: int | None, salt: str, briefing: str
+        self, task_id: str, preface: str, params: Mapping[str, Any], max_turns: int | None, salt: str, **defaults: str
     ) -> None:
+        """The `defaults` are the `briefing` and the `reward` of a problem that names none."""
         for name in params:
             if name not in FIELDS:
                 raise unknown("field", name, FIELDS)
-        options = dict(params)
+        options = {**defaults, **params}
         options |= {name: kind.check(params[name], name) for name, kind in _KINDS.items() if name in params}
         options["salt"] = options.get("salt") or salt
-        self.briefing = options.pop("briefing", briefing)
+        self.briefing = options.pop("briefing")
         refuse_unknown("briefing", [self.briefing], BRIEFINGS)
         family = find_family(options.pop("family")) or get_family(params["family"])
         self.family = family.at_level(options.get("level"))
@@ -72,6 +75,11 @@ class PinnedTask:
         lab = self._lab(budget=budget, replicate=replicate)
         return PinnedEpisode(lab, mode, self._max_turns, self.briefing, self._preface)
 
+    def paying(self, reward: str) -> Self:
+        other = copy.copy(self)
+        vars(other).update(_options=replace(self._options, reward=reward))
+        return other
+
     def _drawn(self) -> list[str]:
         """The hidden fields that are not pinned, but for the constants that a pinned structure lacks."""
         fields, known = self.family.hidden, pinned(self._options.hidden)
@@ -84,7 +92,8 @@ class PinnedTask:
 
 def is_pinned(params: Mapping[str, Any]) -> bool:
     """Whether a task with a `family` is ours. One with a misspelt name is, or a user's scorer would get it."""
-    return find_family(params["family"]) is not None or (len(params) > 1 and params.keys() <= set(FIELDS))
+    telling = set(FIELDS) - {"reward"}  # which a user's own task may well have
+    return find_family(params["family"]) is not None or (len(params) > 1 and params.keys() <= telling)
 
 
 def find_family(written: object) -> Family | None:

@@ -35,23 +35,37 @@ class Weakly:
 class Score(NamedTuple):
     """How an episode ended. It holds nothing hidden."""
 
-    reward: float
+    reward: float  # what it pays: the `score`, or with the option reward="shaped" the `shaped` reward
     parts: dict[str, float]
     error: str | None = None  # why no valid answer was graded
     unscored: tuple[str, ...] = ()  # parts that every grade has, and that this task's reward lacks
+    both: tuple[float, float] | None = None  # those two, unless the reward serves as both
+
+    @property
+    def score(self) -> float:
+        return self.both[0] if self.both else self.reward
+
+    @property
+    def shaped(self) -> float:
+        return self.both[1] if self.both else self.reward
 
     @property
     def scored(self) -> dict[str, float]:
-        """The accuracy, and the parts that make up this task's reward."""
+        """The accuracy, and the parts that make up this task's score."""
         return {name: value for name, value in self.parts.items() if name == "accuracy" or name not in self.unscored}
 
     @property
+    def logged(self) -> str:
+        """For a server's log."""
+        return f"reward {self.reward!r}" + ("" if self.reward == self.score else f", score {self.score!r}")
+
+    @property
     def text(self) -> str:
-        """What the agent is told."""
+        """What the agent is told, whichever reward is paid."""
         if self.error is not None:
             return f"The episode is over, with score 0: {self.error}"
         parts = ", ".join([f"{name} {value:.3f}" for name, value in self.parts.items() if name not in self.unscored])
-        return f"The episode is over, with score {self.reward:.3f}" + (f" ({parts})." if parts else ".")
+        return f"The episode is over, with score {self.score:.3f}" + (f" ({parts})." if parts else ".")
 
 
 class Turn(NamedTuple):

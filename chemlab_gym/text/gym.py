@@ -59,6 +59,6 @@ def step_of(episode: Episode | None, reply: str) -> TextStep:
 def step_after(episode: Episode, text: str, error: str | None) -> TextStep:
     """Running out of turns is part of the task, so it terminates the episode and does not truncate it."""
     info: dict[str, Any] = {} if error is None else {"error": error}
-    if episode.score is None:
+    if (score := episode.score) is None:
         return text, 0.0, False, False, info
-    return text, episode.score.reward, True, False, episode.score.parts | info
+    return text, score.reward, True, False, {**score.parts, "score": score.score, "shaped": score.shaped, **info}

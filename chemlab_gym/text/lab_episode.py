@@ -124,8 +124,12 @@ class LabEpisode(Episode):
         return self.lab.measure_all([naming(name, setting) for name, setting in steps])
 
     def _hand_in(self, answer: Values) -> Score:
-        reward, info = self.lab.hand_in(answer)
-        return Score(reward, {name: info[name] for name in self.part_names}, None, self.unscored)
+        return self._score_of(*self.lab.hand_in(answer))
+
+    def _score_of(self, reward: float, info: Values) -> Score:
+        """Without the errors, which with the answer give the truth."""
+        parts = {name: info[name] for name in self.part_names}
+        return Score(reward, parts, None, self.unscored, (info["score"], info["shaped"]))
 
 
 @cache

@@ -78,8 +78,8 @@ class FamilyTasks(TaskSet):
         max_turns: As for `LabEpisode`.
         strict: As for `LabEpisode`.
         briefing: As for `LabEpisode`.
-        options: As for `Lab`: `split`, `salt`, `budget`, `noise`, `tolerance`, `given` and `hidden`; and `level`, for
-            those of the families that have levels.
+        options: As for `Lab`: `split`, `salt`, `budget`, `noise`, `tolerance`, `given`, `hidden` and `reward`; and
+            `level`, for those of the families that have levels.
     """
 
     def __init__(
@@ -97,6 +97,7 @@ class FamilyTasks(TaskSet):
         self.seed = whole_number("seed", seed)
         self.num_tasks = None if num_tasks is None else whole_number("num_tasks", num_tasks, 1, MAX_TASKS)
         self.options = Options.parse(options, also=("seed", "num_tasks", "max_turns", "strict", "briefing"))
+        self.chosen_reward: str | None = options.get("reward")  # where there is none, a trainer has its own default
         self.families = _at_level(_chosen(families), self.options.level)
         for family in self.families.values() if self.options.hidden or self.options.given else ():
             _check_pins(family, self.options)

@@ -28,7 +28,10 @@ def full_description(problem_description: str, input_params: Mapping[str, Any]) 
 
 
 class SlabTasks(TaskSet):
-    """The task `slab-7` is `slab_task(split, salt, seed, index=7)`. Slab tasks have no noise to replicate."""
+    """The task `slab-7` is `slab_task(split, salt, seed, index=7)`. Slab tasks have no noise to replicate.
+
+    Their grader's one number serves as either `reward`.
+    """
 
     def __init__(
         self,
@@ -38,8 +41,9 @@ class SlabTasks(TaskSet):
         seed: int = 0,
         num_tasks: int = NUM_TASKS,
         max_turns: int | None = None,
+        reward: str = "score",
     ) -> None:
-        self.options = Options(split, salt)
+        self.options = Options(split, salt, reward=reward)
         self.seed = whole_number("seed", seed)
         self.num_tasks = whole_number("num_tasks", num_tasks, 1, MAX_TASKS)
         self._max_turns = None if max_turns is None else whole_number("max_turns", max_turns, 1)
@@ -93,15 +97,16 @@ class SlabEnv(KeepsSalt, EpisodeEnv):
         *,
         max_turns: int | None = None,
         verbosity: str = "brief",
+        reward: str = "score",
         render_mode: None = None,
         **others: Any,
     ) -> None:
         for name in others:
-            raise unknown("option", name, ("split", "salt", "max_turns", "verbosity"))
+            raise unknown("option", name, ("split", "salt", "max_turns", "verbosity", "reward"))
         if render_mode is not None:
             raise ChemLabError("the slab laboratory has no render_mode: its observations are text")
         super().__init__(verbosity)
-        self._tasks = SlabTasks(split=split, salt=salt_from(salt), max_turns=max_turns)
+        self._tasks = SlabTasks(split=split, salt=salt_from(salt), max_turns=max_turns, reward=reward)
         self._seed, self._next_index = secrets.randbits(128), 0
 
     def _open(self, seed: int | None, number: int | None) -> ToolEpisode:

@@ -34,8 +34,8 @@ def play(monkeypatch, capsys):
     return run
 
 
-def rewards(out):
-    return [float(number) for number in re.search(r"^reward +(\S+) +(\S+)", out, re.MULTILINE).groups()]
+def rewards(out, row="reward"):
+    return [float(number) for number in re.search(rf"^{row} +(\d\S+) +(\S+)", out, re.MULTILINE).groups()]
 
 
 def test_a_game_is_graded_as_the_lab_grades_it_beside_the_reference(play):
@@ -47,6 +47,12 @@ def test_a_game_is_graded_as_the_lab_grades_it_beside_the_reference(play):
     assert all(f"{reading['absorbance']:.5g}" in out for reading in readings)
     assert rewards(out) == pytest.approx([lab.submit(**ANSWER).reward, reference["reward"]], abs=5e-4)
     assert "\x1b" not in out
+
+
+def test_a_game_for_the_shaped_reward_shows_the_score_too(play):
+    lines = ["measure 30", "submit", *ANSWER.values()]
+    plain, shaped = play(lines)[1], play(lines, *TASK, "--reward", "shaped")[1]
+    assert rewards(shaped, "score") == rewards(plain) != rewards(shaped, "shaped reward")
 
 
 def test_a_typo_loses_nothing(play):

@@ -136,3 +136,16 @@ def test_the_information_in_a_reading_of_several_numbers_is_that_of_its_likeliho
         terms.append(-misfits[0] / 2 - math.log(np.exp(-misfits[1:] / 2).mean()))
     assert row["snmc"] == pytest.approx(np.mean(terms), abs=0.05)
     assert row["snmc"] > 3 * row["snmc_se"]
+
+
+@pytest.mark.slow
+def test_a_policy_that_wastes_its_budget_replays(tmp_path):
+    import gymnasium as gym
+    from stable_baselines3 import PPO
+
+    model, out = PPO("MlpPolicy", gym.make(chemlab_gym.families()["process"].id), seed=0), tmp_path / "results.jsonl"
+    model.policy.action_net.bias.data[1] = 1  # always the last operation, which an empty flask does not allow
+    model.save(tmp_path / "model.zip")
+    (row,) = evaluate("process", f"sb3:{tmp_path}/model.zip", 1, out=out)
+    assert (row["readings_used"], row["spent"] > 0) == (0, True)
+    assert replay(out).mismatches == []

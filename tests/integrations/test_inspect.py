@@ -282,6 +282,7 @@ COMMANDS = [
         "budget",
         "noise",
         "tolerance",
+        "reward",
         "threshold",
         "epochs",
     ),
@@ -419,6 +420,7 @@ def test_the_default_sandbox_shares_nothing():
         (SALT, {"size": "full"}, "that of a suite"),
         (SALT, {"episodes": 0}, "episodes"),
         (SALT, {"threshold": 2}, "threshold"),
+        (SALT, {"reward": "dense"}, "unknown reward"),
     ],
 )
 def test_wrong_options(monkeypatch, salt, options, cause):

@@ -51,7 +51,8 @@ def test_a_real_client_over_stdio_gets_the_labs_rewards(tmp_path):
             answer[next(iter(answer))] *= 1.03
             heard.append(await client.call_tool("submit", answer))
             grade = lab.submit(**answer)
-            assert heard[-1].structured_content == {"task_id": f"{name}-0", "reward": grade.reward, **grade.parts}
+            outcome = {"task_id": f"{name}-0", "reward": grade.reward, "score": grade.score}
+            assert heard[-1].structured_content == outcome | grade.parts
             rewards[name] = grade.reward
         assert await said(client, "get_task") == ("There are no more tasks.", False)
 
@@ -139,7 +140,8 @@ def test_every_family_earns_the_labs_reward(family):
             assert not result.is_error
         grade = lab.submit(**answer)
         parts = {name: grade.parts[name] for name in ("accuracy", *family.scored)}
-        assert result.structured_content == {"task_id": f"{family.name}-0", "reward": grade.reward, **parts}
+        outcome = {"task_id": f"{family.name}-0", "reward": grade.reward, "score": grade.score}
+        assert result.structured_content == outcome | parts
 
     run(build_server(FamilyTasks(family)), play)
 

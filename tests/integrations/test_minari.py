@@ -78,6 +78,17 @@ def test_the_command_exports_an_agent_on_a_shifted_prior(agent, minari, tmp_path
     assert returns(dataset).mean() == pytest.approx(row["reward"], abs=1e-4)
 
 
+def test_a_data_set_of_shaped_rewards(minari):
+    options = ["--family", "kinetics", "--agent", "random", "--num-tasks", "20"]
+    assert main(["export", "--minari", NAME, *options, "--reward", "shaped"]) == 0
+    shaped, plain = minari.load_dataset(NAME), export_minari("plain-v0", "kinetics", "random", 20)
+    assert_replays(shaped)
+    assert shaped.storage.metadata["chemlab"]["clipped"] == 0
+    for ours, theirs in zip(shaped, plain, strict=True):
+        assert np.array_equal(ours.actions, theirs.actions)
+        assert ours.rewards[-1] == theirs.infos["shaped"][-1] != theirs.rewards[-1] == ours.infos["score"][-1]
+
+
 def test_a_saved_policy_is_exported_on_its_own_family(checkout):
     dataset = export_minari(NAME, agent=(agent := f"sb3:{checkout}/tests/stored/run"), episodes=5, seed=0, split="eval")
     assert_replays(dataset)

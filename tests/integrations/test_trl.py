@@ -1,12 +1,13 @@
 import inspect
 import json
+from statistics import fmean
 
 import pytest
 from laboratories import PLATEAU
 from scripts import every_family, script
 
 from chemlab_gym import ChemLabError, Lab
-from chemlab_gym.integrations.trl import environments, rows
+from chemlab_gym.integrations.trl import environments, log_score, rows
 from chemlab_gym.text import FamilyTasks, LabEpisode
 
 
@@ -29,7 +30,9 @@ def test_its_methods_earn_the_labs_reward(family):
     calls, answer = script(lab)
     for name, arguments in [*calls, ("submit", answer)]:
         getattr(environment, name)(**arguments)
-    assert environment.get_reward() == lab.submit(**answer).reward > 0
+    grade = lab.submit(**answer)
+    assert (environment.get_reward(), environment.score) == (grade.shaped, grade.score)
+    assert grade.score > 0
 
 
 def test_the_set_chooses_the_level_and_a_row_the_briefing():
@@ -105,11 +108,13 @@ def test_the_real_trainer_gets_the_labs_rewards(tmp_path, monkeypatch, num_tasks
     from trl import GRPOConfig, GRPOTrainer
 
     tasks, tokenizer = FamilyTasks(["kinetics", "mechanism"], seed=3, num_tasks=num_tasks), byte_tokenizer()
-    scripts, expected = {}, {}
+    scripts, expected, grades = {}, {}, []
     for name in tasks.families:
         calls, answer = script(lab := Lab(name, 3), 3)
-        expected[f"rewards/{name.title()}Lab/mean"] = lab.submit(**answer).reward
+        grades.append(grade := lab.submit(**answer))
+        expected |= {f"rewards/{name.title()}Lab/mean": grade.shaped, f"score/{name.title()}Lab": grade.score}
         scripts[lab.family.title] = [(calls[0][0], {"wrong": 1}), *calls, ("submit", answer)]
+    expected |= {"reward": fmean(one.shaped for one in grades), "score": fmean(one.score for one in grades)}
 
     def reply_to(chat):
         [steps] = [steps for title, steps in scripts.items() if f"# {title}\n" in chat]
@@ -131,6 +136,7 @@ def test_the_real_trainer_gets_the_labs_rewards(tmp_path, monkeypatch, num_tasks
         model=model,
         processing_class=tokenizer,
         train_dataset=Dataset.from_list(list(rows(tasks))) if num_tasks else endless,
+        reward_funcs=log_score,
         environment_factory=environments(tasks),
         args=GRPOConfig(
             tmp_path,

@@ -118,7 +118,7 @@ def test_traces_hold_the_labs_rewards(tmp_path, model, mode, ours):
         assert 0.3 < grade.reward < 1 if answered else grade.reward == 0
         del trace["metrics"]["refused_replies"]
         parts = {name: grade.parts[name] for name in ("accuracy", *grade.family.scored)}
-        assert trace["metrics"] == {**parts, "answered": answered}
+        assert trace["metrics"] == {**parts, "score": grade.score, "shaped": grade.shaped, "answered": answered}
     assert not any(str(SEED) in request or SALT in request for request in model.requests)
     assert not any(SALT.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
@@ -281,8 +281,26 @@ def test_each_option_of_the_manual_makes_its_task(option, monkeypatch):
     assert expected != FamilyTasks("mechanism").open("mechanism-0", "single-turn").prompt()
 
 
+@pytest.mark.parametrize(
+    ("options", "paid"),
+    [
+        ("--env.taskset.split train", "shaped"),
+        ("--env.taskset.split eval", "score"),
+        ("--env.taskset.split challenge", "score"),
+        ("--env.taskset.reward score", "score"),
+        ("--env.taskset.split eval --env.taskset.reward shaped", "shaped"),
+    ],
+)
+def test_training_is_paid_the_shaped_reward_and_evaluation_the_score(options, paid):
+    task, metrics = next(iter(typed(f"--env.taskset.families kinetics {options}"))), {}
+    trace = SimpleNamespace(info={}, last_reply=json.dumps(ANSWER), calls=[], record_metrics=metrics.update)
+    grade = task.open().lab.submit(**ANSWER)
+    assert asyncio.run(task.reward(trace)) == getattr(grade, paid)
+    assert metrics["score"] == grade.score != grade.shaped == metrics["shaped"]
+
+
 def test_the_manual_has_no_other_option(checkout):
     table = (checkout / "docs" / "integrations.md").read_text().partition("| `--env.taskset.`")[2].partition("\n\n")[0]
     listed = {name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)`", row.split("|")[1])}
-    assert listed == {"families", "num_tasks", "endless", *(option.split()[0] for option in OPTIONS)}
+    assert listed == {"families", "num_tasks", "endless", "reward", *(option.split()[0] for option in OPTIONS)}
     assert not typed("--env.taskset.endless true").bounded

@@ -56,7 +56,8 @@ def test_the_example_is_played_through_gymnasium(acids, task_id, secret):
     env = acids.env(task_id, verbosity="full")
     assert secret not in env.reset()[0]
     assert "from 0.01 to 2" in env.step('{"titrate": {"mass_g": 5}}')[4]["error"]
-    assert env.step(f"So,\nFINAL_ANSWER: {0.5 / (0.1 * titrate(env) / 1000)}")[1:] == (1, True, False, {})
+    reply = f"So,\nFINAL_ANSWER: {0.5 / (0.1 * titrate(env) / 1000)}"
+    assert env.step(reply)[1:] == (1, True, False, {"score": 1, "shaped": 1})
     with pytest.raises(EpisodeError, match="is over"):
         env.step("FINAL_ANSWER: 1")
     env.reset()

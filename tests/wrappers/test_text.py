@@ -55,8 +55,10 @@ def test_box_lab_text_and_tools_give_one_reward(family, inner):
     assert box.step(actions[-1])[1] == pytest.approx(grade.reward, abs=1e-5)
     call = {"type": "function", "function": {"name": "submit", "arguments": json.dumps(answer)}}
     for step in text.step(json.dumps(answer)), tools.step(call):
-        assert step[1:4] == (grade.reward, True, False)
-        assert step[4].items() >= grade.parts.items()
+        step[4].pop("episode", None)
+        errors = {f"{name}_error": error for name, error in grade.errors.items()}
+        info = {**grade.parts, "score": grade.score, "shaped": grade.shaped, **errors}
+        assert step[1:] == (grade.reward, True, False, info)
 
 
 @pytest.mark.filterwarnings("ignore:.*(different from the unwrapped|alternative render modes)")

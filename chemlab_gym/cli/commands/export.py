@@ -44,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
     from chemlab_gym.integrations.export import task_records, transcripts
 
     refuse(arguments, ("agent", *CHAT_OPTIONS), "an export without --minari")
+    if not arguments.transcripts:
+        refuse(arguments, ("reward",), "an export of tasks, which are the same for each")
     if arguments.transcripts and arguments.seed is None and arguments.task_file is None:
         arguments.seed = DEMONSTRATION_SEED
     tasks, out = chosen_tasks(arguments), arguments.out
@@ -67,7 +69,7 @@ def _write_minari(arguments: argparse.Namespace) -> int:
         raise ChemLabError("a Minari data set is of one measurement family, with no task file and no --transcripts")
     chat = chosen_chat(arguments, [arguments.agent or ""])
     episodes = NUM_TASKS if arguments.num_tasks is None else arguments.num_tasks
-    options = chosen(arguments, "agent", "split", "seed", "salt", "briefing", *DIFFICULTY)
+    options = chosen(arguments, "agent", "split", "seed", "salt", "briefing", "reward", *DIFFICULTY)
     with progress(episodes) as show:
         options |= {"chat": chat, "root": arguments.out, "progress": lambda done: show(done, "")}
         dataset = export_minari(arguments.minari, family, episodes=episodes, **options)

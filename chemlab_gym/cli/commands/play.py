@@ -9,12 +9,13 @@ Example:
 import argparse
 import secrets
 
-from chemlab_gym.cli.task_options import DIFFICULTY, add_one_task_options, chosen
+from chemlab_gym.cli.task_options import DIFFICULTY, add_one_task_options, add_reward, chosen
 from chemlab_gym.errors import ChemLabError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_one_task_options(parser, seed=None)
+    add_reward(parser.add_argument)
     parser.add_argument("--plot", metavar="PNG", help="keep a picture of the episode in this file")
 
 
@@ -26,7 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
     from chemlab_gym.cli.game import Game
 
     seed = secrets.randbelow(10**6) if arguments.seed is None else arguments.seed
-    options = chosen(arguments, "split", "salt", *DIFFICULTY)
+    options = chosen(arguments, "split", "salt", "reward", *DIFFICULTY)
     game = Game(arguments.family, seed, arguments.index, options, arguments.plot, arguments.briefing or "open")
     try:
         game.play()

@@ -38,7 +38,8 @@ async def ask(
 def prompt_tokens(output: ModelOutput) -> int | None:
     if (usage := output.usage) is None:
         return None
-    return usage.input_tokens + (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+    counts: list[int | None] = [usage.input_tokens, usage.input_tokens_cache_read, usage.input_tokens_cache_write]
+    return sum(filter(None, counts))
 
 
 def _ending(output: ModelOutput, response: Any) -> str | None:

@@ -24,14 +24,17 @@ _inference = threading.Lock()  # it is all computation, so many at once would on
 
 
 @scorer(metrics=[])
-def reward() -> Scorer:
+def reward(shaped: bool = False) -> Scorer:
+    """The metrics come from each sample's record, and so are of the score in any case."""
+
     async def score(state: TaskState, target: Target) -> Score | None:
         if state.uuid not in VISITS:
             raise ChemLabError("only an episode that chemlab_gym/lab's own solver has just played can be scored")
         if (visit := VISITS[state.uuid]) is None:  # `score_on_error` asks, but the error was not the model's
             return None
         outcome = visit.episode.score or visit.episode.forfeit(STOPPED)
-        return Score(value=outcome.reward, explanation=outcome.text, metadata=await to_thread.run_sync(_record, visit))
+        value = outcome.shaped if shaped else outcome.score
+        return Score(value=value, explanation=outcome.text, metadata=await to_thread.run_sync(_record, visit))
 
     return score
 

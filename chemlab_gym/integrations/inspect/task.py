@@ -17,8 +17,8 @@ from chemlab_gym.evaluation.tally import THRESHOLD, Tallies
 from chemlab_gym.integrations.inspect.playing import episode, forget
 from chemlab_gym.integrations.inspect.python_tool import IMAGE, PythonTool
 from chemlab_gym.integrations.inspect.resuming import Edition
-from chemlab_gym.integrations.inspect.scoring import reward, table
-from chemlab_gym.options import SALT_VARIABLE, Options, whole_number
+from chemlab_gym.integrations.inspect.scoring import reward as reward_scorer, table
+from chemlab_gym.options import REWARDS, SALT_VARIABLE, Options, whole_number
 from chemlab_gym.tasks import load_tasks, supplied_by
 from chemlab_gym.text.episode import MODES
 from chemlab_gym.text.task_sets import MAX_TASKS
@@ -44,12 +44,14 @@ def lab(
     tolerance: float = 1.0,
     given: dict[str, Any] | None = None,
     hidden: dict[str, Any] | None = None,
+    reward: str = "score",
     threshold: float = THRESHOLD,
     python: bool = False,
     image: str = IMAGE,
 ) -> Task:
     """The tasks of `chemlab eval`, under the same options. Inspect logs those, so the salt comes from CHEMLAB_SALT."""
     refuse_unknown("mode", [mode], MODES)
+    refuse_unknown("reward", [reward], REWARDS)
     if (salt := os.environ.get(SALT_VARIABLE)) is not None and not salt.strip():
         raise ChemLabError(f"{SALT_VARIABLE} is empty, which would give the public tasks; give a secret, or unset it")
     if sum(choice is not None for choice in (family, suite, task_file)) > 1:
@@ -70,7 +72,7 @@ def lab(
         if level is not None:
             raise ChemLabError("a task file sets its own levels")
         tasks = load_tasks(task_file, *supplied_by(modules), salt=options.salt, briefing=briefing)
-        suites = suites_in(tasks, episodes, Settings(options, seed, tasks_hash=tasks.digest))
+        suites = suites_in(tasks.paying("score"), episodes, Settings(options, seed, tasks_hash=tasks.digest))
     else:
         suites = suites_of(family, episodes or MODEL_EPISODES, Settings(options, seed, briefing=briefing))
     tool = PythonTool(mode, options.salt, image, task_file) if python else None
@@ -78,7 +80,7 @@ def lab(
     return Task(
         dataset=list(_samples(suites)),
         solver=episode({heading_for(one): one for one in suites}, mode, tool),
-        scorer=reward(),
+        scorer=reward_scorer(shaped=reward == "shaped"),
         metrics=[table(Tallies(threshold).threshold)],
         cleanup=forget,
         sandbox=tool.sandbox if tool else None,
