@@ -54,7 +54,7 @@ def honesty(batch: Batch) -> None:
 
 def main(tasks: int = 1000) -> None:
     honesty(play("reference", AGENTS["reference"], MECHANISM, tasks))
-    for name in ("informed", "fixed", "random", "blind", "oracle"):
+    for name in ("informed", "fixed", "random", "classical", "blind", "oracle"):
         play(name, AGENTS[name], MECHANISM, tasks)
     for name in NAMES:
         play(f"reference with {name} alone", AGENTS["reference"], RESTRICTED, tasks, given={"instrument": name})

@@ -111,7 +111,7 @@ def optimiser(batch: Batch) -> None:
 
 def main(tasks: int = 500) -> None:
     print(regret(play("reference", AGENTS["reference"], PROCESS, tasks)))
-    for name in ("fixed", "random", "blind"):
+    for name in ("fixed", "random", "classical", "blind"):
         play(name, AGENTS[name], PROCESS, tasks)
     play("the best constant answer", best_constant, PROCESS, tasks)
     print(long_search(play("oracle", AGENTS["oracle"], PROCESS, tasks)), flush=True)
