@@ -51,7 +51,7 @@ def _settled(family: Family, noise: float, table: bytes, rows: int, is_train: bo
         # A teacher's problem need not be admitted, so long as it is the pins alone that decide so.
         pins[-1, WAIVED] = is_pinned.any() and not _bear_on_the_condition(family, _still_drawn(family, of_hidden))
         if not (pins[-1, WAIVED] and _is_reachable(family, noise, pins, is_train)):
-            raise _too_few(family, ranged, is_pinned.any())
+            raise _too_few(family, ranged, bool(is_pinned.any()))
     if is_pinned.any():
         pins[-1, PATIENCE] = _RAREST
     if derived := _to_be_suited(family, of_hidden):
