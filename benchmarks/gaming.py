@@ -36,7 +36,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     print("family | blind | constant answer | best script | right, rounded | blanked PPO | the same, with readings")
     for family in map(chemlab_gym.get_family, sys.argv[1:] or chemlab_gym.families()):
-        tasks = 500 if family.apparatus.is_simple else 300
+        tasks = 500 if family.apparatus.one_number_a_turn else 300
         scripts, batch = best_scripts(family, tasks), measured(family, "eval", tasks)
         rounded = batch.grades_for(at_three_figures(family, batch.right_answers()))[:, 0].mean()
         rewards = [scripts.blind, scripts.constant, scripts.best["reward"], rounded]

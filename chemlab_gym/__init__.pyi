@@ -6,6 +6,7 @@ from .declaration.instruments import (
     Bench as Bench,
     Condition as Condition,
     Cost as Cost,
+    Gaussian as Gaussian,
     Noise as Noise,
     Operation as Operation,
     Reading as Reading,

@@ -99,7 +99,7 @@ class Grade:
             family.Hidden(*family.hidden.to_numbers(self.truth, {})),
             family.Given(*family.given.to_numbers(self.given, {})),
         )
-        errors = [overall_error(part) for part in family.all_parts.values() if isinstance(part, Bell)]
+        errors = [overall_error(part, family.hidden) for part in family.all_parts.values() if isinstance(part, Bell)]
 
         def is_unscored(name: str, quantity: Quantity) -> bool:
             others = (right._replace(**{name: float(end)}) for end in (quantity.low, quantity.high))

@@ -68,6 +68,14 @@ def replaced(numbers: tuple[float, ...], place: int, number: float) -> tuple[flo
     return tuple.__new__(type(numbers), (*numbers[:place], float(number), *numbers[place + 1 :]))
 
 
+def scaled(numbers: tuple[float, ...], factor: float, most: float = math.inf) -> tuple[float, ...]:
+    """Each of a tuple of floats times a factor, but no more than `most`. Zeros stay as they are."""
+    for place in range(len(numbers)):
+        if numbers[place] != 0:
+            numbers = replaced(numbers, place, min(numbers[place] * factor, most))
+    return numbers
+
+
 def clip(value: float, low: float, high: float) -> float:
     """The nearest number from `low` to `high`."""
     return low if value < low else high if value > high else value

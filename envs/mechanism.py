@@ -3,14 +3,17 @@
 import math
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
+
+from chemlab_gym.chemistry.roots import rising_root
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.groups import Probabilities
-from chemlab_gym.declaration.instruments import Condition, Noise, Operation, Reading, Series
+from chemlab_gym.declaration.instruments import Condition, Gaussian, Operation, Reading, Series
 from chemlab_gym.declaration.parts import Bell, Score
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, LogNormal, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.reactions import Network
-from chemlab_gym.scoring import clip, log_error, spherical
+from chemlab_gym.reactions import NamedNetwork
+from chemlab_gym.scoring import clip, log_error, scaled, spherical
 
 # Each level has the first few options of each feature.
 CATALYSTS = ("monomer", "off-cycle dimer", "two-catalyst step")
@@ -34,23 +37,32 @@ BY_P, BY_S, BY_CATALYST, BY_POISON, BOUND_BY_P, BOUND_BY_S, BOUND_BY_POISON = ra
 TYPICAL_M, TYPICAL_CATALYST_M = 0.3, 0.003
 PLANT_M, PLANT_HOURS, PLANT_CONVERSION = 2.0, 8.0, 0.9
 MOST_MM = 500.0  # 25 mol%; no plant would run a catalyst that needs more
-SEARCHED_MM = (1e-3, 1e5)  # a pinned catalyst whose least loading lies beyond these has no right answer
 LOADING_WIDTH = 0.1
-PROBE_TIMES, SAMPLE_TIMES = (0.02, 0.1, 0.35, 1.0), (0.08, 0.2, 0.45, 1.0)
+SAMPLES = 4  # of a run
 RTOL = 1e-3  # the solver then errs by far less than the finest instrument
 
-STEPS = Network(
-    [
-        *("S + cat <=> catS", "catS -> P + cat", "catS + cat -> P + 2 cat"),
-        *("2 cat <=> cat2", "cat + P <=> catP"),
-        *("pre -> cat", "pre + S -> cat + S", "pre <=> cat + L"),
-        *("cat -> dead", "cat + P -> dead + P", "cat + S -> dead + S", "2 cat -> 2 dead", "cat + poison -> dead"),
-        *("catS + P -> dead + S + P", "catS + S -> dead + 2 S", "catS + poison -> dead + S"),
-    ],
+STEPS = NamedNetwork(
+    {
+        "binding": "S + cat <=> catS",
+        "release": "catS -> P + cat",
+        "paired_release": "catS + cat -> P + 2 cat",
+        "pairing": "2 cat <=> cat2",
+        "inhibition": "cat + P <=> catP",
+        "waking": "pre -> cat",
+        "waking_by_s": "pre + S -> cat + S",
+        "ligand_loss": "pre <=> cat + L",
+        "dying": "cat -> dead",
+        "dying_by_p": "cat + P -> dead + P",
+        "dying_by_s": "cat + S -> dead + S",
+        "dying_in_pairs": "2 cat -> 2 dead",
+        "poisoning": "cat + poison -> dead",
+        "bound_dying_by_p": "catS + P -> dead + S + P",
+        "bound_dying_by_s": "catS + S -> dead + 2 S",
+        "bound_poisoning": "catS + poison -> dead + S",
+    },
     species=["S", "P", "pre", "cat", "catS", "catP", "cat2", "dead", "poison", "L"],
     follow_traces=False,
 )
-S, P, PRE, CAT, CAT_S, CAT_P, CAT_2, DEAD = range(8)
 
 
 class Given(NamedTuple):
@@ -101,91 +113,71 @@ def records(catalysts: int, activations: int, deactivations: int) -> dict[str, A
     return {"Hidden": Hidden, "Answer": Answer}
 
 
-def only(feature: float, option: int, constant: float) -> float:
-    return constant if feature == option else 0.0
-
-
-def constants(hidden: Any) -> tuple[float, ...]:
-    """In the order of STEPS, in mol/L and hours."""
+def rates(hidden: Any) -> Any:
+    """In mol/L and hours."""
     k, s, c = hidden.turnover_per_h, TYPICAL_M, TYPICAL_CATALYST_M
     pace = k * c / (hidden.km_M + s)  # of a typical run
     a, waking, d, dying = hidden.waking_rate * pace, hidden.activation, hidden.dying_rate * pace, hidden.deactivation
-    paired, dimer, inhibited = hidden.catalyst == TWO_CATALYSTS, hidden.catalyst == DIMER, hidden.product_inhibition
-    cycle = 2 * k / hidden.km_M, 2 * k if paired else k, 0.0 if paired else k, 2 * k / c if paired else 0.0
-    off_cycle = 1e3 * k / hidden.dimer_mM if dimer else 0.0, k, k / hidden.inhibition_M if inhibited else 0.0, k
-    wakes = only(waking, ON_ITS_OWN, a), only(waking, WAKES_BY_S, a / s)
-    ligand = only(waking, LOSES_LIGAND, 2 * a), only(waking, LOSES_LIGAND, 8 * a / c)
-    dies = only(dying, ON_ITS_OWN, d), only(dying, BY_P, 2 * d / s), only(dying, BY_S, 2 * d / s)
-    paired_off = only(dying, BY_CATALYST, 2 * d / c), only(dying, BY_POISON, 10 * pace / c)
-    bound_dies = only(dying, BOUND_BY_P, 3 * d / s), only(dying, BOUND_BY_S, 3 * d / s)
-    bound_poisoned = (only(dying, BOUND_BY_POISON, 10 * pace / c),)
-    return cycle + off_cycle + wakes + ligand + dies + paired_off + bound_dies + bound_poisoned
-
-
-def charge(hidden: Any, substrate: float, catalyst_mM: float, product: float) -> tuple[float, ...]:
-    catalyst, ready = catalyst_mM / 1e3, hidden.activation == NONE
-    poisoned = hidden.deactivation == BY_POISON or hidden.deactivation == BOUND_BY_POISON
-    poison = 0.4 * hidden.dying_rate * TYPICAL_CATALYST_M * substrate / TYPICAL_M if poisoned else 0.0
-    return substrate, product, 0.0 if ready else catalyst, catalyst if ready else 0.0, 0.0, 0.0, 0.0, 0.0, poison, 0.0
-
-
-def conversions(hidden: Any, run: Run, shares: tuple[float, ...]) -> tuple[float, ...]:
-    t, start = run.duration_h, charge(hidden, run.substrate_M, run.catalyst_mM, run.product_M)
-    course = STEPS.simulate(
-        constants(hidden), start, (shares[0] * t, shares[1] * t, shares[2] * t, shares[3] * t), RTOL
+    paired = hidden.catalyst == TWO_CATALYSTS
+    return STEPS.Rates(
+        binding=2 * k / hidden.km_M,
+        binding_back=2 * k if paired else k,
+        release=0.0 if paired else k,
+        paired_release=2 * k / c if paired else 0.0,
+        pairing=1e3 * k / hidden.dimer_mM if hidden.catalyst == DIMER else 0.0,
+        pairing_back=k,
+        inhibition=k / hidden.inhibition_M if hidden.product_inhibition else 0.0,
+        inhibition_back=k,
+        waking=a if waking == ON_ITS_OWN else 0.0,
+        waking_by_s=a / s if waking == WAKES_BY_S else 0.0,
+        ligand_loss=2 * a if waking == LOSES_LIGAND else 0.0,
+        ligand_loss_back=8 * a / c if waking == LOSES_LIGAND else 0.0,
+        dying=d if dying == ON_ITS_OWN else 0.0,
+        dying_by_p=2 * d / s if dying == BY_P else 0.0,
+        dying_by_s=2 * d / s if dying == BY_S else 0.0,
+        dying_in_pairs=2 * d / c if dying == BY_CATALYST else 0.0,
+        poisoning=10 * pace / c if dying == BY_POISON else 0.0,
+        bound_dying_by_p=3 * d / s if dying == BOUND_BY_P else 0.0,
+        bound_dying_by_s=3 * d / s if dying == BOUND_BY_S else 0.0,
+        bound_poisoning=10 * pace / c if dying == BOUND_BY_POISON else 0.0,
     )
-    first, second, third, last = course[0], course[1], course[2], course[3]
-    return converted(first, run[0]), converted(second, run[0]), converted(third, run[0]), converted(last, run[0])
 
 
-def converted(state: Any, substrate: float) -> float:
-    share: float = 1 - (state[S] + state[CAT_S]) / substrate
-    return share
+def charge(hidden: Any, run: Run) -> Any:
+    poisoned = hidden.deactivation == BY_POISON or hidden.deactivation == BOUND_BY_POISON
+    poison = 0.4 * hidden.dying_rate * TYPICAL_CATALYST_M * run.substrate_M / TYPICAL_M if poisoned else 0.0
+    flask, catalyst = STEPS.Amounts(S=run.substrate_M, P=run.product_M, poison=poison), run.catalyst_mM / 1e3
+    return flask._replace(cat=catalyst) if hidden.activation == NONE else flask._replace(pre=catalyst)
 
 
-def by_probe(hidden: Any, given: Given, run: Run) -> tuple[float, ...]:
-    return conversions(hidden, run, PROBE_TIMES)
+def at_the_end(hidden: Any, run: Run) -> Any:
+    return STEPS.advance(rates(hidden), charge(hidden, run), run.duration_h, RTOL)
 
 
-def by_hplc(hidden: Any, given: Given, run: Run) -> tuple[float, ...]:
-    return conversions(hidden, run, SAMPLE_TIMES)
+def converted(amounts: Any, run: Run) -> Any:
+    return 1 - (amounts.S + amounts.catS) / run.substrate_M
 
 
 def by_nmr(hidden: Any, given: Given, run: Run) -> tuple[float, ...]:
-    start = charge(hidden, run.substrate_M, run.catalyst_mM, run.product_M)
-    state, per_total = STEPS.advance(constants(hidden), start, run.duration_h, RTOL), 1e3 / run.catalyst_mM
-    return state[PRE] * per_total, 2 * state[CAT_2] * per_total, state[CAT_P] * per_total, state[DEAD] * per_total
+    end, per_total = at_the_end(hidden, run), 1e3 / run.catalyst_mM
+    return end.pre * per_total, 2 * end.cat2 * per_total, end.catP * per_total, end.dead * per_total
 
 
-def in_the_plant(hidden: Any, catalyst_mM: float) -> float:
-    start = charge(hidden, PLANT_M, catalyst_mM, 0.0)
-    return converted(STEPS.advance(constants(hidden), start, PLANT_HOURS, RTOL), PLANT_M)
+def in_the_plant(hidden: Any, catalyst_mM: float) -> Any:
+    batch = Run(PLANT_M, catalyst_mM, 0.0, PLANT_HOURS)
+    return converted(at_the_end(hidden, batch), batch)
 
 
-def is_usable(hidden: Any, given: Given) -> bool:
-    return in_the_plant(hidden, MOST_MM) >= PLANT_CONVERSION
-
-
-def plant_catalyst_mM(hidden: Any) -> float:
-    """By secants on ln(-ln(S left)) against ln(catalyst), which is nearly straight, kept within a bracket."""
-    target = math.log(-math.log(1 - PLANT_CONVERSION))
-    low, high = math.log(SEARCHED_MM[0]), math.log(SEARCHED_MM[1])
-    x = math.log(2e3 * PLANT_M / (hidden.turnover_per_h * PLANT_HOURS) + 5)
-    last_x, last_excess = math.nan, math.nan
-    for _ in range(60):
-        excess = math.log(-math.log(clip(1 - in_the_plant(hidden, math.exp(x)), 1e-4, 1 - 1e-9))) - target
-        low, high = (low, x) if excess > 0 else (x, high)
-        slope = (excess - last_excess) / (x - last_x)
-        step = excess / (slope if slope > 0.3 else 1.0)
-        if abs(step) < 2e-3 or high - low < 2e-3:
-            found = math.exp(clip(x - step, low, high))
-            return found if 1.01 * SEARCHED_MM[0] < found < 0.99 * SEARCHED_MM[1] else math.nan
-        last_x, last_excess, x = x, excess, x - step if low < x - step < high else (low + high) / 2
-    return math.nan
+def overshoot(ln_catalyst: float, hidden: Any) -> float:
+    """In ln(-ln(S left)), which is nearly straight in ln(catalyst)."""
+    left = clip(1 - in_the_plant(hidden, math.exp(ln_catalyst)), 1e-4, 1 - 1e-9)
+    return math.log(-math.log(left)) - math.log(-math.log(1 - PLANT_CONVERSION))
 
 
 def solve(hidden: Any, given: Given, follow_up: Any) -> tuple[float, ...]:
-    return hidden.catalyst, hidden.activation, hidden.deactivation, hidden.product_inhibition, plant_catalyst_mM(hidden)
+    guess = math.log(2e3 * PLANT_M / (hidden.turnover_per_h * PLANT_HOURS) + 5)
+    loading = math.exp(rising_root(overshoot, hidden, guess, math.log(1e-3), math.log(1e5), 2e-3))
+    return hidden.catalyst, hidden.activation, hidden.deactivation, hidden.product_inhibition, loading
 
 
 def feature_scores(answer: Any, hidden: Any) -> tuple[float, float, float, float]:
@@ -223,12 +215,28 @@ pre <=> cat + L (2 a r; 8 a r / c)
   conversion = 1 - (S + catS) / substrate_M"""
 
 
-def following(name: str, about: str, cost: float, model: Any, shares: tuple[float, ...], noise: Noise) -> Operation:
-    equation = MODEL if model is by_probe else "as for the probe"
-    times = Series("time_h", "h", shares, times="duration_h")
-    reading = Reading("conversion", Linear(0, 1, "share of S that is now P"), model, equation, times)
-    return Operation(name, Run, about, cost=cost, reading=reading, noise=noise)
+def following(name: str, about: str, cost: float, shares: tuple[float, ...], noise: str, equation: str) -> Operation:
+    def conversions(hidden: Any, given: Given, run: Run) -> Any:
+        course = STEPS.simulate(rates(hidden), charge(hidden, run), scaled(shares, run.duration_h), RTOL)
+        conversion = np.zeros(SAMPLES)
+        for sample in range(SAMPLES):
+            conversion[sample] = converted(STEPS.Amounts(*course[sample]), run)
+        return conversion
 
+    times = Series("time_h", "h", shares, times="duration_h")
+    reading = Reading("conversion", Linear(0, 1, "share of S that is now P"), conversions, equation, times)
+    return Operation(name, Run, about, cost=cost, reading=reading, noise=Gaussian(noise))
+
+
+PROBE = "Follow a run with an infrared probe, which is cheap and noisy."
+HPLC = "Follow a run by drawing samples for HPLC, which is precise."
+NMR = Reading(
+    "share",
+    Linear(0, 1, "share of all the catalyst"),
+    by_nmr,
+    "pre, 2 * cat2, catP and dead, each over the catalyst charged",
+    ("unactivated", "dimer", "bound to P", "dead"),
+)
 
 MECHANISM = Family(
     name="mechanism",
@@ -243,38 +251,21 @@ MECHANISM = Family(
     budget=15,
     levels={1: {**records(2, 2, 3), "budget": 19}, 3: {**records(3, 4, 9), "budget": 13}},
     operations=(
-        following(
-            "probe",
-            "Follow a run with an infrared probe, which is cheap and noisy.",
-            2,
-            by_probe,
-            PROBE_TIMES,
-            Noise(lambda hidden, given, run, mean: given.probe_sd, "Gaussian, with standard deviation probe_sd"),
-        ),
-        following(
-            "hplc",
-            "Follow a run by drawing samples for HPLC, which is precise.",
-            6,
-            by_hplc,
-            SAMPLE_TIMES,
-            Noise(lambda hidden, given, run, mean: given.sample_sd, "Gaussian, with standard deviation sample_sd"),
-        ),
+        following("probe", PROBE, 2, (0.02, 0.1, 0.35, 1.0), "probe_sd", MODEL),
+        following("hplc", HPLC, 6, (0.08, 0.2, 0.45, 1.0), "sample_sd", "as for the probe"),
         Operation(
             "nmr",
             Run,
             "Look at the catalyst itself at the end of a run. It shows no conversion.",
             cost=7,
-            reading=Reading(
-                "share",
-                Linear(0, 1, "share of all the catalyst"),
-                by_nmr,
-                "pre, 2 * cat2, catP and dead, each over the catalyst charged",
-                ("unactivated", "dimer", "bound to P", "dead"),
-            ),
-            noise=Noise(lambda hidden, given, run, mean: given.nmr_sd, "Gaussian, with standard deviation nmr_sd"),
+            reading=NMR,
+            noise=Gaussian("nmr_sd"),
         ),
     ),
-    admits=Condition(is_usable, f"the plant batch needs at most {MOST_MM:g} mmol/L of catalyst"),
+    admits=Condition(
+        lambda hidden, given: in_the_plant(hidden, MOST_MM) >= PLANT_CONVERSION,
+        f"the plant batch needs at most {MOST_MM:g} mmol/L of catalyst",
+    ),
     solve=solve,
     parts={
         "mechanism": Score(

@@ -1,22 +1,18 @@
 """Compounds of known formula turn into each other by a few unknown steps, out of all that conserve atoms."""
 
 import math
-import re
-from collections import Counter
-from collections.abc import Callable
-from itertools import combinations_with_replacement, permutations
+from functools import partial
 from typing import Annotated, Any, NamedTuple
-
-import numpy as np
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.groups import Subset
-from chemlab_gym.declaration.instruments import Condition, Noise, Reading
+from chemlab_gym.declaration.instruments import Condition, Gaussian, Reading
 from chemlab_gym.declaration.parts import Bell, Score
 from chemlab_gym.declaration.quantities import Linear, Log, LogNormal, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.reactions import Network, parse_step
-from chemlab_gym.scoring import bell, closeness, replaced
+from chemlab_gym.reactions.candidates import balanced_steps, can_all_run, runs_downhill, tabulated, terms_found
+from chemlab_gym.scoring import bell, closeness, replaced, scaled
 
 # Times are in units of 1 / pace, so that a fast network is judged as a slow one is.
 TRACE_TIMES, SCORED_TIMES, HORIZON = (0.2, 1.0, 5.0), (0.1, 0.5, 2.5), 5.0
@@ -25,7 +21,6 @@ PREDICTION_WIDTH, TERM_WIDTH = 0.15, 0.3
 MOST_LISTED = 12
 FASTEST = 1e3  # times the pace; a faster step in an answer counts as this, so that no answer stalls the solver
 RTOL = 1e-3  # the solver then errs by far less than the instrument
-_MOST_PASSES = 30
 
 TERMS_RULE = (
     "2 * the sum of min(your weight, the true weight) * match / the sum of all weights, over the terms of the rate "
@@ -34,98 +29,9 @@ TERMS_RULE = (
     f"exp(-z^2 / 2) with z = (the size of your term less the true one / the larger of their sizes) / {TERM_WIDTH}"
 )
 
-Constants = tuple[float, ...]  # one for each candidate step, and 0 for those that are absent
-
 
 class Given(NamedTuple):
     noise_sd_M: Annotated[float, NoiseLevel(0.01, "standard deviation of a concentration", "mol/L")]
-
-
-class Candidates(NamedTuple):
-    """Every step that the formulas allow, as tables. Steps with the same reactants are next to each other."""
-
-    reactants: Any  # (steps, 2): compounds by number; a first-order step has its one twice
-    changes: Any  # (steps, compounds): molecules made, less those used up
-    ends_term: Any  # (steps,): whether the next step has other reactants
-    nothing: tuple[float, ...]  # a zero for each compound
-
-
-def balanced_steps(formulas: dict[str, str]) -> list[str]:
-    """One or two molecules on each side, the same atoms on both, and no compound on both."""
-    atoms = {
-        name: Counter({element: int(count or 1) for element, count in re.findall(r"([A-Z][a-z]?)(\d*)", formula)})
-        for name, formula in formulas.items()
-    }
-    sides = [side for size in (1, 2) for side in combinations_with_replacement(formulas, size)]
-    totals = {side: sum((atoms[name] for name in side), Counter[str]()) for side in sides}
-    return [
-        f"{' + '.join(left)} -> {' + '.join(right)}"
-        for left, right in permutations(sides, 2)
-        if totals[left] == totals[right] and not set(left) & set(right)
-    ]
-
-
-def tabulated(network: Network) -> Candidates:
-    steps, names = [parse_step(step) for step in network.steps], network.species
-    return Candidates(
-        np.array([[names.index(step.reactants[0]), names.index(step.reactants[-1])] for step in steps]),
-        np.array([[step.products.count(name) - step.reactants.count(name) for name in names] for step in steps], float),
-        np.array(
-            [step.reactants != after.reactants for step, after in zip(steps, [*steps[1:], steps[0]], strict=True)]
-        ),
-        (0.0,) * len(names),
-    )
-
-
-def spelling(reaction: str) -> str:
-    return str(parse_step(reaction))
-
-
-def plus(amounts: tuple[float, ...], times: float, change: Any) -> tuple[float, ...]:
-    for compound in range(len(amounts)):
-        amounts = replaced(amounts, compound, amounts[compound] + times * change[compound])
-    return amounts
-
-
-def scaled(k: Constants, factor: float, most: float) -> Constants:
-    for step in range(len(k)):
-        if k[step] > 0:
-            k = replaced(k, step, min(k[step] * factor, most))
-    return k
-
-
-def can_all_run(table: Candidates, k: Constants, present: tuple[float, ...]) -> bool:
-    """Whether each step's reactants are present, or are made from what is."""
-    waiting = len(k)
-    while True:
-        before, waiting = waiting, 0
-        for step in range(len(k)):
-            if k[step] > 0 and present[table.reactants[step, 0]] * present[table.reactants[step, 1]] > 0:
-                for compound in range(len(present)):
-                    if table.changes[step, compound] > 0:
-                        present = replaced(present, compound, 1.0)
-            elif k[step] > 0:
-                waiting += 1
-        if waiting == 0 or waiting == before:
-            return waiting == 0
-
-
-def runs_downhill(table: Candidates, k: Constants) -> bool:
-    """Whether free energies are found that fall in every step. One-way steps in a circle would never rest."""
-    energies = table.nothing
-    for _ in range(_MOST_PASSES):
-        before = energies
-        uphill = 0
-        for step in range(len(k)):
-            if k[step] > 0:
-                rise = 0.0
-                for compound in range(len(energies)):
-                    rise += table.changes[step, compound] * energies[compound]
-                if rise >= 0:
-                    energies, uphill = plus(energies, -1.0, table.changes[step]), uphill + 1
-        if energies == before:
-            return uphill == 0
-    return False
 
 
 def farthest(first: Any, second: Any, seen: int) -> float:
@@ -146,31 +52,6 @@ def shaped_match(miss: float, your_size: float, true_size: float) -> float:
     return closeness(miss / max(min(your_size, true_size), 1e-100) / TERM_WIDTH)
 
 
-def terms_found(table: Candidates, yours: Constants, true: Constants, matching: Callable[..., float]) -> float:
-    """An F1 score over the terms of the rate equations, so steps that add up to the same equations score alike."""
-    your_term, true_term, is_used, found, weights = table.nothing, table.nothing, False, 0.0, 0.0
-    for step in range(len(true)):
-        if yours[step] > 0 or true[step] > 0:
-            change, is_used = table.changes[step], True
-            your_term, true_term = plus(your_term, yours[step], change), plus(true_term, true[step], change)
-        if is_used and table.ends_term[step]:
-            your_size, true_size = size_of(your_term), size_of(true_term)
-            your_weight, true_weight = 1 - math.exp(-your_size * HORIZON), 1 - math.exp(-true_size * HORIZON)
-            miss = size_of(plus(your_term, -1.0, true_term))
-            found += 2 * min(your_weight, true_weight) * matching(miss, your_size, true_size)
-            weights += your_weight + true_weight
-            your_term, true_term, is_used = table.nothing, table.nothing, False
-    return found / weights
-
-
-def size_of(term: tuple[float, ...]) -> float:
-    """For a step such as A -> B, its constant."""
-    total = 0.0
-    for rate in term:
-        total += abs(rate)
-    return total / 2
-
-
 def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[int, int], budget: int) -> dict[str, Any]:
     """A level. The first few compounds are in bottles, and the first `seen` have a peak."""
     network = Network(balanced_steps(formulas), species=formulas, follow_traces=False)
@@ -183,26 +64,14 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
     relative = LogNormal(1, 1, "rate constant over the pace")
     absolute = Log(1e-4, 1e4, "rate constant", "1/h, or L/(mol h) if two molecules react")
 
+    listing = partial(Subset, network.steps, label=allowed, spelling=lambda reaction: str(parse_step(reaction)))
+
     class Hidden(NamedTuple):
         pace_per_h: Annotated[float, Log(0.03, 30, "the pace, which is the typical rate constant", "1/h")]
-        steps: Annotated[
-            Any,
-            Subset(
-                network.steps,
-                relative,
-                allowed,
-                size=size,
-                keys=("reaction", "k_over_pace"),
-                spelling=spelling,
-                held_out=0.3,
-            ),
-        ]
+        steps: Annotated[Any, listing(relative, size=size, keys=("reaction", "k_over_pace"), held_out=0.3)]
 
     class Answer(NamedTuple):
-        steps: Annotated[
-            Any,
-            Subset(network.steps, absolute, allowed, size=(0, MOST_LISTED), keys=("reaction", "k"), spelling=spelling),
-        ]
+        steps: Annotated[Any, listing(absolute, size=(0, MOST_LISTED), keys=("reaction", "k"))]
 
     charges = [
         (f"{name}_M", Annotated[float, Linear(0, 1, f"{name} at the start", "mol/L")]) for name in names[:bottles]
@@ -236,10 +105,11 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
         return math.sqrt(missed / moved) / PREDICTION_WIDTH
 
     def steps_found(answer: Any, hidden: Any, given: Given) -> float:
-        return terms_found(table, scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), hidden.steps, match)
+        return terms_found(table, scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), hidden.steps, HORIZON, match)
 
     def steps_approached(answer: Any, hidden: Any, given: Given) -> float:
-        return terms_found(table, scaled(answer.steps, 1 / hidden.pace_per_h, 1e100), hidden.steps, shaped_match)
+        yours = scaled(answer.steps, 1 / hidden.pace_per_h, 1e100)
+        return terms_found(table, yours, hidden.steps, HORIZON, shaped_match)
 
     compounds = ", ".join(f"{name} ({formula})" for name, formula in formulas.items())
     task = (
@@ -283,30 +153,21 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
     }
 
 
-def solve(hidden: Any, given: Given, follow_up: Any) -> tuple[Constants]:
-    return (scaled(hidden.steps, hidden.pace_per_h, math.inf),)
+def solve(hidden: Any, given: Given, follow_up: Any) -> tuple[tuple[float, ...]]:
+    return (scaled(hidden.steps, hidden.pace_per_h),)
 
 
 # The formulas are sums of C5H6 and C3H4O, as in the cycloadditions of cyclopentadiene and acrolein.
 FOUR = {"A": "C5H6", "B": "C5H6", "C": "C10H12", "D": "C10H12"}
 SIX = {"A": "C5H6", "B": "C3H4O", "C": "C8H10O", "D": "C5H6", "E": "C8H10O", "F": "C8H10O"}
-EIGHT = {
-    "A": "C5H6",
-    "B": "C3H4O",
-    "C": "C8H10O",
-    "D": "C5H6",
-    "E": "C3H4O",
-    "F": "C10H12",
-    "G": "C8H10O",
-    "H": "C8H10O",
-}
+EIGHT = SIX | {"E": "C3H4O", "F": "C10H12", "G": "C8H10O", "H": "C8H10O"}
 
 NETWORK = Family(
     name="network",
     id="ChemLab/Network-v0",
     title="An unknown reaction network",
     Given=Given,
-    noise=Noise(lambda hidden, given, run, mean: given.noise_sd_M, "Gaussian, with standard deviation noise_sd_M"),
+    noise=Gaussian("noise_sd_M"),
     solve=solve,
     **laboratory(SIX, bottles=3, seen=6, size=(5, 6), budget=5),
     levels={

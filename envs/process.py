@@ -4,14 +4,21 @@ import math
 from typing import Annotated, Any, NamedTuple
 
 from chemlab_gym.declaration.family import Family, Prior
-from chemlab_gym.declaration.instruments import Bench, Condition, Cost, Noise, Operation, Reading
+from chemlab_gym.declaration.instruments import Bench, Condition, Cost, Gaussian, Operation, Reading
 from chemlab_gym.declaration.parts import Recipe
 from chemlab_gym.declaration.quantities import Linear, Log, LogNormal, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
-from chemlab_gym.reactions import Network
+from chemlab_gym.reactions import NamedNetwork
 
-STEPS = Network(
-    ["A + B -> P", "A + B -> isomer", "P + B -> bis", "isomer + B -> bis", "2 B -> tar", "P -> fragments"],
+STEPS = NamedNetwork(
+    {
+        "product": "A + B -> P",
+        "isomer": "A + B -> isomer",
+        "bis": "P + B -> bis",
+        "isomer_bis": "isomer + B -> bis",
+        "tar": "2 B -> tar",
+        "fragments": "P -> fragments",
+    },
     species=["A", "B", "P", "isomer", "bis", "fragments", "tar"],
     follow_traces=False,
 )
@@ -74,24 +81,16 @@ class Flask(NamedTuple):
     volume_mL: Annotated[float, Linear(0, VOLUME_ML, "what is in the flask", "mL")]
     batch_min: Annotated[float, Linear(0, 600, "how long this batch has been heated", "min")]
     room_equivalents: Annotated[float, Linear(0, MOST_EQUIVALENTS, "B that this batch can still take")]
-    a: float  # each as a share of the A charged
-    b: float
-    p: float
-    isomer: float
-    bis: float
-    fragments: float
+    a: float = 0.0  # each as a share of the A charged
+    b: float = 0.0
+    p: float = 0.0
+    isomer: float = 0.0
+    bis: float = 0.0
+    fragments: float = 0.0
 
 
 def equivalents(label: str, at_most: str | None = None) -> Linear:
     return Linear(0.1, 5, f"{label}, in moles for each mole of A charged", at_most=at_most)
-
-
-def celsius(label: str) -> Linear:
-    return Linear(-30, 200, label, "C")
-
-
-def minutes(label: str) -> Log:
-    return Log(0.5, 600, label, "min")
 
 
 class Charge(NamedTuple):
@@ -99,8 +98,8 @@ class Charge(NamedTuple):
 
 
 class Heat(NamedTuple):
-    temperature_C: Annotated[float, celsius("temperature, which is reached at once")]
-    time_min: Annotated[float, minutes("time to hold it")]
+    temperature_C: Annotated[float, Linear(-30, 200, "temperature, which is reached at once", "C")]
+    time_min: Annotated[float, Log(0.5, 600, "time to hold it", "min")]
 
 
 class Dose(NamedTuple):
@@ -108,8 +107,8 @@ class Dose(NamedTuple):
 
 
 class Answer(NamedTuple):
-    temperature_C: Annotated[float, celsius("temperature of the batch")]
-    time_min: Annotated[float, minutes("length of the batch")]
+    temperature_C: Annotated[float, Linear(-30, 200, "temperature of the batch", "C")]
+    time_min: Annotated[float, Log(0.5, 600, "length of the batch", "min")]
     b_equivalents: Annotated[float, equivalents("all the B")]
     first_share: Annotated[float, Linear(0.1, 1, "share of that B which is charged at the start")]
     dose_at: Annotated[float, Linear(0.05, 0.95, "share of the time after which the rest is dosed")]
@@ -119,62 +118,62 @@ def arrhenius(k: float, ea: float, from_C: float, to_C: float) -> float:
     return k * math.exp(ea / R * (1 / (from_C + ZERO_C) - 1 / (to_C + ZERO_C)))
 
 
+def reaction(draws: Draws, k_at_work: float, gap: float) -> tuple[float, float]:
+    """Its k and its Ea."""
+    return arrhenius(k_at_work, draws.ea_product + gap, draws.working_C, REFERENCE_C), draws.ea_product + gap
+
+
 def to_hidden(draws: Draws, given: Given) -> Hidden:
-    ea, at, k = draws.ea_product, draws.working_C, 1 / (TYPICAL_M * TYPICAL_MIN)
-    isomer, bis, tar, fragments = (
-        ea + draws.isomer_gap,
-        ea + draws.bis_gap,
-        ea + draws.tar_gap,
-        ea + draws.fragments_gap,
-    )
-    k_bis = arrhenius(k * draws.bis_ratio, bis, at, REFERENCE_C)
+    k = 1 / (TYPICAL_M * TYPICAL_MIN)
+    k_product, ea_product = reaction(draws, k, 0.0)
+    k_isomer, ea_isomer = reaction(draws, k * draws.isomer_ratio, draws.isomer_gap)
+    k_bis, ea_bis = reaction(draws, k * draws.bis_ratio, draws.bis_gap)
+    k_tar, ea_tar = reaction(draws, k * draws.tar_ratio, draws.tar_gap)
+    k_fragments, ea_fragments = reaction(draws, draws.fragments_ratio / TYPICAL_MIN, draws.fragments_gap)
     return Hidden(
-        arrhenius(k, ea, at, REFERENCE_C), ea,
-        arrhenius(k * draws.isomer_ratio, isomer, at, REFERENCE_C), isomer,
-        k_bis, bis,
-        k_bis, bis,
-        arrhenius(k * draws.tar_ratio, tar, at, REFERENCE_C), tar,
-        arrhenius(draws.fragments_ratio / TYPICAL_MIN, fragments, at, REFERENCE_C), fragments,
+        k_product=k_product, ea_product=ea_product,
+        k_isomer=k_isomer, ea_isomer=ea_isomer,
+        k_bis=k_bis, ea_bis=ea_bis,
+        k_isomer_bis=k_bis, ea_isomer_bis=ea_bis,
+        k_tar=k_tar, ea_tar=ea_tar,
+        k_fragments=k_fragments, ea_fragments=ea_fragments,
     )  # fmt: skip
 
 
-def constants(hidden: Hidden, given: Given, temperature_C: float) -> tuple[float, ...]:
+def rates(hidden: Hidden, given: Given, at_C: float) -> Any:
     """For amounts that are shares of the A charged."""
-    return (
-        given.a_M * arrhenius(hidden.k_product, hidden.ea_product, REFERENCE_C, temperature_C),
-        given.a_M * arrhenius(hidden.k_isomer, hidden.ea_isomer, REFERENCE_C, temperature_C),
-        given.a_M * arrhenius(hidden.k_bis, hidden.ea_bis, REFERENCE_C, temperature_C),
-        given.a_M * arrhenius(hidden.k_isomer_bis, hidden.ea_isomer_bis, REFERENCE_C, temperature_C),
-        given.a_M * arrhenius(hidden.k_tar, hidden.ea_tar, REFERENCE_C, temperature_C),
-        arrhenius(hidden.k_fragments, hidden.ea_fragments, REFERENCE_C, temperature_C),
+    return STEPS.Rates(
+        product=given.a_M * arrhenius(hidden.k_product, hidden.ea_product, REFERENCE_C, at_C),
+        isomer=given.a_M * arrhenius(hidden.k_isomer, hidden.ea_isomer, REFERENCE_C, at_C),
+        bis=given.a_M * arrhenius(hidden.k_bis, hidden.ea_bis, REFERENCE_C, at_C),
+        isomer_bis=given.a_M * arrhenius(hidden.k_isomer_bis, hidden.ea_isomer_bis, REFERENCE_C, at_C),
+        tar=given.a_M * arrhenius(hidden.k_tar, hidden.ea_tar, REFERENCE_C, at_C),
+        fragments=arrhenius(hidden.k_fragments, hidden.ea_fragments, REFERENCE_C, at_C),
     )
 
 
-def empty(hidden: Hidden, given: Given) -> Flask:
-    return Flask(0.0, 0.0, MOST_EQUIVALENTS, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+EMPTY = Flask(volume_mL=0.0, batch_min=0.0, room_equivalents=MOST_EQUIVALENTS)
 
 
 def charged(hidden: Hidden, given: Given, flask: Flask, charge: Charge) -> Flask:
     b = charge.b_equivalents
-    return Flask(VOLUME_ML, 0.0, MOST_EQUIVALENTS - b, 1.0, b, 0.0, 0.0, 0.0, 0.0)
+    return EMPTY._replace(volume_mL=VOLUME_ML, room_equivalents=MOST_EQUIVALENTS - b, a=1.0, b=b)
 
 
 def heated(hidden: Hidden, given: Given, flask: Flask, heat: Heat) -> Flask:
-    volume, elapsed, room, a, b, p, isomer, bis, fragments = flask
-    k, before = constants(hidden, given, heat.temperature_C), (a, b, p, isomer, bis, fragments, 0.0)
-    a, b, p, isomer, bis, fragments, _ = STEPS.advance(k, before, heat.time_min, RTOL)
-    return Flask(volume, elapsed + heat.time_min, room, a, b, p, isomer, bis, fragments)
+    old = STEPS.Amounts(A=flask.a, B=flask.b, P=flask.p, isomer=flask.isomer, bis=flask.bis, fragments=flask.fragments)
+    new = STEPS.advance(rates(hidden, given, heat.temperature_C), old, heat.time_min, RTOL)
+    flask = flask._replace(a=new.A, b=new.B, p=new.P, isomer=new.isomer, bis=new.bis, fragments=new.fragments)
+    return flask._replace(batch_min=flask.batch_min + heat.time_min)
 
 
 def dosed(hidden: Hidden, given: Given, flask: Flask, dose: Dose) -> Flask:
-    volume, elapsed, room, a, b, p, isomer, bis, fragments = flask
     more = dose.more_equivalents
-    return Flask(volume, elapsed, room - more, a, b + more, p, isomer, bis, fragments)
+    return flask._replace(room_equivalents=flask.room_equivalents - more, b=flask.b + more)
 
 
 def sampled(hidden: Hidden, given: Given, flask: Flask, setting: Any) -> Flask:
-    volume, elapsed, room, a, b, p, isomer, bis, fragments = flask
-    return Flask(volume - SAMPLE_ML, elapsed, room, a, b, p, isomer, bis, fragments)
+    return flask._replace(volume_mL=flask.volume_mL - SAMPLE_ML)
 
 
 def peaks(hidden: Hidden, given: Given, flask: Flask, setting: Any) -> tuple[float, ...]:
@@ -182,8 +181,9 @@ def peaks(hidden: Hidden, given: Given, flask: Flask, setting: Any) -> tuple[flo
 
 
 def merit(recipe: Answer, hidden: Hidden, given: Given) -> float:
-    temperature, time, b, first_share, dose_at = recipe
-    flask = charged(hidden, given, empty(hidden, given), Charge(first_share * b))
+    temperature, time, b = recipe.temperature_C, recipe.time_min, recipe.b_equivalents
+    first_share, dose_at = recipe.first_share, recipe.dose_at
+    flask = charged(hidden, given, EMPTY, Charge(first_share * b))
     flask = heated(hidden, given, flask, Heat(temperature, dose_at * time))
     flask = dosed(hidden, given, flask, Dose((1 - first_share) * b))
     flask = heated(hidden, given, flask, Heat(temperature, (1 - dose_at) * time))
@@ -203,7 +203,7 @@ PROCESS = Family(
     Hidden=Hidden,
     prior=Prior(Draws, to_hidden),
     Answer=Answer,
-    bench=Bench(Flask, empty, visible=("volume_mL", "batch_min", "room_equivalents")),
+    bench=Bench(Flask, lambda hidden, given: EMPTY, visible=("volume_mL", "batch_min", "room_equivalents")),
     budget=40,
     levels={1: {"budget": 58}, 3: {"budget": 28}},
     operations=(
@@ -231,9 +231,7 @@ PROCESS = Family(
                 f"{REFERENCE_C + ZERO_C:g} K - 1 / T)); 2 B -> tar uses B at 2 * k_tar * [B]^2",
                 ("A", "P", "isomer", "bis"),
             ),
-            noise=Noise(
-                lambda hidden, given, setting, mean: given.area_sd, "Gaussian, with standard deviation area_sd"
-            ),
+            noise=Gaussian("area_sd"),
         ),
     ),
     parts={

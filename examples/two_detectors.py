@@ -5,7 +5,7 @@ chemlab eval --load examples/two_detectors.py --family two-detectors
 
 from typing import Annotated, NamedTuple
 
-from chemlab_gym import Bell, Family, Linear, Log, Noise, NoiseLevel, Operation, Reading, Series, register
+from chemlab_gym import Bell, Family, Gaussian, Linear, Log, NoiseLevel, Operation, Reading, Series, register
 from chemlab_gym.reactions import Network
 from chemlab_gym.scoring import log_error, rms
 
@@ -39,7 +39,7 @@ def error(answer, hidden, given):
     return rms(log_error(answer.k1_per_min, hidden.k1_per_min), log_error(answer.k2_per_min, hidden.k2_per_min)) / 0.1
 
 
-NOISE = Noise(lambda hidden, given, run, mean: given.noise_sd, "Gaussian, with standard deviation noise_sd")
+NOISE = Gaussian("noise_sd")
 TWO_TIMES = Series("time_min", "min", (0.3, 1), times="duration_min")
 COLOUR = Reading("absorbance", Linear(0, 1, "absorbance"), colour, "absorbance = C", TWO_TIMES)
 PEAKS = Reading("area", Linear(0, 1, "peak area"), amounts, "area = the compound's share", ("A", "B", "C"))

@@ -79,7 +79,7 @@ def test_box_named_and_lab_play_one_episode(family):
         setting, readings = apparatus.without_result(reading), readings + 1
         assert lab.measure(**setting) == reading
         named_observation = named.step({setting.pop("operation", next(iter(apparatus.operations))): setting})[0]
-    assert readings == family.budget if apparatus.is_simple else readings > 1
+    assert readings == family.budget if apparatus.one_number_a_turn else readings > 1
     settings = [quantity for operation in apparatus.operations.values() for quantity in operation.settings.values()]
     continuous = all(quantity.axis != "choice" for quantity in settings)
     assert not continuous or named_observation == pytest.approx(observation, abs=1e-5)

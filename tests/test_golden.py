@@ -56,7 +56,7 @@ def one_episode(family, **options):
 
 def many_episodes(family, **options):
     """Enough to show a change that moves the last bit of a few rewards in a hundred."""
-    count = 1000 if family.apparatus.is_simple else 24
+    count = 1000 if family.apparatus.one_number_a_turn else 24
     envs = gym.make_vec(family.id, count, tolerance=30, **options)
     seen = [envs.reset(seed=7)[0]]
     for turn in range(2 * family.budget + 3):

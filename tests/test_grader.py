@@ -33,7 +33,7 @@ def problem(family, seed=0):
 
 
 def test_solutions_score_one_on_each_split_and_reward_falls_away_from_them(family):
-    assert list(conformance_faults(family, 2000 if family.apparatus.is_simple else 100)) == []
+    assert list(conformance_faults(family, 2000 if family.apparatus.one_number_a_turn else 100)) == []
 
 
 def test_the_fields_weights_and_formula_are_those_of_the_contract(core_family):

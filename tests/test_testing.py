@@ -29,7 +29,7 @@ def found(check, family):
 
 
 def test_every_family_passes_its_audit(family):
-    if family.apparatus.is_simple:
+    if family.apparatus.one_number_a_turn:
         assert check_family(family).reference > 0.7
     else:
         check_family(family, tasks=30, level=family.level if family.levels else None)

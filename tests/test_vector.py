@@ -35,7 +35,9 @@ def test_the_native_batch_equals_single_environments(family, mode):
     assert (native.action_space, native.observation_space) == (sync.action_space, sync.observation_space)
     assert native.metadata["autoreset_mode"] is mode
     assert same_results(native.reset(seed=3), sync.reset(seed=3))
-    assert_same_play(native, sync, 60 if family.apparatus.is_simple else 20, disabled=mode is AutoresetMode.DISABLED)
+    assert_same_play(
+        native, sync, 60 if family.apparatus.one_number_a_turn else 20, disabled=mode is AutoresetMode.DISABLED
+    )
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)

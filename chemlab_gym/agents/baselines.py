@@ -37,7 +37,7 @@ def random(batch: Batch) -> None:
         for number, generator in enumerate(generators):
             play_random_runs(Slot(batch, number), generator)
     else:
-        draws = batch.turns * (1 if batch.family.apparatus.is_simple else _DRAWS_A_TURN)
+        draws = batch.turns * (_DRAWS_A_TURN if batch.family.apparatus.may_refuse else 1)
         actions = np.stack([generator.uniform(-1, 1, (draws, batch.action_size)) for generator in generators])
         for turn in range(draws):
             batch.measure(actions[:, turn, 1 : 1 + len(batch.family.settings)], in_box=True)

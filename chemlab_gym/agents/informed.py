@@ -25,7 +25,7 @@ def informed(batch: Batch) -> None:
     family, rehearsed = batch.family, copy.deepcopy(batch)
     follow(rehearsed, even_protocol(family, batch.budget))
     rehearsal = without_noise(family, rehearsed.evidence(), batch.hidden)
-    is_cheap = family.apparatus.is_simple and may_temper(family, _PARTICLES)
+    is_cheap = family.apparatus.one_number_a_turn and may_temper(family, _PARTICLES)
     particles = _PARTICLES if is_cheap else default_particles(family)
     belief = Belief(family, batch.size, particles)
     for _ in range(batch.turns):

@@ -66,7 +66,7 @@ def _searched(family: Family, budget: int, noise: float, tolerance: float) -> Fl
     if stored := read_entry(name, key):
         return np.array(json.loads(stored))
     options = Options(salt=_SEARCH_SALT, budget=budget, noise=noise, tolerance=tolerance)
-    schedule = search(family, options) if family.apparatus.is_simple else race(family, options)
+    schedule = search(family, options) if family.apparatus.one_number_a_turn else race(family, options)
     write_entry(name, key, json.dumps(schedule.tolist()).encode())
     return schedule
 

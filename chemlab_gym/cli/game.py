@@ -199,7 +199,7 @@ def _use(operation: Operation) -> str:
 
 def _print_logbook(lab: Lab) -> None:
     header, *rows = logbook(lab.family, lab.readings)
-    print_table(header, rows, 1 if lab.family.apparatus.is_simple else len(header))
+    print_table(header, rows, 1 if lab.family.apparatus.only_reading else len(header))
 
 
 def _belief(posterior: Posterior, name: str) -> str:
@@ -240,6 +240,7 @@ def _complete(fields: Fields, values: Values, limits: Limits, rule: Callable[[st
         if (
             not isinstance(field, Group)
             and field.when
+            and name not in fields.optional
             and values.get(field.when[0], field.when[1]) not in field.when[1:]
         ):
             continue

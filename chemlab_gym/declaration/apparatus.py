@@ -57,11 +57,13 @@ class Apparatus:
         self.has_costs = any(isinstance(op.cost, Cost) or op.cost != 1 for op in operations)
         self._ranges, self._lows = self.settings.ranges, [float(q.low) for q in self.settings.values()]
         self._in_order = tuple(operations)
-        # Whether all that an agent does is `measure` one number, at a cost of 1, with no bench to keep in mind.
-        first = operations[0]
-        one_number = first.name == MEASURE and first.reading is not None and first.reading.channels is None
-        self.is_simple = one_number and not (self.has_choice or self.has_costs or self.is_declared)
-        self.only_reading = first.reading if self.is_simple else None
+        self.may_refuse = self.has_costs or self.is_declared  # an operation, though some of the budget is left
+        # The reading, where there is only one, of one number that depends on its own settings alone.
+        first = None if self.has_choice or self.is_declared else operations[0].reading
+        self.only_reading = first if first and first.channels is None else None
+        # Then, at one cost, any reading can take the place of any other, and inference and planning are cheap.
+        self.one_number_a_turn = self.only_reading is not None and not self.has_costs
+        self.is_simple = self.one_number_a_turn
         self.columns = {op.name: [list(self.settings).index(name) for name in op.settings] for op in operations}
 
     def _column(self, name: str | None) -> int:
@@ -162,7 +164,12 @@ class Apparatus:
             values[only.name] = only.from_model(row[-1])
             return values
         setting, reading = self.setting_in(row), self.operation_in(row).reading
-        return setting | reading.to_values(row[len(self._lows) :], setting) if reading else setting
+        return setting | reading.to_values(row[len(self._lows) :], self.own_setting(row)) if reading else setting
+
+    def own_setting(self, row: Sequence[float]) -> Any:
+        """The record that the row's operation takes."""
+        operation = self.operation_in(row)
+        return operation.Setting(*[row[column] for column in self.columns[operation.name]])
 
     def without_result(self, reading: object) -> Values:
         """The settings in what `to_reading` gave."""

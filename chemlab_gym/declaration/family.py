@@ -207,7 +207,11 @@ class Family:
     @cached_property
     def errors(self) -> dict[str, Mapping[str, Function]]:
         """For each part that is a bell, its errors by name."""
-        errors = {name: named_errors(name, part) for name, part in self.all_parts.items() if isinstance(part, Bell)}
+        errors = {
+            name: named_errors(name, part, self.hidden)
+            for name, part in self.all_parts.items()
+            if isinstance(part, Bell)
+        }
         states_hidden = self.solve is same_as_hidden and self.hidden.is_plain and self.answers.is_plain
         if states_hidden and self.accuracy and callable(self.accuracy.error):
             errors["accuracy"] = errors_by_field(self.accuracy.error, self.hidden)
@@ -334,7 +338,7 @@ def check(family: Family) -> None:
     _check_scoring(family)
     if family.budget < family.apparatus.least_cost:
         raise FamilyError(f"the budget of {family.budget} pays for no operation")
-    if (family.notes or family.table or isinstance(family.design, Leverage)) and not family.apparatus.is_simple:
+    if (family.notes or family.table or isinstance(family.design, Leverage)) and not family.apparatus.one_number_a_turn:
         raise FamilyError("notes, a table and Leverage need one operation that reads one number, with no Bench")
 
 

@@ -5,7 +5,7 @@ from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, get_type_hints
 
-from chemlab_gym.declaration.groups import Group
+from chemlab_gym.declaration.groups import Group, Probabilities
 from chemlab_gym.declaration.quantities import Choice, Linear, Next, Quantity, finite_number
 from chemlab_gym.errors import ChemLabError, EpisodeError, FamilyError, shown
 
@@ -29,10 +29,12 @@ class Fields(Mapping[str, Quantity]):
             start = len(self._columns)
             self._columns |= field.columns(name) if isinstance(field, Group) else {name: field}
             self.spans[name] = slice(start, len(self._columns))
-        # For each column that only some structures have: the column of its choice, and the options that bring it.
-        self.conditions = {
-            column: self._condition(name, field) for column, (name, field) in enumerate(self.items()) if field.when
-        }
+        # Constants that apply under an option of some probabilities. One may be left out, and is then 0.
+        owners = {name: declared.get(field.when[0]) for name, field in self.items() if field.when}
+        self.optional = [name for name, owner in owners.items() if isinstance(owner, Probabilities)]
+        # For each other column that only some structures have: the column of its choice, and the options that bring it.
+        conditions = {name: self._condition(name, self[name]) for name in owners}
+        self.conditions = {list(self).index(name): conditions[name] for name in owners if name not in self.optional}
         self.is_plain = not self.conditions and self._columns.keys() == declared.keys()
         self._names = tuple(self._columns)
         self._choices = [(name, field) for name, field in self._columns.items() if isinstance(field, Choice)]
@@ -66,13 +68,16 @@ class Fields(Mapping[str, Quantity]):
 
     def _condition(self, name: str, field: Quantity) -> tuple[int, frozenset[int]]:
         owner, *options = field.when
-        choice = self._columns.get(owner)
+        group = self.declared.get(owner)
+        choice = group.choice if isinstance(group, Probabilities) else self._columns.get(owner)
         if not (isinstance(choice, Choice) and not choice.when and options and set(options) <= set(choice.options)):
             raise FamilyError(f"{name}: `when` must name a Choice of the same record, then some of its options")
-        return list(self).index(owner), frozenset(map(choice.options.index, options))
+        column = self.spans[owner].start if group else list(self).index(owner)
+        return column, frozenset(map(choice.options.index, options))
 
     def _absent(self, numbers: Sequence[float]) -> set[int]:
-        return {column for column, (owner, options) in self.conditions.items() if numbers[owner] not in options}
+        left_out = {self.spans[name].start for name in self.optional if not numbers[self.spans[name].start]}
+        return left_out | {column for column, (owner, some) in self.conditions.items() if numbers[owner] not in some}
 
     def to_numbers(self, values: Mapping[str, object], limits: Limits) -> list[float]:
         """Check a whole record, and give its columns. The error names the field."""

@@ -17,15 +17,23 @@ MAX_CHANNELS = 128
 
 
 class Series(NamedTuple):
-    """The places of a reading's numbers along an axis, as in a spectrum or a time course."""
+    """The places of a reading's numbers along an axis, as in a spectrum or a time course.
+
+    They are the `points`, unless a setting moves them: by `times`, or by any `place` with its `rule` in words.
+    """
 
     name: str
     unit: str
     points: tuple[float, ...]
     times: str | None = None  # a setting that multiplies the points, such as a run's duration
+    place: Callable[..., float] | None = None  # (setting, point) -> where that number lies, such as in a sweep
+    rule: str = ""
 
-    def at(self, setting: Mapping[str, Any]) -> list[float]:
-        factor = setting[self.times] if self.times else 1.0
+    def at(self, setting: Any) -> list[float]:
+        """For an operation's own record of settings."""
+        if self.place:
+            return [float(f"{self.place(setting, point):.12g}") for point in self.points]
+        factor = getattr(setting, self.times) if self.times else 1.0
         return [float(f"{point * factor:.12g}") for point in self.points]
 
 
@@ -51,7 +59,7 @@ class Reading(NamedTuple):
         """The number that a user sees for the model's."""
         return math.exp(clip(number, -700, 700)) if self.quantity.axis == "log" else number
 
-    def to_values(self, numbers: Sequence[float], setting: Mapping[str, Any]) -> Values:
+    def to_values(self, numbers: Sequence[float], setting: Any) -> Values:
         """The leading numbers of the model, as a user sees them."""
         if self.channels is None:
             return {self.name: self.from_model(numbers[0])}
@@ -83,6 +91,17 @@ class Noise(NamedTuple):
     rule: str
     sample: Callable[..., float] = gaussian_sample  # (mean, sd, a normal draw, a uniform draw) -> reading
     log_likelihood: Callable[..., float] = gaussian_log_likelihood  # (reading, mean, sd)
+
+
+def Gaussian(level: str, floor: float | None = None) -> Noise:
+    """Noise whose standard deviation is the given `level`, or with a `floor`, that times (|reading| + floor)."""
+    rule = f"Gaussian, with standard deviation {level}"
+    if floor is None:
+        return Noise(lambda hidden, given, setting, mean: getattr(given, level), rule)
+    return Noise(
+        lambda hidden, given, setting, mean: getattr(given, level) * (abs(mean) + floor),
+        f"{rule} * (|the true reading| + {floor:g})",
+    )
 
 
 class Cost(NamedTuple):
@@ -158,6 +177,8 @@ class Operation:
             names.append(channels.name)
             if channels.times and channels.times not in self.settings.ranges:
                 raise FamilyError(f"{self.name}: a Series' `times` must name one of its continuous settings")
+            if channels.place and (channels.times or not channels.rule):
+                raise FamilyError(f"{self.name}: a Series with a `place` needs its `rule`, and has no `times`")
         elif channels is not None and not (
             isinstance(channels, tuple)
             and channels

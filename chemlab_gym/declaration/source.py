@@ -10,7 +10,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from chemlab_gym.declaration.family import Family, same_as_hidden
-from chemlab_gym.declaration.instruments import Cost, Operation
+from chemlab_gym.declaration.instruments import Cost, Operation, Series
 from chemlab_gym.declaration.parts import Bell, Leverage, Part, Score
 from chemlab_gym.errors import FamilyError
 
@@ -75,6 +75,8 @@ def _of_operation(family: Family, operation: Operation) -> dict[str, tuple[Any, 
     found: dict[str, tuple[Any, tuple[str, ...]]] = {}
     if operation.reading and operation.noise:
         found["reading.model"] = operation.reading.model, on_bench
+        if isinstance(series := operation.reading.channels, Series) and series.place:
+            found["reading.place"] = series.place, ("setting", "point")
         found["noise.sd"] = operation.noise.sd, ("hidden", "given", "setting", "mean")
         found["noise.sample"] = operation.noise.sample, ("mean", "sd", "normal", "uniform")
         found["noise.log_likelihood"] = operation.noise.log_likelihood, ("reading", "mean", "sd")

@@ -59,13 +59,20 @@ def answer_rule(family: Family, name: str) -> str:
         listed = f"; {member}: one of {', '.join(field.candidates)}" * (len(field.candidates) <= MAX_LISTED)
         return f"{field.label}; a list of {entries}{listed}; {constant}: {meaning(field.constant)}; positive"
     assert isinstance(field, Quantity)
+    when = _only_when(field)
+    if name in family.answers.optional:
+        when = f"; it counts only if the true {_case(field)}, so give what it would then be, or leave it out"
     if name in family.answer_limits or isinstance(field, Choice):
-        return setting_rule(field) + _only_when(field)
-    return meaning(field) + ("" if field.domain == "any" else f"; {field.domain}") + _only_when(field)
+        return setting_rule(field) + when
+    return meaning(field) + ("" if field.domain == "any" else f"; {field.domain}") + when
 
 
 def _only_when(quantity: Quantity) -> str:
-    return f"; only if {quantity.when[0]} is {' or '.join(quantity.when[1:])}" if quantity.when else ""
+    return f"; only if {_case(quantity)}" if quantity.when else ""
+
+
+def _case(quantity: Quantity) -> str:
+    return f"{quantity.when[0]} is {' or '.join(quantity.when[1:])}"
 
 
 def hidden_rule(field: Declared) -> str:
@@ -95,6 +102,8 @@ def result_rule(reading: Reading) -> str:
     """What a reading holds."""
     about, channels = meaning(reading.quantity), reading.channels
     result = reading.name if about == reading.name else f"{reading.name} ({about})"
+    if isinstance(channels, Series) and channels.place:
+        return f"{result} at {len(channels.points)} values of {channels.name}: {channels.rule}"
     if isinstance(channels, Series):
         points = ", ".join(f"{point:g}" for point in channels.points)
         scale = f"times {channels.times}" if channels.times else channels.unit

@@ -25,7 +25,7 @@ class Call:
         self._family, self._name, self._role, self._arguments = family, name, role, arguments
         try:
             with np.errstate(all="ignore"):
-                self.result, again = role.function(*arguments), role.function(*arguments)
+                self.result, again = (_as_compiled(role.function(*arguments)) for _ in range(2))
         except Exception as error:
             raise self._raised(error) from None
         if not isinstance(self.result, Real | tuple | np.bool_):
@@ -145,6 +145,10 @@ def checked_roles(family: Family) -> dict[str, Role]:
             problem = f"{name} must take {len(parameters)} arguments, {wanted}"
             raise mistake(family, Place.of(function), problem) from None
     return declared
+
+
+def _as_compiled(result: Any) -> Any:
+    return tuple(result.tolist()) if isinstance(result, np.ndarray) and result.ndim == 1 else result
 
 
 def _brief(value: Any) -> str:

@@ -8,9 +8,10 @@ import numpy as np
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.declaration.packing import presence, record_of, without_repeats
-from chemlab_gym.declaration.parts import Leverage
+from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import NORMAL_REACH, Choice
 from chemlab_gym.declaration.source import Place, mistake
+from chemlab_gym.declaration.widths import conditions_of
 from chemlab_gym.diagnosis.calls import Call, checked_roles
 from chemlab_gym.diagnosis.visit import Visit, chosen, values_of
 from chemlab_gym.errors import ChemLabError
@@ -33,6 +34,12 @@ class _Trials:
     def __init__(self, family: Family) -> None:
         self.family, self.roles, self.random = family, checked_roles(family), np.random.default_rng(0)
         self.graders = [name for name, role in self.roles.items() if "answer" in role.parameters]
+        self.conditions = {
+            f"{name}.{error}.error": applies
+            for name, part in family.all_parts.items()
+            if isinstance(part, Bell)
+            for error, applies in conditions_of(part, family.hidden).items()
+        }
         self.scores: dict[str, set[float]] = {name: set() for name in self.graders}
         self.out_of_range: dict[str, Call] = {}
         self.follow_the_follow_up: set[str] = set()
@@ -60,7 +67,7 @@ class _Trials:
                 self.call(f"table.{column}", given, table.nodes[number % len(table.nodes)]).number()
         right = self._grade_the_solution(hidden, given) if "solve" in self.roles else None
         answer = self._any_valid_answer()
-        for name in self.graders:
+        for name in self._graders(hidden):
             self.scores[name].add(self._score(name, self._graded(name, answer, hidden, given, right)))
 
     def _hidden(self, given: Any) -> Any:
@@ -71,6 +78,10 @@ class _Trials:
             if hidden and (not self.family.admits or self.call("admits", hidden, given).truth()):
                 return hidden
         return None
+
+    def _graders(self, hidden: Any) -> list[str]:
+        """But for the errors of constants that this structure lacks."""
+        return [name for name in self.graders if name not in self.conditions or self.conditions[name](hidden)]
 
     def _graded(self, name: str, answer: Any, hidden: Any, given: Any, right: Any) -> Call:
         return self.call(name, answer, right if "right" in self.roles[name].parameters else hidden, given)
@@ -108,7 +119,7 @@ class _Trials:
         other = self.call("solve", hidden, given, self._follow_up()).columns(family.answers)
         present = presence(family.answers)
         for column, ((name, quantity), value) in enumerate(zip(family.answers.items(), columns, strict=True)):
-            if not present(column, columns):
+            if not present(column, columns) or (name in family.answers.optional and not value):
                 continue
             if value != other[column]:
                 self.follow_the_follow_up.add(name)
@@ -123,7 +134,7 @@ class _Trials:
                 except ChemLabError as error:
                     raise solve.wrong(f"but that answer is invalid: {error}") from None
         right = record_of(family.answers, columns)
-        for name in () if family.recipe else self.graders:
+        for name in () if family.recipe else self._graders(hidden):
             graded = self._graded(name, right, hidden, given, right)
             if self._score(name, graded) < FULL_MARKS:
                 best = 0 if name.endswith(".error") else 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
-from chemlab_gym.declaration.instruments import Cost, Operation
+from chemlab_gym.declaration.instruments import Cost, Operation, Series
 from chemlab_gym.declaration.source import place
 from chemlab_gym.diagnosis.calls import Call
 from chemlab_gym.engine.scales import scale_of, value_at
@@ -74,6 +74,8 @@ class Visit:
         means = (model.number(),) if operation.reading.channels is None else model.numbers()
         if len(means) != operation.width:
             raise model.wrong(f"but must return a tuple of {operation.width} numbers, one for each channel")
+        if isinstance(series := operation.reading.channels, Series) and series.place:
+            self._of(operation, "reading.place", setting, self.random.choice(series.points).item()).number()
         mean = means[self.random.integers(len(means))]
         noise = self._of(operation, "noise.sd", hidden, given, setting, mean)
         if (sd := noise.number()) <= 0:

@@ -73,6 +73,8 @@ def boxed_answers(family: Family, answers: Floats) -> Floats:
     positions = positions_of(family, "answers", answers)
     for column, (owner, options) in family.answers.conditions.items():
         positions[~np.isin(answers[:, owner], list(options)), column] = 0
+    for column in (family.answers.spans[name].start for name in family.answers.optional):
+        positions[answers[:, column] == 0, column] = 0
     return positions
 
 

@@ -126,7 +126,9 @@ def suites_of(families: Families, episodes: int | None, settings: Settings) -> l
     options = settings.options
     if families not in ("slab", ["slab"], ("slab",)):
         return [
-            FamilySuite(family, episodes or (EPISODES if family.apparatus.is_simple else BENCH_EPISODES), settings)
+            FamilySuite(
+                family, episodes or (EPISODES if family.apparatus.one_number_a_turn else BENCH_EPISODES), settings
+            )
             for family in FamilyTasks(families, level=options.level).families.values()
         ]
     from chemlab_gym.envs.slab import SlabTasks

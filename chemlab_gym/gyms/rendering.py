@@ -35,7 +35,7 @@ def _text(lab: "Lab") -> str:
     lines = [f"{family.title}: {budget_left(family, lab.remaining, lab.budget)}"]
     lines.append("given: " + _pairs({name: given[name] for name in family.given}))
     for number, reading in enumerate(lab.readings, 1):
-        lines.append(f"{number}. {_pairs(reading) if family.apparatus.is_simple else entry(family, reading)}")
+        lines.append(f"{number}. {_pairs(reading) if family.apparatus.only_reading else entry(family, reading)}")
     if lab.bench:
         lines.append("bench: " + _pairs(lab.bench))
     if grade := lab.grade:

@@ -82,7 +82,7 @@ def _reference_move(lab: Lab, belief: Belief, stated: Values, may_measure: bool)
 
 def _is_allowed(lab: Lab, setting: Values) -> bool:
     try:
-        if not lab.family.apparatus.is_simple:
+        if lab.family.apparatus.may_refuse:
             copy.deepcopy(lab).measure(**setting)
     except EpisodeError:
         return False

@@ -27,7 +27,7 @@ def scenes_of(
     family, apparatus, given = lab.family, lab.family.apparatus, lab.given
     known = np.array([quantity.to_number(name, given[name]) for name, quantity in family.given.items()])
     rows = np.array(list(map(apparatus.to_row, lab.readings))).reshape(-1, len(family.settings) + apparatus.width)
-    if apparatus.is_simple:
+    if apparatus.only_reading:
         return [sweep_scene(roles_of(family, across), known, rows, grade, posterior, points, steady)]
     if across is not None:
         raise ChemLabError(f"x is for a laboratory that reads one number with one instrument, unlike {family.name}")

@@ -31,7 +31,7 @@ def apparent_noise(family: Family, given: Floats, rows: Floats) -> Floats:
     noise, known = np.zeros_like(results), family.Given(*given.tolist())
     if not len(rows):
         return noise
-    draws = sample_prior(family, given, _PRIOR_DRAWS if apparatus.is_simple else _HISTORY_DRAWS, seed=0)
+    draws = sample_prior(family, given, _PRIOR_DRAWS if apparatus.one_number_a_turn else _HISTORY_DRAWS, seed=0)
     means = predict(family, draws[:, None], given, settings)[0].reshape(len(draws), *results.shape)
     nearest = np.abs(means - results).argpartition(_NEAREST, axis=0)[:_NEAREST]
     samples = {draw: family.hidden.as_record(draws[draw].tolist()) for draw in np.unique(nearest)}
@@ -99,7 +99,7 @@ def implied_sample(grade: Grade, given: Floats) -> Floats | None:
                 hidden[column] += shift * (q.high - q.low)
         return hidden
 
-    error = overall_error(family.accuracy)
+    error = overall_error(family.accuracy, family.hidden)
 
     def misfit(shifts: list[float]) -> float:
         return _tried(lambda: error(answer, family.Hidden(*moved(shifts)), known) ** 2)

@@ -6,7 +6,7 @@ Each kind of reading has a chart: along its series if it has one, and else by op
 import math
 from collections import defaultdict
 from contextlib import suppress
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -107,7 +107,8 @@ class History:
         for row, operation in enumerate(self.operations):
             if operation in operations and (series := self._series(operation)):
                 column = list(self.family.settings).index(series.times) if series.times else None
-                places = (np.ones(1) if column is None else self.variants[row, :, column])[:, None] * series.points
+                settings = self.variants[row, -1:] if column is None else self.variants[row]
+                places = np.array([series.at(self.family.apparatus.own_setting(one)) for one in settings.tolist()])
                 others = tuple(x for n, x in enumerate(self.variants[row, -1].tolist()) if n != column)
                 alike = courses[conditions := row if self.family.apparatus.is_declared else others]
                 colour = style.MANY[list(courses).index(conditions) % len(style.MANY)]
@@ -134,7 +135,8 @@ class History:
         chosen[-1] = True
         if np.abs(misfit[filled]).max(initial=0) <= 0.05 * np.ptp(sample):
             chosen[:, last] = True
-        order = places[chosen].argsort()
+        series = self._series(self.operations[row])
+        order = slice(None) if series and series.place else places[chosen].argsort()  # a sweep may turn back
         drawn = {name: in_units(quantity, values[..., chosen][..., order]) for name, values in lines.items()}
         return Curves(look, places[chosen][order], **drawn)
 
@@ -145,9 +147,8 @@ class History:
             series = self._series(operation)
             assert series is not None
             stretch = operation.settings[series.times] if series.times else None
-            ends += [
-                point * end for point in series.points for end in ((stretch.low, stretch.high) if stretch else (1,))
-            ]
+            for corner in product(*((quantity.low, quantity.high) for quantity in operation.settings.values())):
+                ends += series.at(operation.Setting(*corner))
             on_log &= stretch is not None and stretch.axis == "log"
         assert series is not None
         low, high = (float(read.min()), float(read.max())) if read is not None and len(read) else (min(ends), max(ends))

@@ -24,18 +24,18 @@ _LIKELY, _MOST_LIKELY = 0.05, 12  # of the members of a list
 
 
 def notebook(lab: Lab, posterior: Posterior | None, room: float) -> list[Line]:
-    family, given, simple = lab.family, lab.given, lab.family.apparatus.is_simple
+    family, given, is_short = lab.family, lab.given, lab.family.apparatus.only_reading is not None
     taken = f"{len(lab.readings)} of {lab.budget} readings taken"
     hidden, answers = family.hidden.declared, family.answers.declared
     sought = [hidden[name] for name in hidden if name in answers] or (answers if family.recipe else hidden).values()
     labels = (re.split("[:;,] ", field.label)[0].replace(" ", "\N{NO-BREAK SPACE}") for field in sought)
-    lines = [heading(taken if simple else budget_left(family, lab.remaining, lab.budget))]
+    lines = [heading(taken if family.apparatus.one_number_a_turn else budget_left(family, lab.remaining, lab.budget))]
     lines += _beliefs(GAP, family, None, posterior) or paragraph(
-        1.4, "To find: " + "; ".join(labels), style.INK, 3 if simple else 9
+        1.4, "To find: " + "; ".join(labels), style.INK, 3 if is_short else 9
     )
     for title, values in (("bench", lab.bench), ("given", {name: given[name] for name in family.given})):
         known = table(lines[-1].y + GAP, [(title, ""), *((name, brief(value)) for name, value in values.items())])
-        if values and known[-1].y + simple * (GAP + min(lab.budget, 6)) < room:
+        if values and known[-1].y + (GAP + min(lab.budget, 6) if is_short else 0) < room:
             lines += known
     return [line for line in lines if line.y <= room]
 
@@ -76,7 +76,7 @@ def _structures(family: Family, posterior: Posterior | None) -> list[str]:
     believed = [
         name
         for name, field in family.hidden.declared.items()
-        if posterior and isinstance(field, Choice | Subset) and (name in answers or not family.apparatus.is_simple)
+        if posterior and isinstance(field, Choice | Subset) and (name in answers or not family.apparatus.only_reading)
     ]
     return list(dict.fromkeys(stated + believed))
 

@@ -80,14 +80,14 @@ class Sheet:
     def __init__(
         self, family: Family, charts: Sequence[Blank], logged: int = _LOG_LINES, *, dpi: int, across: str | None = None
     ) -> None:
-        self.height = _SHORT if family.apparatus.is_simple else _TALL + _LINE * max(logged - _LOG_LINES, 0)
+        self.height = _SHORT if family.apparatus.only_reading else _TALL + _LINE * max(logged - _LOG_LINES, 0)
         self.figure = style.new_figure(_WIDTH, self.height, layout="none", dpi=dpi)
         self._text(self.height - 0.288, family.title, style.HEADING)
         self.charts: list[Axes] = []
         self.keys: list[Axes] = []  # of each chart, where there are several kinds
         self.strip: Axes | None = None
         self.log: Axes | None = None
-        if family.apparatus.is_simple:
+        if family.apparatus.only_reading:
             self._lay_out_one(family, charts[0], across)
         else:
             self._lay_out_many(charts, logged)

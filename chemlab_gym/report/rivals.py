@@ -32,7 +32,7 @@ def reference_plays(tasks: Sequence[Record]) -> Iterator[Record]:
     if is_retired(tasks[0]) or tasks[0]["settings"].get("reference_version") != REFERENCE_VERSION:
         return
     alike: dict[tuple[float, float], list[Record]] = {}
-    for task in tasks if family.apparatus.is_simple else tasks[:BENCH_EPISODES]:
+    for task in tasks if family.apparatus.one_number_a_turn else tasks[:BENCH_EPISODES]:
         alike.setdefault((task["budget"], task["tolerance"]), []).append(task)
     for some in alike.values():
         try:

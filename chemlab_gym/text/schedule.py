@@ -28,7 +28,7 @@ def take_readings(lab: Lab) -> str:
         raise EpisodeError("a single-turn task needs a lab with no readings yet")
     slot = slot_of(lab)
     apparatus, number = lab.family.apparatus, slot.public_key % _SCHEDULES
-    if reading := apparatus.only_reading:
+    if (reading := apparatus.only_reading) and not apparatus.may_refuse:
         settings, table = _table(lab.family, reading.name, lab.budget, number)
         slot.measure(settings)
         return table % tuple(map(reading.from_model, slot.rows[:, -1].tolist()))

@@ -24,7 +24,7 @@ def lab_toolbox(family: Family, mode: str, play: Callable[[str, Values], object]
     tools = []
     for name, operation in family.apparatus.operations.items() if mode != "single-turn" else ():
         about = operation_summary(operation)
-        if family.apparatus.is_simple:
+        if family.apparatus.one_number_a_turn and not operation.about:
             about = "Spend one reading at these settings, and get its result."
         tools.append(Tool(name, about, setting_schema(operation), partial(play, name)))
     submit = Tool(SUBMIT, "Submit your answer. This ends the task.", answer_schema(family), partial(play, SUBMIT))

@@ -16,7 +16,7 @@ PROCESS = get_family("process")
 BAKE, ASSAY, RELOAD = OVEN.operations
 BACKWARDS = replace(OVEN, operations=(RELOAD, ASSAY, BAKE))
 BENCHES = [
-    *(pytest.param(one, id=name) for name, one in families().items() if not one.apparatus.is_simple),
+    *(pytest.param(one, id=name) for name, one in families().items() if not one.apparatus.one_number_a_turn),
     pytest.param(BACKWARDS, id="oven, declared backwards"),
     *(pytest.param(PROCESS.at_level(level), id=f"process-{level}", marks=pytest.mark.slow) for level in (1, 3)),
 ]

@@ -141,7 +141,7 @@ MISTAKES = {
     "global dict": ([model("return DICT['a'] * hidden.km  # here")], "DICT is a dict"),
     "global object": ([model("return OBJECT.a * hidden.km  # here")], "OBJECT is a SimpleNamespace"),
     "array in a helper": (
-        [model("return helper(hidden.km)\ndef helper(x):", "y = np.zeros(3)  # here", "return y[0] + x")],
+        [model("return helper(hidden.km)\ndef helper(x):", "y = np.ones(3)  # here", "return y[0] + x")],
         "in helper.*needs a new array",
     ),
     "array arithmetic": ([model("return (TABLE * hidden.km).sum()  # here")], "needs a new array"),

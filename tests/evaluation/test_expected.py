@@ -58,7 +58,9 @@ def test_so_it_does_for_every_agent_on_every_family(family):
         rows = evaluate(family, ["classical", "oracle"], 10)
         assert all(row["expected"] == pytest.approx(row["reward"]) and not row["knew_answer"] for row in rows)
     else:
-        assert_agrees_and_flags(evaluate(family, [*HONEST, "oracle"], 200 if family.apparatus.is_simple else 30))
+        assert_agrees_and_flags(
+            evaluate(family, [*HONEST, "oracle"], 200 if family.apparatus.one_number_a_turn else 30)
+        )
 
 
 def test_so_it_does_for_a_recipe():

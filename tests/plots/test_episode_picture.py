@@ -147,7 +147,7 @@ def test_an_absurd_answer_is_drawn(family, number):
         if allowed and not isinstance(field, Choice):
             answer[name] = number
     assert measured(lab).submit(**answer).error is None
-    assert plots.frame(lab).shape == (480 if family.apparatus.is_simple else 800, 960, 3)
+    assert plots.frame(lab).shape == (480 if family.apparatus.only_reading else 800, 960, 3)
 
 
 def test_the_band_holds_the_truth_nine_times_in_ten():

@@ -15,7 +15,7 @@ from chemlab_gym.bayes import Posterior
 from chemlab_gym.wrappers import SingleTurnWrapper, TextWrapper
 
 # In the others, a posterior over structures or a plan is too dear for hundreds of episodes.
-ONE_NUMBER = [family for family in chemlab_gym.families().values() if family.apparatus.is_simple]
+ONE_NUMBER = [family for family in chemlab_gym.families().values() if family.apparatus.one_number_a_turn]
 
 
 def value_of(text):

@@ -92,7 +92,7 @@ def fingerprint(family: Family) -> str:
 def _frozen(family: Family) -> tuple[Chemistry, Snapshot]:
     snapshot = Snapshot()
     # These shape the code, but no snapshot reaches them.
-    for name in ("compiler.py", "inlining.py", "intrinsics.py", "sums.py"):
+    for name in ("compiler.py", "idioms.py", "inlining.py", "intrinsics.py", "sums.py"):
         snapshot.take(Path(__file__).with_name(name).read_bytes())
     return chemistry_of(family, snapshot), snapshot
 

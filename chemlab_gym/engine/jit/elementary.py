@@ -7,7 +7,10 @@ and give the same bits on every machine, which C libraries do not.
 import math
 from typing import Any
 
+import numpy as np
+
 from chemlab_gym import scoring
+from chemlab_gym.engine.jit.idioms import zeros
 from chemlab_gym.engine.jit.intrinsics import bits_of, fma, from_bits, polynomial, replaced
 
 _LN2_HIGH, _LN2_LOW = 0.6931471805599453, 2.3190468138462996e-17
@@ -48,4 +51,4 @@ def log(argument: float) -> float:
     return math.nan if x < 0 else result
 
 
-SUBSTITUTES: dict[Any, Any] = {math.exp: exp, math.log: log, scoring.replaced: replaced}
+SUBSTITUTES: dict[Any, Any] = {math.exp: exp, math.log: log, np.zeros: zeros, scoring.replaced: replaced}

@@ -13,8 +13,8 @@ _LOCATION = re.compile(r'File "(.+)", line (\d+)|(?: at|Raised from) ((?:(?! at 
 _NO_FIELD = re.compile(r"Unknown attribute '(\w+)' of type (\w+)\(")
 _ALLOCATION = re.compile("NRT required|Only accept returning of array")
 _NOT_A_REASON = re.compile(
-    r"No implementation of function Function\(<function|Failed in|There are|- Of which|Overload|With argument|"
-    r"Rejected as|>>>|\w+Error: Failed in|$"
+    r"No implementation of function Function\(<(function|intrinsic)|Failed in|There are|- Of which|Overload|"
+    r"With argument|Intrinsic in|Rejected as|>>>|\w+Error: Failed in|$"
 )
 _USE_TUPLES = "use plain variables or a tuple, as in (a, b), and a for loop"
 _BY_OPERATION = {
@@ -66,8 +66,8 @@ def _unsupported(text: str, on_line: list[Step]) -> str:
             return advice
     if _ALLOCATION.search(text):
         return (
-            "this needs a new array, list or dict, which compiled code cannot make; use single numbers in a for loop "
-            "(a constant array, made outside the function, may be indexed)"
+            "this needs a new array, list or dict, which compiled code cannot make; fill an array of np.zeros in a for "
+            "loop (a constant array, made outside the function, may be indexed)"
         )
     reason = next((line for line in map(str.strip, text.splitlines()) if not _NOT_A_REASON.match(line)), "")
     reason = re.sub(r"^\w+Error: | found for signature:$| from '.*'(?=>)", "", reason)

@@ -10,9 +10,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core.compiler import Compiler, DefaultPassBuilder
 from numba.core.errors import TypingError
+from numba.core.untyped_passes import IRProcessing
 
+from chemlab_gym.engine.jit.idioms import RewriteIdioms
 from chemlab_gym.engine.jit.intrinsics import SIDE_BY_SIDE
 
 _failures: dict[tuple[Any, tuple[Any, ...]], str] = {}
@@ -52,6 +54,12 @@ class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
 
 class InlineOnly(Compiler):  # type: ignore[misc]
     copies = 1
+
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(RewriteIdioms, IRProcessing)
+        passes.finalize()
+        return [passes]
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _LinkOnly(self.state.targetctx.codegen(), function.__qualname__, self.copies)

@@ -93,7 +93,7 @@ def _replaced(typing: Any, numbers: Any, place: Any, number: Any) -> Any:
     return (numbers(numbers, types.intp, types.float64), generate) if is_floats else None
 
 
-def _on_the_stack(context: Any, builder: Any, kind: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+def on_the_stack(context: Any, builder: Any, kind: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
     """An unfilled array that lives as long as the calling function, which therefore must not return it."""
     with builder.goto_entry_block():
         data = builder.alloca(context.get_data_type(kind.dtype), math.prod(shape))
@@ -108,7 +108,7 @@ def _square(typing: Any, vector: Any) -> Any:
     size, result = len(vector), types.Array(types.float64, 2, "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _on_the_stack(context, builder, result, (size, size), (8 * size, 8))
+        return on_the_stack(context, builder, result, (size, size), (8 * size, 8))
 
     return result(vector), generate
 
@@ -118,7 +118,7 @@ def _lanes(typing: Any, record: Any) -> Any:
     result = types.Array(types.float64, 2, "F")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _on_the_stack(context, builder, result, (LANES, len(record)), (8, 8 * LANES))
+        return on_the_stack(context, builder, result, (LANES, len(record)), (8, 8 * LANES))
 
     return result(record), generate
 
@@ -128,7 +128,7 @@ def _slot_list(typing: Any) -> Any:
     result = types.Array(types.int64, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _on_the_stack(context, builder, result, (LANES,), (8,))
+        return on_the_stack(context, builder, result, (LANES,), (8,))
 
     return result(), generate
 

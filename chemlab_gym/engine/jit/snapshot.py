@@ -63,7 +63,7 @@ class Snapshot:
 
     def _module(self, module: ModuleType, attributes: tuple[str, ...]) -> ModuleType:
         self._note(module.__name__)
-        if _in_library(module.__name__):
+        if _in_library(module.__name__) and not (module is np and "zeros" in attributes):
             return module
         copy = ModuleType(module.__name__)
         for name in attributes:

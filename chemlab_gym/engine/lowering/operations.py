@@ -47,7 +47,7 @@ def operation_members(family: Family) -> dict[str, object]:
         "uses": uses,
         "bounds": tuple(apparatus.bounds.get(name, (-1, -1)) for name in family.settings),
         "least_cost": apparatus.least_cost,
-        "may_refuse": apparatus.has_costs or apparatus.is_declared,
+        "may_refuse": apparatus.may_refuse,
         "model": lambda hidden, given, setting: means(hidden, given, start(hidden, given), setting)[0],
     }
 

@@ -11,7 +11,7 @@ from typing import Any
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.packing import Function
 from chemlab_gym.declaration.parts import Bell, Leverage, Part, Recipe, Score
-from chemlab_gym.declaration.widths import overall_error, side_by_side
+from chemlab_gym.declaration.widths import overall_error, share_applying, side_by_side
 from chemlab_gym.engine.lowering.task import taking
 from chemlab_gym.scoring import bell, closeness, headway, replaced, rms
 
@@ -28,7 +28,7 @@ def scorer(family: Family, part: Part) -> Function:
         score = judging(family, part.score)
         return lambda answer, hidden, given, right, sharpness: (_from_0_to_1(score(answer, hidden, given)),)
     if isinstance(part, Bell):
-        error = _comparing(family, part, overall_error(part))
+        error = _comparing(family, part, overall_error(part, family.hidden))
         return lambda answer, hidden, given, right, sharpness: (bell(error(answer, hidden, given, right) * sharpness),)
     of_recipe = _recipe_verdict(family, part)
     return lambda answer, hidden, given, right, sharpness: of_recipe(answer, hidden, given, right, sharpness)[0]
@@ -69,33 +69,25 @@ def _comparing(family: Family, part: Bell, function: Function) -> Function:
 
 def _bell_verdict(family: Family, name: str, part: Bell) -> Function:
     each = _comparing(family, part, side_by_side(family.errors[name].values()))
-    overall = _comparing(family, part, overall_error(part))
+    overall = _comparing(family, part, overall_error(part, family.hidden))
+    applying = _comparing(family, part, share_applying(part, family.hidden))
+    is_taken_apart = callable(part.error) and len(family.errors[name]) > 1
+    is_their_rms = not (part.overall or is_taken_apart)
 
-    def by_their_rms(answer: Any, hidden: Any, given: Any, right: Any, sharpness: float) -> Verdict:
-        errors = each(answer, hidden, given, right)
-        return _of_errors(rms(*errors), errors, math.inf, sharpness)
+    def of_bell(answer: Any, hidden: Any, given: Any, right: Any, sharpness: float) -> Verdict:
+        errors, share = each(answer, hidden, given, right), applying(answer, hidden, given, right)
+        whole = rms(*errors) / math.sqrt(share) if is_their_rms else overall(answer, hidden, given, right)
+        # No more than an rms allows, so that another answer with full marks has them in the shaped reward too.
+        most = math.sqrt(len(errors)) * abs(whole) if is_taken_apart else math.inf
+        lost = 0.0
+        for place in range(len(errors)):
+            size = abs(errors[place])
+            errors = replaced(errors, place, (most if size > most else size) * sharpness)
+            lost += 1 - closeness(errors[place])
+        shaped = abs(1 - lost / (share * len(errors)))  # which rounding must not take below 0
+        return (bell(whole * sharpness),), (shaped,), errors
 
-    def by_its_own_rule(answer: Any, hidden: Any, given: Any, right: Any, sharpness: float) -> Verdict:
-        errors = each(answer, hidden, given, right)
-        return _of_errors(overall(answer, hidden, given, right), errors, math.inf, sharpness)
-
-    def taken_apart(answer: Any, hidden: Any, given: Any, right: Any, sharpness: float) -> Verdict:
-        """No error is more than an rms allows, so another answer with full marks has them here too."""
-        whole, errors = overall(answer, hidden, given, right), each(answer, hidden, given, right)
-        return _of_errors(whole, errors, math.sqrt(len(errors)) * abs(whole), sharpness)
-
-    if callable(part.error) and len(family.errors[name]) > 1:
-        return taken_apart
-    return by_its_own_rule if part.overall else by_their_rms
-
-
-def _of_errors(overall: float, errors: Numbers, most: float, sharpness: float) -> Verdict:
-    shaped = 0.0
-    for place in range(len(errors)):
-        size = abs(errors[place])
-        errors = replaced(errors, place, (most if size > most else size) * sharpness)
-        shaped += closeness(errors[place])
-    return (bell(overall * sharpness),), (shaped / len(errors),), errors
+    return of_bell
 
 
 def _score_verdict(family: Family, part: Score) -> Function:
