@@ -1,9 +1,28 @@
-"""The families by name."""
+"""The laboratories by name: families, and task sets that are made of tools and a scorer."""
+
+import pkgutil
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, unknown
 
+
+class NamedTasks(NamedTuple):
+    """A `TaskSet` that goes by a name, as a family does. It is imported only when it is used."""
+
+    name: str
+    id: str
+    title: str
+    path: str  # of its class, which takes `split`, `salt`, `seed`, `num_tasks`, `max_turns` and `reward`
+
+    @property
+    def kind(self) -> Any:
+        return pkgutil.resolve_name(self.path)
+
+
 _families: dict[str, Family] = {}
+named_tasks: dict[str, NamedTasks] = {}
 
 
 def families() -> dict[str, Family]:
@@ -26,6 +45,17 @@ def get_family(family: str | Family) -> Family:
             if is_earlier_version(wanted, candidate.id):
                 raise ChemLabError(f"{wanted} is retired, as its tasks or rewards have changed; use {candidate.id}")
     raise unknown("family", family, _families)
+
+
+def named_tasks_among(names: object) -> NamedTasks | None:
+    """For what a user gave as one family or several. Such tasks stand alone."""
+    listed: Iterable[object] = names if isinstance(names, list | tuple) else [names]
+    for name in listed:
+        if isinstance(name, str) and name in named_tasks:
+            if any(other != name for other in listed):
+                raise ChemLabError(f"{name} stands alone; a task file can mix {name} tasks with others")
+            return named_tasks[name]
+    return None
 
 
 def is_earlier_version(id: str, current: str) -> bool:

@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 
+from chemlab_gym import registry
 from chemlab_gym.gyms.registration import register_built_ins
 
 # isort: off
@@ -23,5 +24,7 @@ from chemlab_gym.envs.process import ProcessEnv as ProcessEnv
 
 register_built_ins([value for value in globals().values() if isinstance(value, type)])
 
-# The slab task is no measurement family, and its libraries are imported only when it is made.
+registry.named_tasks["slab"] = registry.NamedTasks(
+    "slab", "ChemLab/Slab-v0", "Crystal slabs, cut with tools", "chemlab_gym.envs.slab:SlabTasks"
+)
 gym.register("ChemLab/Slab-v0", "chemlab_gym.envs.slab:SlabEnv", order_enforce=False, disable_env_checker=True)

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.options import BRIEFINGS, REWARDS, SALT_VARIABLE, SPLITS, whole_number
+from chemlab_gym.registry import named_tasks, named_tasks_among
 
 if TYPE_CHECKING:
     from chemlab_gym.tasks import TaskFile
     from chemlab_gym.text.task_sets import TaskSet
 
 PRIVATE_SEED = "a secret one, new at each start"
+FAMILIES_HELP = f"may be repeated; or all; or {', '.join(named_tasks)} (default: the core four)"
 DIFFICULTY = ("level", "budget", "noise", "tolerance", "given", "hidden")
 _OF_STREAMS = ("split", "seed", "num_tasks")
 
@@ -90,7 +92,7 @@ def _salt(text: str) -> str:
 def add_task_options(parser: argparse.ArgumentParser, default_seed: str) -> None:
     add = parser.add_argument_group("tasks").add_argument
     add("task_file", nargs="?", metavar="TASKS.json", help="a task file, in place of the built-in tasks")
-    add("--family", action="append", metavar="F", help="may be repeated, or 'all', or 'slab' (default: the core four)")
+    add("--family", action="append", metavar="F", help=FAMILIES_HELP)
     add("--split", choices=SPLITS, help="default: train")
     add("--seed", type=int, help=f"default: {default_seed}")
     add_salt(add, "a secret that makes the tasks private")
@@ -108,14 +110,11 @@ def chosen_tasks(arguments: argparse.Namespace) -> "TaskSet":
         refuse(arguments, ("family", *_OF_STREAMS, *DIFFICULTY), "a task file")
         return tasks_in_file(arguments.task_file, arguments)
     options = chosen(arguments, "salt", "max_turns", "briefing", "reward", *_OF_STREAMS, *DIFFICULTY)
-    if "slab" not in (arguments.family or ()):
+    if (named := named_tasks_among(arguments.family)) is None:
         return FamilyTasks(arguments.family, **options)
-    if set(arguments.family) != {"slab"}:
-        raise ChemLabError("--family slab stands alone; a task file can mix slab tasks with others")
-    refuse(arguments, (*DIFFICULTY, "briefing"), "slab tasks")
-    from chemlab_gym.envs.slab import SlabTasks
-
-    return SlabTasks(**options)
+    refuse(arguments, (*DIFFICULTY, "briefing"), f"{named.name} tasks")
+    tasks: TaskSet = named.kind(**options)
+    return tasks
 
 
 def served_tasks(arguments: argparse.Namespace) -> "TaskSet":

@@ -21,6 +21,7 @@ from chemlab_gym.evaluation.records import FilePath, Record, at_line, checksum_o
 from chemlab_gym.evaluation.settings import Settings, salt_hash
 from chemlab_gym.evaluation.store import appending
 from chemlab_gym.evaluation.tally import THRESHOLD, ConflictError, Row, Seen, Tallies, episode_name
+from chemlab_gym.registry import named_tasks
 from chemlab_gym.text.schedule import single_turn_budget
 
 MISMATCHES_KEPT = 20
@@ -152,9 +153,9 @@ def _follows_from_seed(record: Record) -> bool:
 
 def fault_in(record: Record) -> str | None:
     """What is wrong with a line on the face of it."""
-    listed = "tasks_hash" in record["settings"] or record["family"] == "slab"
+    listed = "tasks_hash" in record["settings"] or record["family"] in named_tasks
     if ("task" in record) != listed:
-        return "a line names its task if, and only if, it is of a task file or of slab"
+        return f"a line names its task if, and only if, it is of a task file or of {' or '.join(named_tasks)}"
     if "failure" in record:
         if not {"reward", "truth", *_OF_A_LABORATORY}.isdisjoint(record):
             return "it is marked as a failure, but has a score"

@@ -16,7 +16,7 @@ from chemlab_gym.evaluation.settings import Settings, heading
 from chemlab_gym.gyms.registration import is_built_in
 from chemlab_gym.lab import slot_of
 from chemlab_gym.options import Options
-from chemlab_gym.registry import get_family
+from chemlab_gym.registry import get_family, named_tasks_among
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
 from chemlab_gym.text.task_sets import FamilyTasks, TaskSet
@@ -124,18 +124,18 @@ def suites_in(tasks: TaskSet, episodes: int | None, settings: Settings) -> list[
 def suites_of(families: Families, episodes: int | None, settings: Settings) -> list[Suite]:
     """A level is for those of the families that have levels."""
     options = settings.options
-    if families not in ("slab", ["slab"], ("slab",)):
+    if (named := named_tasks_among(families)) is None:
         return [
             FamilySuite(
                 family, episodes or (EPISODES if family.apparatus.one_number_a_turn else BENCH_EPISODES), settings
             )
             for family in FamilyTasks(families, level=options.level).families.values()
         ]
-    from chemlab_gym.envs.slab import SlabTasks
-
     if options != Options(options.split, options.salt) or settings.contrastive or settings.briefing != "open":
-        raise ChemLabError("slab tasks have no level, briefing, ranges, budget, noise, tolerance or information")
-    tasks = SlabTasks(split=options.split, salt=options.salt, seed=settings.seed, num_tasks=episodes or EPISODES)
+        raise ChemLabError(
+            f"{named.name} tasks have no level, briefing, ranges, budget, noise, tolerance or information"
+        )
+    tasks = named.kind(split=options.split, salt=options.salt, seed=settings.seed, num_tasks=episodes or EPISODES)
     return suites_in(tasks, None, settings)
 
 

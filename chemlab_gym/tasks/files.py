@@ -10,9 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol, Self
 
-from chemlab_gym.envs import slab
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.options import BRIEFINGS, Options, whole_number
+from chemlab_gym.registry import named_tasks
 from chemlab_gym.tasks.pinned import PinnedTask, is_pinned
 from chemlab_gym.tasks.reading import read_bytes, read_entries, read_entry
 from chemlab_gym.text.episode import Episode
@@ -200,14 +200,16 @@ class _Maker:
 
     def _tool_task(self, task_id: str, description: str, params: dict[str, Any]) -> ToolTask:
         tools, scorer = self.tools, self.scorer
-        if scorer is None and params.keys().isdisjoint(slab.PARAMETERS):
+        for kind in (named.kind for named in named_tasks.values()):
+            if scorer is kind.scorer or (scorer is None and not params.keys().isdisjoint(kind.parameters)):
+                description, scorer = kind.described(description, params), kind.scorer
+                tools = kind.tools if tools is None else tools
+        if scorer is None:
+            known = (f"the {name} parameters ({', '.join(one.kind.parameters)})" for name, one in named_tasks.items())
             raise ChemLabError(
-                f"input_params has neither a family nor the slab parameters ({', '.join(slab.PARAMETERS)}), so it "
-                "needs your scorer: pass one to load_tasks, or --load a module with a function named score"
+                f"input_params has neither a family nor {' nor '.join(known)}, so it needs your scorer: pass one to "
+                "load_tasks, or --load a module with a function named score"
             )
-        if scorer is None or scorer is slab.score_slab:
-            description, scorer = slab.full_description(description, params), slab.score_slab
-            tools = slab.TOOLS if tools is None else tools
         return ToolTask(task_id, description, params, tools or (), scorer, self.name, self.max_turns, self.salt)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from chemlab_gym.envs.slab.grader import grading_rules, score_slab
+from chemlab_gym.envs.slab.request import PARAMETERS
 from chemlab_gym.envs.slab.tasks import slab_task
 from chemlab_gym.envs.slab.tools import TOOLS
 from chemlab_gym.errors import ChemLabError, require, shown, unknown
@@ -32,6 +33,9 @@ class SlabTasks(TaskSet):
 
     Their grader's one number serves as either `reward`.
     """
+
+    # An entry of a task file that has any of these parameters and no scorer, or has this scorer, is one of these tasks.
+    parameters, tools, scorer, described = PARAMETERS, TOOLS, staticmethod(score_slab), staticmethod(full_description)
 
     def __init__(
         self,

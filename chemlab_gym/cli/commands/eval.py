@@ -24,6 +24,7 @@ from chemlab_gym.benchmark import SIZES, SUITES
 from chemlab_gym.cli.chat_options import add_chat_options, chosen_chat
 from chemlab_gym.cli.task_options import (
     DIFFICULTY,
+    FAMILIES_HELP,
     add_briefing,
     add_difficulty_options,
     add_salt,
@@ -44,7 +45,7 @@ _RUN = ("agents", "repeats", "threshold", "contrastive", "out", "shard")
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("task_file", nargs="?", metavar="TASKS.json", help="a task file, in place of the built-in tasks")
-    add("--family", dest="families", action="append", metavar="F", help="repeatable; all; slab (default: core four)")
+    add("--family", dest="families", action="append", metavar="F", help=FAMILIES_HELP)
     add("--suite", choices=SUITES, help="a fixed set of families, levels and briefings, with one overall score")
     add("--size", choices=SIZES, help="of the suite (default: quick)")
     add("--agent", dest="agents", action="append", metavar="A", help="repeatable (default: blind, random, reference)")

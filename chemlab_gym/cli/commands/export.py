@@ -17,6 +17,7 @@ from chemlab_gym.cli.chat_options import CHAT_OPTIONS, add_chat_options, chosen_
 from chemlab_gym.cli.task_options import DIFFICULTY, add_task_options, chosen, chosen_tasks, refuse
 from chemlab_gym.errors import ChemLabError, printable
 from chemlab_gym.options import DEMONSTRATION_SEED
+from chemlab_gym.registry import named_tasks
 from chemlab_gym.text.episode import MODES
 
 _REMARKS = {
@@ -65,7 +66,7 @@ def _write_minari(arguments: argparse.Namespace) -> int:
 
     refuse(arguments, ("max_turns",), "a Minari data set")
     family, *others = arguments.family or [None]
-    if arguments.transcripts or arguments.task_file is not None or others or family in ("all", "slab"):
+    if arguments.transcripts or arguments.task_file is not None or others or family in ("all", *named_tasks):
         raise ChemLabError("a Minari data set is of one measurement family, with no task file and no --transcripts")
     chat = chosen_chat(arguments, [arguments.agent or ""])
     episodes = NUM_TASKS if arguments.num_tasks is None else arguments.num_tasks

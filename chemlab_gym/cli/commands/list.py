@@ -9,7 +9,7 @@ import json
 
 from chemlab_gym.declaration.family import LEVELS, Family
 from chemlab_gym.declaration.instruments import Operation
-from chemlab_gym.registry import families
+from chemlab_gym.registry import families, named_tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     from chemlab_gym.cli.display import print_table
 
     table = [(family.name, family.id, family.title, _budget(family)) for family in families().values()]
-    table.append(("slab", "ChemLab/Slab-v0", "Crystal slabs, cut with tools", "-"))
+    table += [(named.name, named.id, named.title, "-") for named in named_tasks.values()]
     print_table(("family", "Gymnasium id", "laboratory", "budget"), table, text_columns=4)
 
 

@@ -11,6 +11,7 @@ import secrets
 
 from chemlab_gym.cli.task_options import DIFFICULTY, add_one_task_options, add_reward, chosen
 from chemlab_gym.errors import ChemLabError
+from chemlab_gym.registry import named_tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.family == "slab":
-        raise ChemLabError("slab tasks are played with tools, through chemlab mcp or chemlab serve")
+    if arguments.family in named_tasks:
+        raise ChemLabError(f"{arguments.family} tasks are played with tools, through chemlab mcp or chemlab serve")
     if arguments.plot is not None and not arguments.plot.lower().endswith(".png"):
         raise ChemLabError("--plot takes the name of a .png file")
     from chemlab_gym.cli.game import Game

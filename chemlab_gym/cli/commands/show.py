@@ -9,7 +9,7 @@ import json
 
 from chemlab_gym.cli.task_options import add_one_task_options, chosen_tasks
 from chemlab_gym.options import whole_number
-from chemlab_gym.registry import get_family
+from chemlab_gym.registry import get_family, named_tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    name = "slab" if arguments.family == "slab" else get_family(arguments.family).name
+    name = arguments.family if arguments.family in named_tasks else get_family(arguments.family).name
     index = whole_number("index", arguments.index, 0, 99_999)
     choice = {"task_file": None, "family": [name], "num_tasks": index + 1}
     episode = chosen_tasks(argparse.Namespace(**vars(arguments) | choice)).open(f"{name}-{index}", arguments.mode)
