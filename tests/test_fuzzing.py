@@ -33,9 +33,8 @@ with instrumented:
     from chemlab_gym.envs.slab import cut_slab, get_bulk_structure, score_slab
     from chemlab_gym.evaluation import evaluate, replay
     from chemlab_gym.fitting import KINDS
-    from chemlab_gym.fitting.reading.columns import readings_in
-    from chemlab_gym.fitting.reading.files import read_rows
-    from chemlab_gym.fitting.reading.tables import table_of
+    from chemlab_gym.fitting.reading.choosing import readings_from
+    from chemlab_gym.fitting.reading.columns import Choice
     from chemlab_gym.report import write_report
     from chemlab_gym.tasks import load_tasks
     from chemlab_gym.text import LabEpisode
@@ -76,6 +75,12 @@ def docstring(data):
     read_docstring(text(data))
 
 
+def table(path):
+    with contextlib.suppress(ChemLabError):
+        readings_from([path], Choice(KINDS["network"], species={"A": [], "B": []}))
+    readings_from([path], Choice(KINDS["kinetics"]))
+
+
 def open_tasks(path):
     tasks = load_tasks(path)
     return [tasks.open(task).prompt() for task in tasks]
@@ -91,7 +96,7 @@ TARGETS = {
     "cif": cif,
     "typed": typed,
     "docstring": docstring,
-    "table": from_a_file(lambda path: readings_in(table_of(read_rows(path)), KINDS["kinetics"])),
+    "table": from_a_file(table),
     "tasks": from_a_file(open_tasks),
     "results": from_a_file(replay),
     "report": from_a_file(report),

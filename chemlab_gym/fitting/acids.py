@@ -11,7 +11,7 @@ from chemlab_gym.chemistry.equilibria import (
     debye_huckel_a,
 )
 from chemlab_gym.envs.titration import KW
-from chemlab_gym.fitting.model import Floats, Model, Parameter, Trials
+from chemlab_gym.fitting.model import Floats, Model, Parameter, Trials, counted
 from chemlab_gym.fitting.solver import Points
 from chemlab_gym.scoring import LN10
 
@@ -95,5 +95,5 @@ def model_of(flask: Flask, points: Points, start: float, total: float, jump_numb
         "origin": Parameter("the burette's reading before the first drop", origins, scale=total),
     }
     pair = "an acid with {}, titrated with a base" if flask.is_acid else "a base that takes {}, titrated with an acid"
-    equation = "the charge balance of " + pair.format(f"{flask.protons} proton{'s' * (flask.protons > 1)}")
+    equation = "the charge balance of " + pair.format(counted(flask.protons, "proton"))
     return Model(equation, parameters, flask.curve, starts, {"ph_offset": 0.0, "origin": start}, flask.distance, WILD)

@@ -1,41 +1,57 @@
 """Readings from the arrays of NumPy and pandas, and from lists."""
 
-from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 
-from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.fitting.model import Floats, Readings
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
+from chemlab_gym.fitting.model import Floats, Header, Readings, Source
+from chemlab_gym.fitting.reading.cells import LIMIT
+from chemlab_gym.fitting.reading.names import listed
+from chemlab_gym.fitting.reading.species import Species, none_named, paired
 
 
-def readings_of(x: Any, y: Any, many_series: bool) -> Readings:
-    """With `many_series`, y is a dict or DataFrame of named columns, in which NaN marks a gap."""
-    if many_series and not (isinstance(y, Mapping) or hasattr(y, "columns")):
-        raise ChemLabError("y must be a dict or DataFrame, with the readings of each species under its name")
-    columns = {str(name): y[name] for name in y} if many_series else {_name(y, "y"): y}
-    x_name, times = _name(x, "x"), _seconds(x)
-    across, rows = numbers(x_name, x if times is None else times), []
-    for name, column in columns.items():
-        if len(up := numbers(name, column)) != len(across):
-            raise ChemLabError(f"x has {len(across)} values, but {name if many_series else 'y'} has {len(up)}")
-        rows.append(up)
+def readings_of(x: Any, y: Any, sd: Any, species: Species) -> Readings:
+    """With `species`, y and sd are dicts or DataFrames of named columns, in which NaN marks a gap."""
+    if species and not all(hasattr(own, "keys") for own in (y, {} if sd is None else sd)):
+        raise ChemLabError("y, and any sd, must be a dict or DataFrame, with each species under its name")
+    columns = [(str(name), column) for name, column in y.items()] if species else [(_name(y, "y"), y)]
+    names, x_name, times = [name for name, _ in columns], _name(x, "x"), _seconds(x)
+    errors = {} if sd is None else {str(name): own for name, own in sd.items()} if species else {names[0]: sd}
+    refuse_unknown("column in sd", errors, names)
+    if not (found := paired([*map(Header.of, names)], species) if species else {0: ("", False)}):
+        raise none_named(names, species)
+    across, rows, sources = numbers(x_name, x if times is None else times), [], []
+    for i in sorted(found):
+        name, up = names[i], numbers(*columns[i])
+        error = (
+            numbers("sd", errors[name] if np.ndim(errors[name]) else [errors[name]] * len(up))
+            if name in errors
+            else up * np.nan
+        )
+        for header, values in ((name if species else "y", up), ("sd", error)):
+            if len(values) != len(across):
+                raise ChemLabError(f"x has {len(across)} values, but {header} has {len(values)}")
+        rows.append((up, error, _mask(x, len(up)) | _mask(columns[i][1], len(up))))
+        sources.append(Source(Header.of(name), x_name, 0, "", "", *found[i]))
+    up, error, masked = (np.concatenate(own) for own in zip(*rows, strict=True))
     series, places = np.indices((len(rows), len(across))).reshape(2, -1)
-    sources = tuple((0, (name,)) for name in columns)
-    readings = Readings(across[places], np.ravel(rows), x_name, ", ".join(columns), places + 1, "reading")
-    readings = readings._replace(series=series, sources=sources, groups=np.full(len(places), ""))
-    masked = np.ravel([_mask(x, len(across)) | _mask(column, len(across)) for column in columns.values()]).astype(bool)
-    readings = readings.only(~masked, "since they are masked")
-    readings = readings.only(~np.isnan(readings.y)) if many_series else readings
+    readings = Readings.of(across[places], up, error, places + 1, series, tuple(sources))._replace(line_word="reading")
+    readings = readings.only(~masked, "as masked or beyond a limit")
+    if others := [name for i, name in enumerate(names) if i not in found]:
+        readings = readings.noting(f"Not fitted, as no species has the name: {listed(others)}.")
+    readings = readings.only(~np.isnan(readings.y)) if species else readings
     return readings if times is None else readings.noting("Times are in seconds.")
 
 
 def numbers(name: str, values: Any) -> Floats:
-    """NaN where masked."""
+    """NaN where masked, or beyond a limit as "<0.01" is."""
     try:
         if (values := np.asanyarray(values)).dtype.kind in "mMc":
             raise TypeError
+        if values.dtype.kind in "OU" and values.ndim == 1:
+            values = np.where(_mask(values, len(values)), "nan", values)
         array: Floats = np.ma.filled(values.astype(float), np.nan)
     except (TypeError, ValueError):
         raise ChemLabError(f"{shown(name)} must hold numbers") from None
@@ -45,6 +61,8 @@ def numbers(name: str, values: Any) -> Floats:
 
 
 def _mask(values: Any, size: int) -> Any:
+    if np.asarray(values).dtype.kind in "OU":
+        return np.array([LIMIT.fullmatch(str(own).strip()) is not None for own in values], bool)
     return np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else np.zeros(size, bool)
 
 

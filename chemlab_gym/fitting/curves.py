@@ -12,8 +12,8 @@ from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.fitting.estimation import curve_fitter
 from chemlab_gym.fitting.model import Floats, Kind, Model, Option, Parameter, Problem, Readings, Trials, Values, rounded
 from chemlab_gym.fitting.reading.names import words
+from chemlab_gym.fitting.reading.units import ZERO_CELSIUS
 
-ZERO_CELSIUS = 273.15
 _UNITS = {"K": "k|kelvins?|degk", "C": "c|celsius|centigrade|degc|oc|degreesc"}
 
 
@@ -22,9 +22,9 @@ def pose_arrhenius(
 ) -> Problem:
     x, k = readings.x, readings.y
     if re.search(r"\b10*\s*/\s*\(?(t|k)|inv|recip", readings.x_name, re.IGNORECASE):
-        raise ChemLabError(f"{shown(readings.x_name)} is a reciprocal; choose a column of temperatures with --x")
+        raise ChemLabError(f"{shown(readings.x_name)} is a reciprocal; the fit takes a column of temperatures")
     if any(re.fullmatch(r"(ln|lg|log|log10)k?", word) for word in words(readings.y_name)):
-        raise ChemLabError(f"{shown(readings.y_name)} is a logarithm; choose a column of rate constants with --y")
+        raise ChemLabError(f"{shown(readings.y_name)} is a logarithm; the fit takes a column of rate constants")
     unit = _temperature_unit(readings.x_name, temperature_unit)
     zero = ZERO_CELSIUS if unit == "C" else 0.0
     readings.refuse(k <= 0, k, readings.y_name, "a rate constant cannot be negative or zero")
@@ -60,8 +60,10 @@ def _temperature_unit(header: str, option: str | None) -> str:
         raise ChemLabError(f"{shown(header)} is in Fahrenheit; convert it to kelvin or Celsius")
     # A bare "k" may as well be the rate constant.
     stated = _units_in(header) if words(header) != ["k"] else []
+    if len(stated) > 1:
+        raise ChemLabError(f"{shown(header)} has both kelvin and Celsius; convert them to one")
     if option is None:
-        if len(stated) != 1:
+        if not stated:
             raise ChemLabError(
                 f"the temperature unit of {shown(header)} is unclear, kelvin or Celsius; "
                 "say which with --temperature-unit K or C, or in the header, as in T_K or T (C)"
@@ -95,9 +97,7 @@ def pose_enzyme(readings: Readings, fix: Values, free: Collection[str]) -> Probl
     substrate = readings.x
     for header in (readings.x_name, readings.y_name):
         if re.match(r"1 ?/|l(n|g|og)\b", header, re.IGNORECASE):
-            raise ChemLabError(
-                f"{shown(header)} is a reciprocal or a logarithm; choose the plain column with --x or --y"
-            )
+            raise ChemLabError(f"{shown(header)} is a reciprocal or a logarithm; the fit takes the plain column")
     readings.refuse(substrate < 0, substrate, readings.x_name, "a concentration cannot be negative")
     lowest, highest = substrate[substrate > 0].min(), substrate.max()
     constants = np.geomspace(lowest / 1e3, highest * 1e3, 40)

@@ -29,7 +29,9 @@ def curve_fitter(pose: Callable[..., Problem]) -> Callable[..., Fit]:
 def _estimate(problem: Problem, fix: Values, free: Collection[str]) -> Fit:
     model, readings, fixed = problem.model, problem.readings, held_values(problem.model, fix, free)
     check_enough(readings, [name for name in model.parameters if name not in fixed])
-    points = Points.of(readings._replace(y=np.log(readings.y)) if problem.log_y else readings)
+    points = Points.of(
+        readings._replace(y=np.log(readings.y), sd=readings.sd / readings.y) if problem.log_y else readings
+    )
     solution = solve(model, points, fixed)
     residual_sd, jacobian = math.sqrt(solution.squares / solution.freedom), sensitivities(model, solution, points)
     root, unmeasured = inverse_root(jacobian)
@@ -62,7 +64,8 @@ def _estimate(problem: Problem, fix: Values, free: Collection[str]) -> Fit:
         curve = model.curve(np.ravel(np.asarray(x, float)), solution.values).reshape(np.shape(x))
         return np.exp(curve) if problem.log_y else curve
 
-    ahead = Points(problem.candidates, model.curve(problem.candidates, solution.values))
+    weights = np.interp(problem.candidates, points.x, points.weight)
+    ahead = Points(problem.candidates, model.curve(problem.candidates, solution.values), weights)
     rows = root[[solution.free.index(name) for name in focus or solution.free]]
     best, left = most_telling(sensitivities(model, solution, ahead) @ root, rows)
     following = NextMeasurement(float(ahead.x[best]), {n: errors[n] * s for n, s in zip(focus, left, strict=False)})
@@ -73,8 +76,8 @@ def _estimate(problem: Problem, fix: Values, free: Collection[str]) -> Fit:
         fits=not matters,
         misfit=found,
         undetermined=tuple(undetermined),
-        warnings=(*said * matters, *warnings),
-        notes=(*readings.notes, *said * (not matters)),
+        warnings=(*said, *warnings) if matters else tuple(warnings),
+        notes=readings.notes if matters else (*readings.notes, *said),
         next_measurement=following,
         residual_sd=residual_sd,
         sum_of_squares=solution.squares,

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from chemlab_gym.fitting.model import Floats, Kind, Model, Option, Parameter, Pr
 from chemlab_gym.fitting.preparing import ORIGIN, SIGNAL, as_absorbance, from_origin
 from chemlab_gym.fitting.solver import Points, Solution, solve
 
-TIME_WORDS = "x t time times elapsed zeit temps tiempo s sec seconds min minutes h hr hours d day days"
+TIME_WORDS = "x t time times elapsed zeit temps tiempo sec seconds min minutes hr hours day days"
 _LIFETIMES = 20  # after so many, nothing is left of a decay
 _ORDERS = ("zero", "first", "second")
 _UNITS = ("in the unit of y per unit of x", "per unit of x", "per unit of y and of x")
+Forms = dict[int, tuple[Model, Solution]]  # by order
 
 
 def _first_order(origin: float, x: Floats, p: Trials) -> Floats:
@@ -92,11 +94,9 @@ def _models(points: Points, origin: float) -> tuple[list[tuple[int, Model]], Mod
     return [(1, one), (2, two), (2, two._replace(held={"baseline": 0.0})), (0, line), (0, stops)], two_phases
 
 
-def _best_forms(
-    forms: list[tuple[int, Model]], points: Points, fix: Values, free: Collection[str]
-) -> dict[int, tuple[Model, Solution]]:
+def _best_forms(forms: list[tuple[int, Model]], points: Points, fix: Values, free: Collection[str]) -> Forms:
     """For each order, its simpler form, unless the fuller one is clearly better."""
-    best: dict[int, tuple[Model, Solution]] = {}
+    best: Forms = {}
     for order, model in forms:
         held = {name: value for name, value in model.held.items() if name not in free} | dict(fix)
         count = len(model.parameters) - len(held)
@@ -155,6 +155,53 @@ def _preferred(candidates: list[tuple[int, Solution]]) -> int:
     return min(best, key=lambda own: _score(own[1]) * (1 + (own[1].values["rate_constant"] < 0)))[0]
 
 
+def _verdict(best: Forms, points: Points, fix: Values) -> tuple[int, list[int]]:
+    """The order that the readings prefer, and the others that they do not rule out."""
+    solutions = {order: best[order][1] for order in sorted(best)}
+    candidates = list(solutions.items())
+    if 1 in solutions and "baseline" in solutions[1].free[1:]:  # it is given the same chance of a baseline of 0
+        candidates.append((1, solve(best[1][0], points, {**fix, "baseline": 0.0}, ROUGHLY)))
+    preferred = _preferred(candidates)
+    decays = 1 in solutions and solutions[1].values["rate_constant"] > 0
+    if preferred != 1 and decays and _rests_on_one(points, best[preferred], best[1]):
+        preferred = 1
+    others = [own for own in solutions if own != preferred]
+    return preferred, [own for own in others if not _beats(solutions[preferred], solutions[own], points.y)]
+
+
+def _chosen_order(best: Forms, points: Points, fix: Values, order: int | None) -> tuple[int, list[str], list[str], Any]:
+    """The order to fit, with notes, warnings and details."""
+    solutions = {own: best[own][1] for own in sorted(best)}
+    constants = {own: solution.values["rate_constant"] for own, solution in solutions.items()}
+    scatter = {own: _variance(solution) ** 0.5 for own, solution in solutions.items()}
+    preferred, rivals = _verdict(best, points, fix)
+    simpler = 1 in solutions and _is_plainly_simpler(solutions, preferred, points.y)
+    used = int(order) if order is not None else preferred if not fix and (1 not in rivals or simpler) else 1
+    verdict, notes, warnings = f"the readings prefer {_ORDERS[preferred]} order", [], []
+    if used != preferred and (used not in rivals or (order is None and (simpler or not preferred))):
+        doubt = f", though they allow {_ORDERS[used]} order" if used in rivals else ""
+        constant = f"k = {constants[preferred]:.3g} {_UNITS[preferred]}"
+        warnings.append(f"{verdict}, with {constant}{doubt}; choose with --order")
+    elif used != 1 and order is None:
+        warnings.append(f"{verdict}, so rate_constant is of that order; for first order, add --order 1")
+    if len(solutions) > 1:
+        doubt = f", but do not rule out {' or '.join(_ORDERS[own] for own in rivals)}" if rivals else ""
+        spreads = ", ".join(f"{_ORDERS[own]} {sd:.2g}" for own, sd in scatter.items())
+        notes.append(f"{verdict.capitalize()}{doubt} (residual sd: {spreads}). Fitted: --order {used}.")
+    orders = {str(own): {"rate_constant": constants[own], "residual_sd": scatter[own]} for own in solutions}
+    return used, notes, warnings, {"order": used, "preferred_order": preferred, "orders": orders}
+
+
+def _doubts_of_start(model: Model, solution: Solution, points: Points, fix: Values) -> list[str]:
+    if "initial" not in fix or solution.freedom < 2 or is_exact(points.y, solution):
+        return []
+    held = {name: value for name, value in solution.values.items() if name not in (*solution.free, "initial")}
+    start = (freed := solve(model, points, held, ROUGHLY)).values["initial"]
+    if chance_of_gain(solution, freed) >= SIGNIFICANCE or abs(start - fix["initial"]) < 0.05 * np.ptp(points.y):
+        return []
+    return [f"the readings speak against initial = {fix['initial']:g}, and give {start:.3g} if it is not fixed"]
+
+
 def pose_kinetics(
     readings: Readings,
     fix: Values,
@@ -168,60 +215,27 @@ def pose_kinetics(
     readings, start = from_origin(as_absorbance(readings, signal), origin, "initial" in fix)
     points = Points.of(readings).thinned(1000)
     forms, two_phases = _models(points, start)
-    used = 1 if order is None else int(order)
-    declared = [model for own, model in forms if own == used][-1]
+    asked = 1 if order is None else int(order)
+    declared = [model for own, model in forms if own == asked][-1]
     held = held_values(declared, fix, free)
-    if used == 1:
-        check_enough(readings, [name for name in declared.parameters if name not in held])
     # A fixed rate constant has the unit of one order.
-    best = _best_forms([form for form in forms if "rate_constant" not in fix or form[0] == used], points, fix, free)
-    if used not in best:
+    best = _best_forms([form for form in forms if "rate_constant" not in fix or form[0] == asked], points, fix, free)
+    if asked == 1 or asked not in best:
         check_enough(readings, [name for name in declared.parameters if name not in held])
-    solutions = {own: best[own][1] for own in sorted(best)}
-    candidates = list(solutions.items())
-    if 1 in solutions and "baseline" in solutions[1].free[1:]:  # it is given the same chance of a baseline of 0
-        candidates.append((1, solve(best[1][0], points, {**fix, "baseline": 0.0}, ROUGHLY)))
-    preferred = _preferred(candidates)
-    decays = 1 in solutions and solutions[1].values["rate_constant"] > 0
-    if preferred != 1 and decays and _rests_on_one(points, best[preferred], best[1]):
-        preferred = 1
-    rivals = [
-        own for own in solutions if own != preferred and not _beats(solutions[preferred], solutions[own], points.y)
-    ]
-    simpler = 1 in solutions and _is_plainly_simpler(solutions, preferred, points.y)
-    if order is None and not fix and (1 not in rivals or simpler):
-        used = preferred
-
-    warnings, constants = [], {own: solution.values["rate_constant"] for own, solution in solutions.items()}
-    scatter = {own: _variance(solution) ** 0.5 for own, solution in solutions.items()}
-    verdict = f"the readings prefer {_ORDERS[preferred]} order"
-    if used != preferred and (used not in rivals or (order is None and (simpler or not preferred))):
-        doubt = f", though they allow {_ORDERS[used]} order" * (used in rivals)
-        warnings.append(
-            f"{verdict}, with k = {constants[preferred]:.3g} {_UNITS[preferred]}{doubt}; choose with --order"
-        )
-    elif used != 1 and order is None:
-        warnings.append(f"{verdict}, so rate_constant is of that order; for first order, add --order 1")
-    if len(solutions) > 1:
-        doubt = f", but do not rule out {' or '.join(_ORDERS[own] for own in rivals)}" * bool(rivals)
-        spreads = ", ".join(f"{_ORDERS[own]} {sd:.2g}" for own, sd in scatter.items())
-        readings = readings.noting(f"{verdict.capitalize()}{doubt} (residual sd: {spreads}). Fitted: --order {used}.")
-    model = best[used][0]
+    used, notes, warnings, details = _chosen_order(best, points, fix, order)
+    model, time = best[used][0], readings.x - start
     if model.held.keys() - {*fix, *free}:
-        readings = readings.noting("The baseline is taken as 0, which the readings allow; --free baseline fits it.")
-    time = readings.x - start
-    times = rounded(np.append(0, np.geomspace(time[time > 0].min() / _LIFETIMES, 3 * time.max(), 200)))
-    orders = {str(own): {"rate_constant": constants[own], "residual_sd": scatter[own]} for own in solutions}
+        notes.append("The baseline is taken as 0, which the readings allow; --free baseline fits it.")
     return Problem(
         model,
-        readings,
+        readings.noting(*notes),
         ("rate_constant",),
-        start + times,
+        start + rounded(np.append(0, np.geomspace(time[time > 0].min() / _LIFETIMES, 3 * time.max(), 200))),
         f"the reaction is not simply {_ORDERS[used]} order: look for a second phase, a lag or a drifting baseline, "
         "and leave it out with --x-min or --x-max",
         [two_phases] if used == 1 else [],
-        warnings=tuple(warnings),
-        details={"order": used, "preferred_order": preferred, "orders": orders, "origin": start},
+        warnings=(*warnings, *_doubts_of_start(*best[used], points, fix)),
+        details=details | {"origin": start},
     )
 
 
@@ -236,4 +250,5 @@ KINETICS = Kind(
         ORIGIN,
         SIGNAL,
     ),
+    sweeps=True,
 )

@@ -12,7 +12,31 @@ from chemlab_gym.errors import ChemLabError, shown
 Floats = NDArray[np.float64]
 Values = Mapping[str, float]
 Trials = Mapping[str, Any]  # each value is a number, or a column with one for each of many trials
-_NONE: Any = np.empty(0, int)
+
+
+class Header(NamedTuple):
+    """The names by which a column can be chosen."""
+
+    shown: str  # `own`, or `full` if another column has the same
+    full: str
+    run: str  # what stands above it, or before a colon
+    own: str
+
+    @classmethod
+    def of(cls, name: str) -> "Header":
+        return cls(name, name, name.rpartition(": ")[0], name)
+
+
+class Source(NamedTuple):
+    """A column of y, with its column of x."""
+
+    header: Header
+    x_name: str = "x"
+    x_column: int = 0
+    clock: str = ""  # the first x, if it is written as a time
+    table: str = ""  # its name, where there are several
+    species: str = ""
+    is_start: bool = False  # as A_0 is
 
 
 class Readings(NamedTuple):
@@ -20,22 +44,39 @@ class Readings(NamedTuple):
 
     x: Floats
     y: Floats
-    x_name: str = "x"
-    y_name: str = "y"
-    lines: NDArray[np.int_] = _NONE  # of the file, or places in the arrays from 1
+    sd: Floats  # of y, or NaN
+    lines: NDArray[np.int_]  # of the file, or places in the arrays from 1
+    series: NDArray[np.int_]  # which of `sources` each reading is from
+    sources: tuple[Source, ...]
+    x_name: str
+    y_name: str
+    labels: Mapping[str, NDArray[np.str_]] = MappingProxyType({})  # what other columns say of each reading
     line_word: str = "line"
     skipped_lines: tuple[int, ...] = ()
-    remarks: Mapping[int, str] = MappingProxyType({})  # lines with words in place of numbers
-    unused: tuple[str, ...] = ()  # the other columns of numbers
-    clock: str = ""  # the first x, if it is written as a time
     decimal: str | None = None  # the user's word on the decimal mark, for any further file
-    series: NDArray[np.int_] = _NONE  # which of `sources` each reading is from
-    sources: tuple[tuple[int, tuple[str, ...]], ...] = ()  # the place of a column of x, and the names of one of y
-    groups: NDArray[np.str_] = _NONE  # the labels of each reading's row
+    weigh_equally: bool = False  # on the user's word
     notes: tuple[str, ...] = ()  # what was done to them
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, x: Floats, y: Floats, sd: Floats, lines: Any, series: Any, sources: tuple[Source, ...]) -> "Readings":
+        x_name = ", ".join(dict.fromkeys(own.x_name for own in sources))
+        y_name = ", ".join(dict.fromkeys(own.header.shown for own in sources if not own.is_start))
+        return cls(x, y, sd, lines, series, sources, x_name, y_name)
+
+    @property
+    def clock(self) -> str:
+        return self.sources[0].clock
+
+    @property
+    def weights(self) -> Floats:
+        """What makes the residuals alike in size. A typical reading has 1, as has any with no standard deviation."""
+        known = self.sd[self.sd > 0]
+        return np.nan_to_num(np.median(known) / self.sd, nan=1) if len(known) else np.ones(len(self.sd))
 
     def place(self, index: int) -> str:
-        return f"{self.line_word} {self.lines[index]}"
+        table = self.sources[self.series[index]].table
+        return f"{self.line_word} {self.lines[index]}" + (f" of {shown(table)}" if table else "")
 
     def refuse(self, wrong: NDArray[np.bool_], values: Floats, name: str, problem: str) -> None:
         """Name the first reading at fault, if any is."""
@@ -49,10 +90,9 @@ class Readings(NamedTuple):
     def only(self, kept: NDArray[np.bool_], reason: str = "") -> "Readings":
         if kept.all():
             return self
-        each = {name: own[kept] for name in ("x", "y", "lines", "series", "groups") if len(own := getattr(self, name))}
-        count = int(np.sum(~kept))
-        notes = [f"Left out, {reason}: {count:,} reading{'s' * (count > 1)}."] if reason else []
-        return self._replace(**each).noting(*notes)
+        each = {name: getattr(self, name)[kept] for name in ("x", "y", "sd", "lines", "series")}
+        rest = self._replace(**each, labels={header: own[kept] for header, own in self.labels.items()})
+        return rest.noting(f"Left out, {reason}: {counted(int(np.sum(~kept)), 'reading')}.") if reason else rest
 
 
 class Parameter(NamedTuple):
@@ -119,7 +159,14 @@ class Kind(NamedTuple):
     y_words: str
     fit: Callable[..., Any]  # (readings, the values that the user fixed, the names freed, **options) -> Fit
     options: tuple[Option, ...] = ()
-    many_series: bool = False  # it takes every column and every group of rows
+    sweeps: bool = False  # x runs one way, so a run ends where it begins again
+    weighs: bool = True  # by standard deviations
+    # For a kind that takes a series for each species: from its options, each species with any columns named for it.
+    species_in: Callable[..., Mapping[str, Sequence[str]]] | None = None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def rounded(values: Floats, figures: int = 2) -> Floats:

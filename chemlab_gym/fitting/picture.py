@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from chemlab_gym.errors import printable
 from chemlab_gym.fitting.model import Floats, Readings
+from chemlab_gym.fitting.runs import Courses
 from chemlab_gym.plots.style import BLUE, INK, MARKERS, POINTS, SERIES, VERMILION, dress, legend, new_figure
 
 
@@ -33,17 +33,9 @@ def draw_curve(
     return figure
 
 
-def draw_courses(
-    readings: Readings,
-    names: list[str],
-    runs: NDArray[np.int_],
-    species: NDArray[np.int_],
-    grid: Floats,
-    courses: Floats,
-    residuals: Floats,
-    title: str,
-) -> Figure:
-    """A colour for each species and a marker for each run. `courses` has the shape (runs, grid, species)."""
+def draw_courses(courses: Courses, grid: Floats, curves: Floats, residuals: Floats, title: str) -> Figure:
+    """A colour for each species and a marker for each run. `curves` has the shape (runs, grid, species)."""
+    readings, runs, species = courses.readings, courses.run, courses.of
     figure = new_figure(6.4, 5)
     above, below = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     below.axhline(0, color=INK, linewidth=0.8)
@@ -51,13 +43,8 @@ def draw_courses(
     for run, own in sorted(set(zip(runs.tolist(), species.tolist(), strict=True))):
         mine, colour = (runs == run) & (species == own), SERIES[own % len(SERIES)]
         dots = POINTS | {"marker": MARKERS[run % len(MARKERS)], "color": colour}
-        above.plot(
-            grid,
-            courses[run, :, own],
-            color=colour,
-            linewidth=1.2,
-            label="" if own in labelled else printable(names[own]),
-        )
+        label = "" if own in labelled else printable(courses.species[own])
+        above.plot(grid, curves[run, :, own], color=colour, linewidth=1.2, label=label)
         above.plot(readings.x[mine], readings.y[mine], **dots)
         below.plot(readings.x[mine], residuals[mine], **dots)
         labelled.add(own)

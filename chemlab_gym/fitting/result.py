@@ -80,7 +80,7 @@ class Fit:
         lines = [
             f"{self.kind}: {self.equation}",
             f"x is {readings.x_name!r} and y is {readings.y_name!r}; {len(readings.x):,} readings, "
-            f"residual sd {self.residual_sd:.3g}{' in ln y' * self.log_y}",
+            f"residual sd {self.residual_sd:.3g}{' in ln y' if self.log_y else ''}",
             *self.notes,
             "",
             *self._table(),

@@ -22,11 +22,12 @@ class Points(NamedTuple):
 
     x: Floats
     y: Floats
+    weight: Floats
 
     @classmethod
     def of(cls, readings: Readings) -> "Points":
         order = np.argsort(readings.x, kind="stable")
-        return cls(readings.x[order], readings.y[order])
+        return cls(readings.x[order], readings.y[order], readings.weights[order])
 
     def thinned(self, count: int) -> "Points":
         """Some spread evenly, some crowded at the start, and some where y changes fastest."""
@@ -53,7 +54,8 @@ class Solution(NamedTuple):
 
 
 def misses(model: Model, points: Points, values: Trials) -> Floats:
-    return model.distance(*points, values) if model.distance else points.y - model.curve(points.x, values)
+    x, y, weight = points
+    return model.distance(x, y, values) if model.distance else (y - model.curve(x, values)) * weight
 
 
 def solve(model: Model, points: Points, fixed: Values, tolerance: float = 1e-13) -> Solution:
@@ -67,7 +69,7 @@ def solve(model: Model, points: Points, fixed: Values, tolerance: float = 1e-13)
         residuals = np.broadcast_to(misses(model, points, values), (len(numbers), len(points.x)))
         if not linear:
             return residuals, numbers[:, :0]
-        basis = np.stack([np.broadcast_to(_term(model, points.x, values, n), residuals.shape) for n in linear], -1)
+        basis = np.stack([np.broadcast_to(_term(model, points, values, n), residuals.shape) for n in linear], -1)
         lengths = _lengths(basis)
         amounts = np.linalg.pinv(basis / lengths[:, None], 1e-13) @ residuals[..., None] / lengths[..., None]
         return residuals - (basis @ amounts)[..., 0], amounts[..., 0]
@@ -111,7 +113,7 @@ def sensitivities(model: Model, solution: Solution, points: Points) -> Floats:
             below, above = misses(model, points, values | {name: values[name] + np.array([[-step], [step]])})
             columns.append((below - above) / (2 * step))
         else:
-            columns.append(_term(model, points.x, values, name))
+            columns.append(_term(model, points, values, name))
     return np.array(columns).T
 
 
@@ -126,10 +128,10 @@ def inverse_root(jacobian: Floats, singular: float = 1e-7) -> tuple[Floats, Floa
     return directions.T / np.maximum(strengths, singular) / lengths[:, None], unmeasured
 
 
-def _term(model: Model, x: Floats, values: Trials, name: str) -> Floats:
+def _term(model: Model, points: Points, values: Trials, name: str) -> Floats:
     """What one unit of a linear parameter adds to the curve."""
     linear = {own: float(own == name) for own, parameter in model.parameters.items() if not parameter.bounds}
-    return model.curve(x, {**values, **linear})
+    return model.curve(points.x, {**values, **linear}) * points.weight
 
 
 def _lengths(columns: Floats) -> Floats:

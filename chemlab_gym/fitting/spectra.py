@@ -1,6 +1,7 @@
 """The concentrations in a mixture, from its spectrum and those of its components."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from numbers import Real
@@ -16,14 +17,16 @@ from chemlab_gym.fitting.arrays import numbers
 from chemlab_gym.fitting.estimation import curve_fitter
 from chemlab_gym.fitting.model import Floats, Kind, Model, Option, Parameter, Problem, Readings, Trials, Values
 from chemlab_gym.fitting.preparing import SIGNAL, as_absorbance
-from chemlab_gym.fitting.reading.columns import pairs_in, readings_in
-from chemlab_gym.fitting.reading.files import read_rows
+from chemlab_gym.fitting.reading.columns import Choice, pairs_in, roles_in
 from chemlab_gym.fitting.reading.names import find_header, listed, role_of
-from chemlab_gym.fitting.reading.tables import table_of
+from chemlab_gym.fitting.reading.series import readings_in
+from chemlab_gym.fitting.reading.tables import Table, tables_in
 
 MAX_DYES = 50
 _TRACE = 0.02  # a misfit does not matter to a dye if it moves less than this share of the peak absorbance
 Spectra = dict[str, tuple[Floats, Floats]]  # name -> wavelengths, absorptivities
+Column = tuple[str, Table, int, int]  # a name, and where its wavelengths and absorptivities are
+_VAGUE = re.compile(r"(?i)(abs|absorbance|transmittance|% ?t)\W*(\(.*\))?")
 
 
 def pose_uvvis(
@@ -45,7 +48,12 @@ def pose_uvvis(
     chosen = [dye] if isinstance(dye, str) else list(dye)
     paths = [spectra] if isinstance(spectra, str | PathLike) else spectra
     in_files = isinstance(paths, list | tuple) and all(isinstance(path, str | PathLike) for path in paths)
-    dyes = _in_order(_from_files(paths, chosen, readings) if in_files else _from_columns(spectra, chosen))
+    dyes, others = _from_files(paths, chosen, readings) if in_files else _from_columns(spectra, chosen)
+    dyes = _in_order(dyes)
+    if others:
+        readings = readings.noting(f"Not taken as dyes: {listed(others)}.")
+    if _is_axis(readings.y_name, readings.x, readings.y):
+        raise ChemLabError(f"{shown(readings.y_name)} is the wavelength on another scale; choose the mixture with --y")
     low, high = max(nm[0] for nm, _ in dyes.values()), min(nm[-1] for nm, _ in dyes.values())
     if not (inside := (low <= readings.x) & (readings.x <= high)).any():
         raise ChemLabError(
@@ -81,42 +89,71 @@ def pose_uvvis(
     )
 
 
-def _from_files(paths: Sequence[Any], chosen: list[str], mixture: Readings) -> Spectra:
-    found = []  # the names of each spectrum, its file, and where it is
+def _is_axis(name: str, wavelengths: Floats, values: Floats) -> bool:
+    """A wavenumber or an energy is told by its name, or by its product with the wavelength."""
+    product = abs(wavelengths * values)
+    is_reciprocal = np.ptp(product) * wavelengths.mean() < 0.02 * product.mean() * np.ptp(wavelengths)
+    return bool(is_reciprocal and len(values) > 2) or role_of(name, UVVIS.x_words, UVVIS.y_words) in ("axis", "x")
+
+
+def _from_files(paths: Sequence[Any], chosen: list[str], mixture: Readings) -> tuple[Spectra, list[str]]:
     try:
-        for path in paths:
-            table = table_of(read_rows(path), mixture.decimal)
-            marked = [i for i in table.numeric if role_of(table.names[i][-1], UVVIS.x_words, "") == "x"]
-            pairs = pairs_in(table, UVVIS, [marked[0] + 1] if len(marked) == 1 else [], [], every=True)
-            found += [((*table.names[y], *[Path(path).stem] * (len(pairs) == 1)), table, x, y) for x, y in pairs]
-        names, picked = [own[0] for own in found], []
-        for name in chosen:
-            by_position = [i for i, own in enumerate(found) if str(own[3] + 1) == str(name)]
-            if len(matches := find_header(str(name), names) or by_position) != 1:
-                problem = "there are several columns" if matches else "there is no column"
-                raise ChemLabError(f"{problem} {shown(name)}; choose from {listed([own[0] for own in names])}")
-            picked += matches
-        _check_count(len(picked or found))
-        counts, dyes = Counter(own[0] for own in names), {}
-        for own, table, x, y in [found[i] for i in picked] or found:
-            spectrum = readings_in(table, UVVIS, [x + 1], [y + 1], pool=True)  # each has its own gaps
-            if own[0] == mixture.y_name and np.isin(mixture.y, spectrum.y).all() and not picked:
-                continue  # the mixture, in one file with its standards
-            is_vague = counts[own[0]] > 1 or (len(paths) > 1 and role_of(own[0], "", "abs absorbance transmittance"))
-            if (name := own[-1] if is_vague and len(table.numeric) == 2 else own[0]) in dyes:  # each file may say "Abs"
+        found, others = _columns_in(paths, mixture.decimal)
+        picked, dyes = [_named(str(name), found) for name in chosen] or found, dict[str, tuple[Floats, Floats]]()
+        _check_count(len(picked))
+        for name, table, x, y in picked:
+            spectrum = readings_in(table, Choice(UVVIS, [x + 1], [y + 1], pool=True))  # each has its own gaps
+            is_mixture = spectrum.y_name == mixture.y_name and np.isin(mixture.y, spectrum.y).all()
+            if not chosen and (is_mixture or _is_axis(spectrum.y_name, spectrum.x, spectrum.y)):
+                others.append(spectrum.y_name)
+            elif name in dyes:
                 raise ChemLabError(f"two are named {shown(name)}; name each once")
-            dyes[name] = spectrum.x, as_absorbance(spectrum).y
+            else:
+                dyes[name] = spectrum.x, as_absorbance(spectrum).y
         _check_count(len(dyes))
-    except ChemLabError as error:
-        raise ChemLabError(f"in the calibration spectra: {error}") from None
-    return dyes
+    except ChemLabError as error:  # the options for reading are the mixture's, so only a change to the file helps
+        advice = re.sub(r"; [^;]*--(x|y|where|signal)\b.*", "; mend that in the file", str(error))
+        raise ChemLabError(f"in the calibration spectra: {advice}") from None
+    return dyes, others
 
 
-def _from_columns(columns: Any, chosen: list[str]) -> Spectra:
+def _columns_in(paths: Sequence[Any], decimal: str | None) -> tuple[list[Column], list[str]]:
+    """Those of every table that has wavelengths, and the names of all else."""
+    found, others = [], []
+    for path in paths:
+        tables = [(table, roles_in(table, UVVIS)) for table in tables_in(path, decimal)]
+        taken = [own for own in tables if "x" in own[1].values()] or [max(tables, key=lambda own: len(own[0].rows))]
+        others += [str(own[0]) for own in tables if own not in taken]
+        for table, roles in taken:
+            pairs = pairs_in(table, UVVIS, roles, [], [], every=True)
+            others += [table.header(i) for i in roles if not any(i in pair for pair in pairs)]
+            place = (table.sheet or table.title()) if len(taken) > 1 else Path(path).stem
+            found += [(place, table, x, y) for x, y in pairs]
+    # Where each file or table says the same, such as "Abs", its own name is the dye's.
+    counts = Counter(table.header(y) for _, table, _, y in found)
+    vague = (
+        {name for name in counts if counts[name] > 1 or _VAGUE.fullmatch(name)}
+        if len({own[0] for own in found}) > 1
+        else ()
+    )
+    return [
+        (place if table.header(y) in vague else table.header(y), table, x, y) for place, table, x, y in found
+    ], others
+
+
+def _named(name: str, found: list[Column]) -> Column:
+    names = [(own, *table.names[y], Path(table.file).stem) for own, table, _, y in found]
+    by_position = [i for i, (*_, column) in enumerate(found) if str(column + 1) == name]
+    if len(matches := find_header(name, names) or by_position) != 1:
+        problem = "there are several columns" if matches else "there is no column"
+        raise ChemLabError(f"{problem} {shown(name)}; choose from {listed([own[0] for own in found])}")
+    return found[matches[0]]
+
+
+def _from_columns(columns: Any, chosen: list[str]) -> tuple[Spectra, list[str]]:
     if not hasattr(columns, "keys") or len(columns.keys()) < 2:
         raise ChemLabError("spectra must be a file, or a dict or DataFrame: the wavelengths, then each dye's spectrum")
     first, *names = columns.keys()
-    _check_count(len(chosen or names))
     wavelengths, dyes = numbers(first, columns[first]), {}
     for name in chosen or names:
         if name not in names:
@@ -124,8 +161,10 @@ def _from_columns(columns: Any, chosen: list[str]) -> Spectra:
         values = numbers(name, columns[name])
         if len(values) != len(wavelengths) or not (known := np.isfinite(values + wavelengths)).any():
             raise ChemLabError(f"the spectrum {shown(name)} must have a value for each of {shown(first)}")
-        dyes[str(name)] = wavelengths[known], values[known]
-    return dyes
+        if chosen or not _is_axis(str(name), wavelengths[known], values[known]):
+            dyes[str(name)] = wavelengths[known], values[known]
+    _check_count(len(dyes))
+    return dyes, [str(name) for name in chosen or names if str(name) not in dyes]
 
 
 def _check_count(count: int) -> None:
@@ -151,18 +190,13 @@ UVVIS = Kind(
     "wavelength",
     "absorbance",
     "x wavelength wavelengths lambda \u03bb wl nm",
-    "y a abs absorbance od transmittance",
+    "y a abs absorbance od transmittance std",
     curve_fitter(pose_uvvis),
     (
-        Option(
-            "spectra",
-            "calibration: wavelengths, and a column of absorptivities for each dye; repeatable",
-            "FILE",
-            str,
-            True,
-        ),
+        Option("spectra", "wavelengths, and a column of absorptivities for each dye; repeatable", "FILE", str, True),
         Option("dye", "a column of those that is in the mixture; repeatable (default: all)", "COL", str, True),
         Option("path_cm", "the cuvette's path length (default: 1)", "CM", float),
         SIGNAL,
     ),
+    sweeps=True,
 )

@@ -1,6 +1,7 @@
 """The fit of a titration: which readings are wild, and what to report."""
 
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 
@@ -23,6 +24,8 @@ def pose_titration(
     charge: int = 0,
     origin: object = None,
 ) -> Problem:
+    if origin is not None and "origin" in fix:
+        raise ChemLabError("the origin is given twice; keep --origin or --fix origin")
     start = fix.get("origin", 0.0) if origin is None else position("--origin", origin, readings)
     readings.refuse(readings.x < start, readings.x, readings.x_name, f"a volume cannot be below {start:g}")
     readings.refuse(abs(readings.y - 7) > 8, readings.y, readings.y_name, "that is not a pH")
@@ -73,7 +76,7 @@ def _without_wild(readings: Readings, trial: Trial) -> tuple[Readings, list[str]
             strays |= {max(mended, key=lambda j: off[j])} if mended else set()
     warnings = []
     for i in sorted({*np.flatnonzero(wild).tolist(), *strays})[:10]:
-        faults = ["is out of order"] * (i in strays) + ["lies far from the curve, so it is left out"] * bool(wild[i])
+        faults = compress(["is out of order", "lies far from the curve, so it is left out"], [i in strays, wild[i]])
         warnings.append(f"{readings.place(i)} ({x[i]:g}, pH {readings.y[i]:g}) {' and '.join(faults)}; check it")
     skipped = sorted({*readings.skipped_lines, *readings.lines[wild].tolist()})
     return readings.only(~wild, "as wild")._replace(skipped_lines=tuple(skipped)), warnings
@@ -85,7 +88,7 @@ def _problem(trial: Trial, readings: Readings, fix: Values, guessed: bool, warni
     sample, last = "acid" if flask.is_acid else "base", float(readings.x.max()) - start
     steps = [step for step in range(2, flask.protons + 1) if step * end <= last or not guessed]
     derived = {f"end_point_{step}": Derived(f"end point {step}", "end_point_1", step) for step in steps}
-    notes = ["The number of protons is read from the curve; if you know it, add --protons."] * guessed
+    notes = ["The number of protons is read from the curve; if you know it, add --protons."] if guessed else []
     if strong := model.held.keys() & set(flask.pkas):
         subject = f"It behaves as a strong {sample}" if flask.protons == 1 else "Its first step looks complete"
         notes.append(f"{subject}, so these readings give no {min(strong)}.")
@@ -133,7 +136,7 @@ def _problem(trial: Trial, readings: Readings, fix: Values, guessed: bool, warni
         warnings=tuple(warnings),
         # A slow electrode makes the jump come a reading late, and leaves little else to see.
         least_shifts={"end_point_1": float(volumes[after] - volumes[after - 1]) / flask.protons},
-        undetermined=("end_point_1",) * (end > 1.2 * last) if "end_point_1" in solution.free else (),
+        undetermined=("end_point_1",) if end > 1.2 * last and "end_point_1" in solution.free else (),
         details={"protons": flask.protons, "sample": sample, "strong": bool(strong), "origin": start},
     )
 
@@ -149,4 +152,6 @@ TITRATION = Kind(
         Option("charge", "of the sample as dissolved, such as -2 for carbonate (default: 0)", "Z", int),
         ORIGIN,
     ),
+    sweeps=True,
+    weighs=False,
 )

@@ -119,6 +119,13 @@ def test_repeated_options_all_count(run, tmp_path):
     assert (value(printed, "red"), value(printed, "blue")) == pytest.approx((2, 3))
 
 
+@pytest.mark.parametrize("option", ["--order 1", "--x-max 9", "--decimal .", "--origin 0", "--plot a.png"])
+def test_an_option_that_takes_one_value_is_not_overwritten(run, capsys, option):
+    with pytest.raises(SystemExit):
+        run("kinetics", "t,A", DECAY, f"{option} {option}")
+    assert "is given twice" in capsys.readouterr().err
+
+
 def test_a_range_and_an_origin(run):
     rows = [(0, 0), *((t + 5, a) for t, a in DECAY), (30, 9)]
     printed = run("kinetics", "t,A", rows, "--origin 5 --x-max 20 --json")

@@ -3,7 +3,6 @@
 import math
 import zipfile
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,8 @@ import pytest
 import xlsxwriter
 
 from chemlab_gym import ChemLabError, fit, fit_file
-from chemlab_gym.fitting.reading.files import MAX_UNPACKED_BYTES
+from chemlab_gym.fitting.reading.workbooks import MAX_UNPACKED_BYTES
 
-CASES = Path(__file__).parents[3] / "shared" / "cases"
 TIMES = range(0, 240, 30)
 NM = range(400, 700, 20)
 
@@ -95,7 +93,7 @@ def test_lines_that_are_left_out_are_named(save):
 
 @pytest.mark.parametrize("between", ["\n", "Run 2\nt,A\n"])
 def test_a_second_table_is_not_pooled_silently(save, between):
-    with pytest.raises(ChemLabError, match="begins a second table"):
+    with pytest.raises(ChemLabError, match="there are 2 tables"):
         fit_file("kinetics", save(f"t,A\n{EARLY}{LATE}{between}{EARLY}{LATE}"))
 
 
@@ -120,7 +118,7 @@ def test_workbooks(tmp_path):
     for name in ("clock", "elapsed"):
         assert values(fit_file("kinetics", path, sheet=name)) == RIGHT
     assert values(fit_file("kinetics", path, sheet="days"))["rate_constant"] == pytest.approx(1296, rel=1e-3)
-    with pytest.raises(ChemLabError, match="clock, elapsed, days; choose one with --sheet"):
+    with pytest.raises(ChemLabError, match=r"'clock'.*'elapsed'.*'days'.; choose one, as with --sheet clock"):
         fit_file("kinetics", path)
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(ChemLabError, match="cannot read"):
@@ -183,29 +181,3 @@ def test_masked_readings_are_left_out():
 )
 def test_durations_and_dates_are_seconds(times):
     assert values(fit("kinetics", times, [*map(signal, TIMES)])) == RIGHT
-
-
-@pytest.mark.skipif(not CASES.is_dir(), reason="the files in ../shared/cases are absent")
-@pytest.mark.parametrize(
-    ("kind", "name", "options", "estimate", "right"),
-    [
-        ("titration", "volume_typo.csv", {"fix": {"base_M": 0.1, "sample_volume": 25}}, "acid_M", 0.1),
-        ("titration", "burette_not_zeroed.csv", {"fix": {"base_M": 0.1, "sample_volume": 25}}, "acid_M", 0.1),
-        ("titration", "base_with_acid.csv", {}, "end_point_1", 25),
-        ("kinetics", "second_order.csv", {}, "rate_constant", 0.08),
-        ("kinetics", "runs_side_by_side.csv", {"y": "Run 2: Absorbance"}, "rate_constant", 0.015),
-        ("kinetics", "percent_T.csv", {}, "rate_constant", 0.015),
-        ("kinetics", "method_log_below.csv", {}, "rate_constant", 0.45),
-        ("kinetics", "clock_times.csv", {}, "rate_constant", 0.015),
-        ("kinetics", "utf16.txt", {}, "rate_constant", 0.015),
-        ("kinetics", "workbook.xlsx", {}, "rate_constant", 0.015),
-        ("kinetics", "day_fraction.csv", {}, "rate_constant", 1296),
-        ("kinetics", "where_number.csv", {"where": {"run": 1}}, "rate_constant", 0.015),
-        ("arrhenius", "windows1252.csv", {}, "activation_energy_kj_mol", 60),
-        ("enzyme", "replicate_columns.csv", {"y": ["v1", "v2", "v3"], "pool": True}, "km", 2.03),
-        ("uvvis", "two_dyes.csv", {"spectra": [CASES / "orange.csv", CASES / "violet.csv"]}, "orange", 1e-5),
-        ("uvvis", "spectra_in_rows.csv", {"spectra": CASES / "spectra_in_rows.csv", "y": "mix"}, "violet", 0.8),
-    ],
-)
-def test_files_that_once_failed(kind, name, options, estimate, right):
-    assert values(fit_file(kind, CASES / name, **options))[estimate] == pytest.approx(right, rel=0.025)

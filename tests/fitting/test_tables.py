@@ -1,5 +1,6 @@
 import csv
 import io
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,10 @@ from hypothesis import given, settings, strategies as st
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.fitting.model import Kind
-from chemlab_gym.fitting.reading.columns import readings_in
-from chemlab_gym.fitting.reading.files import MAX_FILE_BYTES, read_rows
-from chemlab_gym.fitting.reading.rows import split_rows
-from chemlab_gym.fitting.reading.tables import table_of
+from chemlab_gym.fitting.reading.choosing import readings_from
+from chemlab_gym.fitting.reading.columns import Choice
+from chemlab_gym.fitting.reading.files import MAX_FILE_BYTES, read_sheets
+from chemlab_gym.fitting.reading.tables import tables_in
 
 ANY = Kind("time", "anything", "", "", None)
 DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -22,12 +23,11 @@ GROUPED = "set,t,y\nA,0,9\nA,1,5\nb,0,8\nb,1,2\n"
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 
 
-def parse_table(text, decimal=None):
-    return table_of(split_rows(text), decimal)
-
-
-def select(table, x=None, y=None, pool=False):
-    return readings_in(table, ANY, [] if x is None else [x], [] if y is None else [y], pool)
+def select(text, x=None, y=None, where=(), **options):
+    columns = ([] if own is None else [own] for own in (x, y))
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "data.csv")).write_bytes(text.encode())
+        return readings_from([path], Choice(ANY, *columns, where=dict([where] if where else []), **options))
 
 
 def values(readings):
@@ -66,7 +66,7 @@ def headers(readings):
     ],
 )
 def test_files_as_people_save_them(text):
-    selection = select(parse_table(text))
+    selection = select(text)
     assert values(selection) == VALUES
     assert headers(selection) == ["time (min)", "A"]
     assert selection.skipped_lines == ()
@@ -74,26 +74,25 @@ def test_files_as_people_save_them(text):
 
 @pytest.mark.parametrize("title", ["", "Decay of the dye\n", "Run 3\n\n"])
 def test_no_header(title):
-    selection = select(parse_table(title + BODY))
+    selection = select(title + BODY)
     assert (values(selection), headers(selection)) == (VALUES, ["column 1", "column 2"])
 
 
 @pytest.mark.parametrize("header", ["nm,1,2", "nm,5 uM,10 uM"])
 def test_numbers_in_a_header_are_not_data(header):
-    table = parse_table(f"{header}\n400,0.1,0.2\n410,0.3,0.4")
-    assert [names[0] for names in table.names] == header.split(",")
-    assert [table.numbers(i).tolist() for i in table.numeric] == [[400, 410], [0.1, 0.3], [0.2, 0.4]]
+    selection = select(f"{header}\n400,0.1,0.2\n410,0.3,0.4", y=3)
+    assert (values(selection), headers(selection)) == ([[400, 410], [0.2, 0.4]], header.split(",")[::2])
 
 
 @pytest.mark.parametrize("gap", ["", "NaN", "n/a", "#N/A", "-", "OVER", "#DIV/0!", "lid opened"])
 def test_rows_with_a_missing_cell_are_left_out_and_reported(gap):
-    selection = select(parse_table(f"t,y,other\n{gap},9,1\n1,8,{gap}\n2,{gap},1\n3,6,1\n4,5,1"))
+    selection = select(f"t,y,other\n{gap},9,1\n1,8,{gap}\n2,{gap},1\n3,6,1\n4,5,1")
     assert values(selection) == [[1, 3, 4], [8, 6, 5]]
     assert (selection.lines.tolist(), selection.skipped_lines) == ([3, 5, 6], (2, 4))
 
 
 def test_choosing_columns():
-    table = parse_table("T,t,Rate_Constant (1/s)\n300,1,7\n310,2,8")
+    table = "T,t,Rate_Constant (1/s)\n300,1,7\n310,2,8"
     assert headers(select(table, "t", "T")) == ["t", "T"]
     for name in ("rate constant", "RATE_CONSTANT (1/S)", 3, "3"):
         assert values(select(table, None, name)) == [[300, 310], [7, 8]]
@@ -103,39 +102,37 @@ def test_choosing_columns():
     with pytest.raises(ChemLabError, match="no column"):
         select(table, "rate constant (1/min)")
     with pytest.raises(ChemLabError, match="columns 2 and 3"):
-        select(parse_table("t,A,A\n1,2,3"), "t", "a")
+        select("t,A,A\n1,2,3", "t", "a")
 
 
 @pytest.mark.parametrize("text", [GROUPED, "set,t,y\nA,0,9\n,1,5\nb,0,8\n,1,2"])
 def test_groups_are_never_pooled_silently(text):
-    table = parse_table(text)
+    table = text
     with pytest.raises(ChemLabError, match=r"'set' holds 2 groups \('A', 'b'\)"):
         select(table)
-    assert values(select(table.where("SET", "B"))) == [[0, 1], [8, 2]]
+    assert values(select(table, where=("SET", ["B"]))) == [[0, 1], [8, 2]]
     assert values(select(table, pool=True)) == [[0, 1, 0, 1], [9, 5, 8, 2]]
     with pytest.raises(ChemLabError, match="has no 'C'"):
-        table.where("set", "C")
+        select(table, where=("set", ["C"]))
 
 
 def test_a_label_in_another_spelling_loses_no_row():
-    table = parse_table("set,t,y\nparent,0,9\nParent,1,5\nparent.,2,3\nA,0,8\na,1,2")
-    assert table.labels(0) == ["parent", "parent", "parent", "A", "a"]
-    assert select(table.where("set", "parent")).lines.tolist() == [2, 3, 4]
-    with pytest.raises(ChemLabError, match="'A', 'a'; spell them alike"):
-        table.where("set", "A")
+    table = "set,t,y\nparent,0,9\nParent,1,5\nparent.,2,3\nA,0,8\na,1,2"
+    assert select(table, where=("set", ["parent"])).lines.tolist() == [2, 3, 4]
+    assert select(table, where=("set", ["a", "PARENT"]), pool=True).lines.tolist() == [2, 3, 4, 6]
 
 
 def test_labels_that_start_with_a_number_are_groups():
-    table = parse_table("t,y,bath\n0,9,25 C\n1,5,25 C\n0,9,40 C\n1,2,40 C")
-    with pytest.raises(ChemLabError, match="'bath' holds 2 groups"):
+    table = "t,y,bath\n0,9,25 C\n1,5,25 C\n0,9,40 C\n1,2,40 C"
+    with pytest.raises(ChemLabError, match=r"from 25 to 40.*--where 'bath=25 C'"):
         select(table)
 
 
 def test_numbered_runs_are_groups():
-    table = parse_table("run,t,y\n1,0,9\n1,1,5\n2,0,8\n2,1,2")
+    table = "run,t,y\n1,0,9\n1,1,5\n2,0,8\n2,1,2"
     with pytest.raises(ChemLabError, match="'run' holds 2 groups"):
         select(table)
-    assert values(select(table.where("run", "2"))) == [[0, 1], [8, 2]]
+    assert values(select(table, where=("run", ["2"]))) == [[0, 1], [8, 2]]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +148,7 @@ def test_numbered_runs_are_groups():
     ],
 )
 def test_decimal_marks(text, decimal, expected):
-    assert values(select(parse_table(text, decimal=decimal)))[1] == expected
+    assert values(select(text, decimal=decimal))[1] == expected
 
 
 @pytest.mark.parametrize(
@@ -178,7 +175,7 @@ def test_decimal_marks(text, decimal, expected):
         ("t,y\n12:59:00,9\n1:00:00,8\n1:01:00,7", "times go back"),
         ("t,y\n3/4/2021 23:00,9\n4/4/2021 1:00,8", "line 3.*date.*unclear"),
         ("id,t,y\na,1,9\nb,2,8\nTotal,3,17", "line 4: 'Total' is a summary"),
-        ("t,y\n1,9\n2,8\n\nRun B\nt,y\n1,7\n2,6", "line 7 begins a second table"),
+        ("t,y\n1,9\n2,8\n\nRun B\nt,y\n1,7\n2,6", "2 tables.*lines 2-3.*lines 7-8"),
         ('t,y,note\n1,9,"oops\n2,8,\n3,7,', "line 2.*quote"),
         ("\n" * 200_001, "limit of 200,000 lines"),
         ("1," * 3000 + "\n" + "1,2\n" * 1000, "2,000,000 cells"),
@@ -187,21 +184,21 @@ def test_decimal_marks(text, decimal, expected):
 )
 def test_unclear_files_get_the_line_the_value_and_the_fix(text, cause):
     with pytest.raises(ChemLabError, match=cause):
-        select(parse_table(text))
+        select(text)
 
 
 def test_reading_from_disk(tmp_path):
     path = tmp_path / "data.csv"
     with pytest.raises(ChemLabError, match="cannot read"):
-        read_rows(path)
+        read_sheets(path)
     path.write_text("T (\xb0C),k\n" + BODY, encoding="utf-8-sig")
-    assert read_rows(path).rows[0].cells == ["T (\xb0C)", "k"]
+    assert read_sheets(path)[0].rows[0].cells == ["T (\xb0C)", "k"]
     path.write_bytes(b"\x89PNG\x81\x8d\x00")
     with pytest.raises(ChemLabError, match="save it as 'CSV UTF-8'"):
-        read_rows(path)
+        read_sheets(path)
     path.write_bytes(b"1" * (MAX_FILE_BYTES + 1))
     with pytest.raises(ChemLabError, match="limit of 10 MB"):
-        read_rows(path)
+        read_sheets(path)
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="the reference data in ../shared/data is absent")
@@ -211,7 +208,7 @@ def test_reading_from_disk(tmp_path):
 )
 def test_reference_files_agree_with_numpy(name):
     path = DATA / f"{name}.csv"
-    table = table_of(read_rows(path))
+    (table,) = tables_in(path, None)
     expected = np.genfromtxt(path, delimiter=",", skip_header=1).T
     expected = expected[~np.isnan(expected).all(axis=1)]
     np.testing.assert_array_equal([table.numbers(index) for index in table.numeric], expected)
@@ -233,9 +230,9 @@ def test_what_the_csv_module_writes_is_read_exactly_or_called_ambiguous(rows, se
     cells = [[repr(number).replace(".", mark) for number in row] for row in rows]
     csv.writer(file, delimiter=separator, quoting=quoting).writerows(head + cells)
     expected = np.array(rows).T.tolist()
-    assert values(select(parse_table(file.getvalue(), decimal=mark))) == expected
+    assert values(select(file.getvalue(), decimal=mark)) == expected
     try:
-        outcome = values(select(parse_table(file.getvalue())))
+        outcome = values(select(file.getvalue()))
     except ChemLabError as error:
         outcome = str(error)
     assert outcome == expected or "could be" in outcome
@@ -245,7 +242,7 @@ def test_what_the_csv_module_writes_is_read_exactly_or_called_ambiguous(rows, se
 @given(st.lists(st.sampled_from([*'12,,;\t \n\n\r".-#(a\0', "1,2\n", "min", "NaN", "1:05"]), max_size=25).map("".join))
 def test_any_text_gives_finite_numbers_or_a_message(text):
     try:
-        selection = select(parse_table(text))
+        selection = select(text)
     except ChemLabError:
         return
     assert np.isfinite(values(selection)).all()

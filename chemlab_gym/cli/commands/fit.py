@@ -13,6 +13,7 @@ Examples:
 import argparse
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +23,38 @@ from chemlab_gym.fitting import KINDS, fit_file
 _PICTURES = (".png", ".svg", ".pdf")
 
 
+class _Once(argparse.Action):
+    """Where argparse would keep only the last."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, found: argparse.Namespace, value: Any, flag: Any = None
+    ) -> None:
+        if getattr(found, self.dest) is not None:
+            parser.error(f"{flag} is given twice, but takes one value")
+        setattr(found, self.dest, value)
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+    add = partial(parser.add_argument, action=_Once)
     kinds = "; ".join(f"{name} ({kind.y} against {kind.x})" for name, kind in KINDS.items())
     add("kind", choices=KINDS, metavar="KIND", help=kinds)
-    add("file", metavar="FILE", help="a table of readings, as CSV, other delimited text or a workbook")
+    add("files", nargs="+", metavar="FILE", help="readings, as CSV, other delimited text or a workbook")
     repeated: dict[str, Any] = {"action": "append", "default": []}
     add("--x", metavar="COL", help="a column's header, or its position from 1", **repeated)
     add("--y", metavar="COL", help="likewise; repeat it for replicates, with --pool", **repeated)
     add("--x-min", metavar="X", help="leave out readings below this x")
     add("--x-max", metavar="X", help="and above this one")
-    add("--sheet", metavar="NAME", help="of a workbook that has several")
-    add("--where", type=_pair, metavar="COL=LABEL", help="fit only these rows; repeatable", **repeated)
-    add("--pool", action="store_true", help="fit several columns or groups of rows as one series")
+    add("--sheet", metavar="NAME", help="of a workbook that has several; repeatable", **repeated)
+    add("--table", type=int, metavar="N", help="of a file or sheet that has several; repeatable", **repeated)
+    add(
+        "--where",
+        type=_pair,
+        metavar="COL=LABEL",
+        help="fit only these rows, or a range such as T=19..21; repeatable",
+        **repeated,
+    )
+    add("--pool", action="store_true", help="fit several columns, tables or groups of rows as one")
+    add("--weights", choices=["equal"], help="use neither standard deviations nor the scatter of each species")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, where the file leaves it unclear")
     add("--fix", type=_setting, metavar="NAME=VALUE", help="hold a parameter; repeatable", **repeated)
     add("--free", metavar="NAME", help="fit a parameter that is held by default; repeatable", **repeated)
@@ -42,7 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
     group = parser.add_argument_group("options of some kinds")
     for option in dict.fromkeys(option for kind in KINDS.values() for option in kind.options):
-        flag, action = "--" + option.name.replace("_", "-"), "append" if option.repeatable else "store"
+        flag, action = "--" + option.name.replace("_", "-"), "append" if option.repeatable else _Once
         text = f"{', '.join(name for name, kind in KINDS.items() if option in kind.options)}: {option.help}"
         group.add_argument(flag, action=action, type=option.parse, metavar=option.metavar, help=text)
 
@@ -69,19 +89,23 @@ def _picture(text: str) -> Path:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    for flag in ("where", "fix"):
-        if len(dict(pairs := getattr(arguments, flag))) < len(pairs):
-            raise ChemLabError(f"--{flag} is given twice for one name")
+    if len(dict(arguments.fix)) < len(arguments.fix):
+        raise ChemLabError("--fix is given twice for one name")
+    where: dict[str, list[str]] = {}
+    for column, label in arguments.where:
+        where.setdefault(column, []).append(label)
     typed = {option.name: getattr(arguments, option.name) for kind in KINDS.values() for option in kind.options}
     result = fit_file(
         arguments.kind,
-        arguments.file,
+        arguments.files,
         x=arguments.x,
         y=arguments.y,
-        where=dict(arguments.where),
+        where=where,
         pool=arguments.pool,
         decimal=arguments.decimal,
         sheet=arguments.sheet,
+        table=arguments.table,
+        weights=arguments.weights,
         x_min=arguments.x_min,
         x_max=arguments.x_max,
         fix=dict(arguments.fix),

@@ -1,94 +1,136 @@
-"""Chooses the readings in a table, and refuses a default that the headers speak against."""
+"""Chooses x and y in a table, and refuses a default that the headers speak against."""
 
 import re
 import shlex
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.fitting.model import Kind, Readings
-from chemlab_gym.fitting.reading.cells import is_words
-from chemlab_gym.fitting.reading.names import before_unit, folded, listed, role_of
+from chemlab_gym.fitting.model import Floats, Kind
+from chemlab_gym.fitting.reading.cells import DATE
+from chemlab_gym.fitting.reading.names import SD_WORDS, before_unit, folded, listed, role_of, words
+from chemlab_gym.fitting.reading.species import Species
 from chemlab_gym.fitting.reading.tables import Table
+from chemlab_gym.fitting.reading.units import unit_of
+
+Roles = dict[int, str | None]  # by column of numbers, as `role_of` gives them, or "stamp"
+Columns = Sequence[str | int]
 
 
-def pairs_in(table: Table, kind: Kind, x: list[Any], y: list[Any], every: bool = False) -> list[tuple[int, int]]:
+class Choice(NamedTuple):
+    """What the user asked of the files."""
+
+    kind: Kind
+    x: Columns = ()
+    y: Columns = ()
+    pool: bool = False
+    species: Species = MappingProxyType({})
+    decimal: str | None = None
+    where: Mapping[str, Sequence[str]] = MappingProxyType({})
+    sheets: Sequence[str] = ()
+    tables: Sequence[int] = ()
+
+
+def roles_in(table: Table, kind: Kind, of_species: Collection[int] = ()) -> Roles:
+    roles = {i: role_of(table.names[i].own, kind.x_words, kind.y_words) for i in table.numeric}
+    roles = dict(sorted((roles | dict.fromkeys(of_species, "y")).items()))
+    clocks = [i for i in roles if table.clock(i)]
+    named = [i for i in roles if roles[i] == "x" or i in clocks]
+    for i in named:
+        values = {row.cell(i) for row in table.rows}
+        if kind.x == "time" and table.names[i].own == "T" and len(named) > 1:
+            roles[i] = "temperature"
+        elif (len(values) == 1 and len(named) > 1) or (len(values) < 4 and DATE.fullmatch(table.clock(i))):
+            roles[i] = "stamp"
+        elif i in clocks:
+            roles[i] = "x" if kind.x == "time" else "stamp"
+    # Beside a time that is a number, a clock is only a stamp, unless each leads readings of its own.
+    named = [i for i in named if roles[i] == "x"]
+    if {*named} - {*clocks} and not all(i + 1 in roles and i + 1 not in named for i in named):
+        roles |= dict.fromkeys(clocks, "stamp")
+    return roles
+
+
+def pairs_in(table: Table, kind: Kind, roles: Roles, x: Columns, y: Columns, every: bool) -> list[tuple[int, int]]:
     """Each chosen y, or else the first or `every` one, with the x of its own run."""
-    role = {i: role_of(table.names[i][-1], kind.x_words, kind.y_words) for i in table.numeric}
-    plain = [i for i in table.numeric if not table.clock(i)]
-    numeric = table.numeric if kind.x == "time" and "x" not in map(role.get, plain) else plain
-    xs = [table.index(column, [i for i in role if role[i] == "y"]) for column in x]
-    ys = [table.index(column, [i for i in role if role[i] == "x"]) for column in y]
-    spare = [i for i in numeric if i not in xs + ys]
-    if len(spare) < (not xs) + (not ys):
-        raise ChemLabError(f"2 columns of numbers are needed; the file has {listed([*map(table.header, numeric)])}")
-    named = [[i for i in spare if role[i] == axis] for axis in "xy"]
-    if not ys and not xs and len(named[0]) == 1 and (every or len(named[1]) == 1):  # the headers leave no doubt
-        xs, ys = named[0], named[1] * (not every)
-    if not xs:  # the first column, and those like it, for runs side by side
-        first = spare[not ys and [role[i] for i in spare[:2]] == ["y", "x"]]
-        stem = {i: re.sub(r"column|[\d\W]", "", table.names[i][-1]) or i for i in spare}
-        xs = [first, *(i for i in spare if i > first and (role[i] == "x" or stem[i] == stem[first] != stem[spare[1]]))]
-    others = [i for i in spare if i not in xs and role[i] != "x"]
-    others = [i for i in others if i > xs[0]] if x and others[-1:] > xs and "x" in map(role.get, spare) else others
-    ys = ys or others[: None if every else 1]
-    for axis, given, taken, meaning in (("x", x, xs[0], kind.x), ("y", y or every, (ys or xs)[0], kind.y)):
-        if not given and role[taken] != axis and (likelier := [table.header(i) for i in spare if role[i] == axis]):
-            raise ChemLabError(
-                f"{axis} must be {meaning}, and by position it would be {shown(table.header(taken))}, though "
-                f"{shown(likelier[0])} looks likelier; choose with --{axis} {shlex.quote(likelier[0])}, or any other"
-            )
-    if not ys:
+    xs = [table.index(column, [i for i in roles if roles[i] == "y"]) for column in x]
+    ys = [table.index(column, [i for i in roles if roles[i] == "x"]) for column in y]
+    left = [i for i in roles if i not in xs + ys and roles[i] != "stamp"]
+    if len(left) < (needed := (not xs) + (not ys)):
+        raise ChemLabError(f"2 columns of numbers are needed; the file has {listed([*map(table.header, roles)])}")
+    spare = [i for i in left if roles[i] in ("x", "y", None)]
+    spare = spare if len(spare) >= needed else left
+    is_y_plain = not y and (every or [*map(roles.get, spare)].count("y") == 1)
+    xs = xs or _x_columns(table, kind, roles, spare, is_y_plain)
+    others = [i for i in spare if i not in xs and roles[i] != "x"]
+    if x and others[-1:] > xs and "x" in map(roles.get, spare):  # the run that this x leads
+        others = [i for i in others if i > xs[0]]
+    if not (ys := ys or (others if every else _y_column(table, kind, roles, others))):
         raise ChemLabError(f"y must be {kind.y}, but each column looks like {kind.x}; choose one with --y")
     if len({*xs, *ys}) < len({*xs}) + len(ys):
         raise ChemLabError(f"one column is chosen twice: {listed([*map(table.header, xs + ys)])}")
     if len(x) == len(ys):
         return list(zip(xs, ys, strict=True))
-    side = -1 if any(i < xs[0] and role[i] == "y" for i in numeric) else 1  # whether each y stands left of its x
-    return [(max(xs, key=lambda i: _kinship(table, i, own, xs, side)), own) for own in ys]
+    side = -1 if min(ys) < xs[0] and roles.get(min(ys)) == "y" else 1  # whether each y stands left of its x
+    return [(_partner(table, kind, own, xs, side), own) for own in ys]
 
 
-def _kinship(table: Table, x: int, y: int, xs: list[int], side: int) -> tuple[int, bool, bool, int]:
-    """Columns of one run share a name or number, or else stand together. Of "s" beside "min", the first counts."""
-    one, other = ({*re.findall(r"\d+|[^\W\d_]+", folded(before_unit(table.header(i))))} for i in (x, y))
-    return len(one & other), side * x < side * y, x - 1 not in xs, -abs(x - y)
+def _x_columns(table: Table, kind: Kind, roles: Roles, spare: list[int], is_y_plain: bool) -> list[int]:
+    """Those named as x, or else the first column and those of the same name, for runs side by side."""
+    named, unnamed = ([i for i in spare if roles[i] == role] for role in ("x", None))
+    if named and unnamed[:1] and unnamed < named and not (len(named) == 1 and is_y_plain) and not table.clock(named[0]):
+        raise _unlikely(table, "x", kind.x, unnamed[0], named[0])
+    if named:
+        return named
+    if roles[spare[0]] == "y":
+        raise ChemLabError(f"x must be {kind.x}, but no header says which column that is; choose it with --x")
+    stem = {i: re.sub(r"column|[\d\W]", "", table.names[i].own) or i for i in spare}
+    return [spare[0], *(i for i in spare[2:] if stem[i] == stem[spare[0]] != stem[spare[1]])]
 
 
-def readings_in(table: Table, kind: Kind, x: Sequence[Any] = (), y: Sequence[Any] = (), pool: bool = False) -> Readings:
-    pairs = pairs_in(table, kind, [*x], [*y], kind.many_series)
-    chosen = list(dict.fromkeys(index for pair in pairs for index in pair))
-    values, groups = {i: table.numbers(i) for i in chosen}, table.groups(chosen, not kind.many_series)
-    lines = np.array([row.line for row in table.rows])
-    across, up = (np.array([values[pair[axis]] for pair in pairs]) for axis in (0, 1))
-    if not (pool or kind.many_series):
-        at, steps = lines[known := ~np.isnan(across[0])], np.sign(np.diff(across[0][known] / 2))
-        for line in at[1:][(np.diff(at) > np.diff(at).min(initial=2**30)) & (steps * steps.sum() < 0)]:  # after a gap
-            raise ChemLabError(f"line {line} begins a second table; save each on its own, or join them with --pool")
-        for index, labels in ((index, list(dict.fromkeys(own))) for index, own in groups.items()):
-            example = shlex.quote(f"{table.header(index)}={labels[0]}"[:100])
-            raise ChemLabError(
-                f"column {shown(table.header(index))} holds {len(labels)} groups ({listed(labels)}); "
-                f"select the rows of one, as with --where {example}, or fit them as one series with --pool"
-            )
-        if len(pairs) > 1:
-            raise ChemLabError("several columns are chosen as y; fit them one by one, or as one series with --pool")
-    series, rows = np.nonzero(whole := ~np.isnan(across) & ~np.isnan(up))
-    if not len(rows):
-        raise ChemLabError(f"no row has a number in each of {listed([*map(table.header, chosen)])}")
-    worded = {row.line: row.cell(i) for i in chosen for row in table.rows if is_words(row.cell(i))}
-    return Readings(
-        across[whole],
-        up[whole],
-        ", ".join(dict.fromkeys(table.header(x) for x, _ in pairs)),
-        ", ".join(dict.fromkeys(table.header(y) for _, y in pairs)),
-        lines=lines[rows],
-        skipped_lines=tuple(lines[(~whole & ~(np.isnan(across) & np.isnan(up))).any(axis=0)].tolist()),
-        remarks={row.line: " ".join(row.cells) for row in table.remarks} | worded,
-        unused=tuple(table.header(i) for i in table.numeric if i not in chosen),
-        clock=table.clock(pairs[0][0]),
-        series=series,
-        sources=tuple((x, table.names[y]) for x, y in pairs),
-        groups=np.array([*map("\x1f".join, zip(*groups.values(), strict=True))] or [""] * len(lines))[rows],
+def _y_column(table: Table, kind: Kind, roles: Roles, others: list[int]) -> list[int]:
+    named = [i for i in others if roles[i] == "y"]
+    if len(named) > 1 and named[0] != others[0]:
+        raise _unlikely(table, "y", kind.y, others[0], named[0])
+    return (named or others)[:1]
+
+
+def _unlikely(table: Table, axis: str, meaning: str, first: int, likelier: int) -> ChemLabError:
+    return ChemLabError(
+        f"{axis} must be {meaning}, and by position it would be {shown(table.header(first))}, though "
+        f"{shown(table.header(likelier))} looks likelier; choose with --{axis} {shlex.quote(table.handle(likelier))}, "
+        "or any other"
     )
+
+
+def _partner(table: Table, kind: Kind, y: int, xs: list[int], side: int) -> int:
+    """Columns of one run share a name or number, or else stand together. Of "s" beside "min", the first counts."""
+    parts = {i: {*re.findall(r"\d+|[^\W\d_]+", folded(before_unit(table.header(i))))} for i in (y, *xs)}
+    shared = {i: len(parts[i] & parts[y]) for i in xs}
+    x = max(xs, key=lambda i: (shared[i], side * i < side * y, i - 1 not in xs, -abs(i - y)))
+    if shared.get(x + 1) == shared[x] and not _is_rescaled(table.numbers(x), table.numbers(x + 1)):
+        both = listed([table.header(x), table.header(x + 1)])
+        raise ChemLabError(f"x must be {kind.x}, and two columns look like it, {both}; choose one with --x")
+    return x
+
+
+def _is_rescaled(x: Floats, other: Floats) -> bool:
+    """Whether a column is x on another scale, or its reciprocal."""
+    x, other = (own[np.isfinite(x) & np.isfinite(other) & (x != 0)] for own in (x, other))
+    with np.errstate(all="ignore"):
+        return len(x) < 3 or any(abs(np.corrcoef(own, other)[0, 1]) > 0.999 for own in (x, 1 / x))
+
+
+def sd_column(table: Table, roles: Roles, y: int) -> int | None:
+    """One in the unit of y that is named for it, as A_sd is, or that has no other name and follows it."""
+    unit = words(unit_of(table.names[y].own))
+    name = [word for word in words(table.header(y)) if word not in ("mean", *unit)]
+    for i in sorted((i for i in roles if roles[i] == "sd" and i != y), key=lambda i: (i < y, abs(i - y))):
+        header = table.header(i).replace("%", "" if "%" in table.header(y) else " percent ")
+        rest = [word for word in SD_WORDS.sub("", " ".join(words(header))).split() if word not in unit]
+        if rest == name or (not rest and i == y + 1):
+            return i
+    return None

@@ -2,8 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from chemlab_gym.errors import shown
+
+SD_WORDS = re.compile(
+    r"\b(?:sd|s d|se|sem|st ?d|(?:st|std|standard) ?(?:dev|deviation|error)|err|error|sigma|\u03c3)\b"
+)
 
 
 def folded(name: str) -> str:
@@ -25,11 +30,11 @@ def label_key(label: str) -> str:
 
 def names_rows(header: str) -> bool:
     """Whole numbers under such a header count rows or name groups; they are not measurements."""
-    things = "index|row|nr|point|run|trial|rep|replicate|tube|sample|group|dataset|exp|experiment|unnamed0"
+    things = "index|row|nr|point|pixel|cycle|run|trial|rep|replicate|tube|sample|group|dataset|exp|experiment|unnamed0"
     return re.fullmatch(f"({things})?(id|no|number)?", "".join(words(header))) is not None
 
 
-def find_header(wanted: str, names: list[tuple[str, ...]]) -> list[int]:
+def find_header(wanted: str, names: Sequence[tuple[str, ...]]) -> list[int]:
     """The columns found by the most exact comparison that finds any, as "T" and "t" may both be columns."""
     for typed, form in ((str.strip, str), (folded, folded), (words, words), (words, lambda n: words(before_unit(n)))):
         if (key := typed(wanted)) and (found := [index for index, own in enumerate(names) if key in map(form, own)]):
@@ -38,12 +43,25 @@ def find_header(wanted: str, names: list[tuple[str, ...]]) -> list[int]:
 
 
 def role_of(header: str, x_words: str, y_words: str) -> str | None:
-    """Whether a header reads as "x" or as "y". A full word outweighs a symbol, and a name the unit that follows it."""
+    """Whether a header reads as "x", "y", "sd", "temperature" or "axis", which is a second scale beside x."""
     roles = dict.fromkeys(x_words.split(), "x") | dict.fromkeys(y_words.split(), "y")
     header = re.sub(r"%\s?T\b|\bT[\s(\[]*%", " transmittance ", header)
-    parts = (words(before_unit(header)), words(header))
-    telling = (word for own in parts for word in sorted(own, key=lambda word: len(word) < 4 and word != "ph"))
-    return next((roles[stem] for word in telling if (stem := word.rstrip("0123456789")) in roles), None)
+    if (found := SD_WORDS.search(" ".join(words(header)))) and found[0] not in roles:
+        return "sd"
+    if "temperature" not in roles and re.search(r"\btemp(\b|_|erat)|^t ?[(\[/_ ]*(\xb0|deg|[ck]\b)", folded(header)):
+        return "temperature"
+    if re.match(r"wave ?number|energy|frequency|cm\^?-1", folded(header)) and "wavelength" in roles:
+        return "axis"
+    # A full word outweighs a symbol, and a name the unit that follows it. D1 is a well of a plate.
+    name = sorted(words(before_unit(header)), key=lambda word: len(word) < 4 and word != "ph")
+    unit = [] if re.search(r"[(\[].*/|-1", header) else words(header)
+    stems = (word.rstrip("0123456789") for word in name + unit if not re.fullmatch(r"[b-h]\d+", word))
+    return next((roles[stem] for stem in stems if stem in roles), None)
+
+
+def lines(numbers: list[int]) -> str:
+    more = f" and {len(numbers) - 10:,} more" if len(numbers) > 10 else ""
+    return f"{'lines' if len(numbers) > 1 else 'line'} {', '.join(map(str, numbers[:10]))}{more}"
 
 
 def listed(names: list[str], limit: int = 12) -> str:

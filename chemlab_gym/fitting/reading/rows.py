@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.fitting.reading.cells import is_meant_as_number, is_number
+from chemlab_gym.fitting.reading.cells import Formula, Stored, is_meant_as_number, is_number
 
 MAX_LINES = 200_000
 MAX_CELLS = 2_000_000
@@ -22,6 +22,11 @@ _RULE = re.compile(r"[-=:|+\s]*+")
 class Row(NamedTuple):
     line: int
     cells: list[str]  # without empty ones at the end
+    numbers: frozenset[int]  # the columns that hold one
+
+    @classmethod
+    def of(cls, line: int, cells: list[str]) -> "Row":
+        return cls(line, cells, frozenset([column for column, cell in enumerate(cells) if is_number(cell)]))
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -31,6 +36,7 @@ class Rows(NamedTuple):
     separator: str
     rows: list[Row]
     comments: list[Row]
+    sheet: str = ""
 
 
 def split_rows(text: str) -> Rows:
@@ -45,7 +51,7 @@ def split_rows(text: str) -> Rows:
     separator = next((mark for mark, count in counts.items() if count > max(counts.values()) / 2), ",")
     rows = _records(kept, separator)
     check_size(len(rows), max((len(row.cells) for row in rows), default=0))
-    remarks = [Row(n, _split(line[1:], separator)) for n, line in comments.items() if line.startswith("#")]
+    remarks = [Row.of(n, _split(line[1:], separator)) for n, line in comments.items() if line.startswith("#")]
     return Rows(separator, rows, remarks)
 
 
@@ -74,7 +80,7 @@ def _records(lines: list[str], separator: str) -> list[Row]:
             if any(sum(map(is_number, _split(own, separator))) > 1 for own in below):
                 raise csv.Error("it takes in the rows below")
             if cells := tidy(record, separator):
-                rows.append(Row(line, cells))
+                rows.append(Row.of(line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
         raise ChemLabError(f"line {line}: a cell does not end ({error}); close or remove its quote") from None
@@ -84,7 +90,8 @@ def _records(lines: list[str], separator: str) -> list[Row]:
 def tidy(record: list[str], separator: str) -> list[str]:
     cells: list[str] = []
     for cell in record:
-        cell = cell.strip().strip("\0")
+        if not isinstance(cell, Stored | Formula):
+            cell = cell.strip().strip("\0")
         if "#" in cell:  # a comment may follow a number, but "sample #2" is a name
             before = cell.partition("#")[0].strip()
             if is_number(before) or (separator == " " and cell == "#" and cells):

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.errors import ChemLabError, unknown
+from chemlab_gym.errors import ChemLabError
 from chemlab_gym.fitting.descent import descend
 from chemlab_gym.fitting.estimation import check_enough
 from chemlab_gym.fitting.model import Floats, Values
-from chemlab_gym.fitting.runs import Courses, starts_of, steps_of
-from chemlab_gym.fitting.solver import Solution
+from chemlab_gym.fitting.runs import Courses
+from chemlab_gym.fitting.solver import Solution, inverse_root
+from chemlab_gym.fitting.starts import starts_of, steps_of
 from chemlab_gym.reactions import Network, SolveError
 
 MAX_UNKNOWNS = 60
@@ -25,10 +26,14 @@ _REACH = 16.0  # of ln k, beyond the time scales of the readings
 
 
 class Outcome(NamedTuple):
-    solution: Solution
+    search: "Search"
+    solution: Solution  # its residuals are weighted
     position: Floats
     jacobian: Floats  # by the position
     minima: Floats  # each position found, followed by its sum of squares over the least
+    root: Floats  # the Jacobian's `inverse_root`
+    errors: dict[str, float]
+    warnings: tuple[str, ...] = ()
 
 
 class Search:
@@ -36,11 +41,11 @@ class Search:
 
     def __init__(self, courses: Courses, network: Network, fix: Values, free: Collection[str]) -> None:
         self.courses, self.network = courses, network
-        self.starts, fitted = starts_of(courses, network, fix, free)
+        self.starts = starts, fitted, _ = starts_of(courses, network, fix, free)
         self.steps = {f"k{number}": step for number, step in enumerate(network.steps, 1)}
         self.start_names = [courses.start_name(run, courses.species[own]) for run, own in np.ndindex(fitted.shape)]
         names = [*self.steps, *self.start_names]
-        self._base = np.array([*(fix.get(name, 0.0) for name in self.steps), *self.starts.ravel()])
+        self._base = np.array([*(fix.get(name, 0.0) for name in self.steps), *starts.ravel()])
         self._places = np.flatnonzero([*(name not in fix for name in self.steps), *fitted.ravel()])
         self.names, self.free = names, [names[place] for place in self._places]
         if len(self.free) > MAX_UNKNOWNS:
@@ -51,6 +56,8 @@ class Search:
         if self._base.min() < 0:
             raise ChemLabError("a rate constant cannot be negative")
         self.size = float(abs(courses.readings.y).max())
+        self.weighted_y = courses.readings.y * (weights := courses.readings.weights)
+        self._scales = weights / abs(self.weighted_y).max()
         self._all = self._layout(len(courses.time))
         self._few = (
             self._layout(_SEARCH_TIMES) if any(len(own[1]) > _SEARCH_TIMES for own in self._all[0]) else self._all
@@ -65,20 +72,19 @@ class Search:
     def simulate(self, positions: Floats, times: Floats, rtol: float = FINE, run: slice = slice(None)) -> Floats:
         """Of shape (positions, runs, times, species)."""
         values, count = self.values(positions), len(self.steps)
-        starts = values[:, count:].reshape(len(values), *self.starts.shape)[:, run]
+        starts = values[:, count:].reshape(len(values), *self.starts.values.shape)[:, run]
         with suppress(SolveError):
             return self.network.simulate(values[:, None, :count], starts, times, rtol)
         if len(positions) == 1:  # a trial that explodes is merely a bad one
             return np.full((1, starts.shape[1], len(times), starts.shape[2]), 1e6 * self.size)
         return np.concatenate([self.simulate(half, times, rtol, run) for half in np.array_split(positions, 2)])
 
-    def _layout(self, most_times: int) -> tuple[list[tuple[Any, Floats, Any]], Any, Floats]:
-        """The solves that cover the readings, the order that sorts what they give, and the readings in it."""
+    def _layout(self, most_times: int) -> tuple[list[tuple[Any, Floats, Any]], Any, Floats, Floats]:
+        """The solves that cover the readings, the order that sorts what they give, and y and its scales in that."""
         courses, parts, covered = self.courses, [], []
         shared = len(courses.labels) == 1 or len(np.unique(courses.time)) * len(courses.labels) <= 3 * len(courses.time)
-        for run in (
-            [slice(None)] if shared else [slice(i, i + 1) for i in range(len(courses.labels))]
-        ):  # runs with the same times make one batch
+        # Runs with the same times make one batch.
+        for run in [slice(None)] if shared else [slice(i, i + 1) for i in range(len(courses.labels))]:
             mine = np.arange(len(courses.time)) if shared else np.flatnonzero(courses.run == run.start)
             times = np.unique(courses.time[mine])
             if len(times) > most_times:
@@ -89,13 +95,13 @@ class Search:
             parts.append((run, times, place))
             covered.append(mine)
         rows = np.concatenate(covered)
-        return parts, rows.argsort(), courses.readings.y[np.sort(rows)]
+        return parts, rows.argsort(), courses.readings.y[np.sort(rows)], self._scales[np.sort(rows)]
 
     def residuals(self, positions: Floats, roughly: bool = False) -> Floats:
-        """Of shape (positions, readings), as shares of `size`."""
-        (parts, order, y), rtol = (self._few, _ROUGH) if roughly else (self._all, FINE)
+        """Of shape (positions, readings), weighted, and as shares of the largest reading."""
+        (parts, order, y, scales), rtol = (self._few, _ROUGH) if roughly else (self._all, FINE)
         found = [self.simulate(positions, times, rtol, run)[:, *place] for run, times, place in parts]
-        return np.asarray((y - (found[0] if len(found) == 1 else np.hstack(found)[:, order])) / self.size)
+        return np.asarray((y - (found[0] if len(found) == 1 else np.hstack(found)[:, order])) * scales)
 
     def expanded(self, position: Floats) -> Floats:
         """The position, and the same with each part nudged."""
@@ -104,7 +110,7 @@ class Search:
     def run(self) -> Outcome:
         time, count = self.courses.time, len(self.steps)
         # A step matters if it acts between the first reading and the last, at the concentrations that occur.
-        present = self.starts[self.starts > 0]
+        present = self.starts.values[self.starts.values > 0]
         most, least = max(self.size, present.max(initial=0)), present.min(initial=self.size)
         orders = np.array([len(step.reactants) for step in steps_of(self.network)])
         sizes = np.outer(1 - orders, np.log([most, max(least, 1e-6 * self.size)]))
@@ -124,26 +130,45 @@ class Search:
             agreeing = ends[squares < 1.01 * squares.min() + 1e-10]
             # A first round settles it only if most starts end at one point, where every step still matters.
             inside = ((slow - 3 < agreeing) & (agreeing < fast + 3)).all() and np.ptp(agreeing, axis=0).max() < 0.2
-            if len(agreeing) >= 3 and (widening or inside):
+            if len(agreeing) >= 3 and (widening or (inside and not self._has_hidden_reactant())):
                 break
         return self._polished(ends[np.argsort(squares)], np.sort(squares), bounds)
 
+    def _has_hidden_reactant(self) -> bool:
+        """Quite other constants may then give the same readings."""
+        measured = {self.courses.species[own] for own in set(self.courses.of.tolist())}
+        return any(name not in measured for step in steps_of(self.network) for name in step.reactants)
+
+    def _swapped(self, position: Floats) -> Floats:
+        """With two steps' constants traded, and the fitted starts scaled to make up for that."""
+        is_constant = self._places < len(self.steps)
+        pairs = list(islice(combinations(np.flatnonzero(is_constant), 2), 15))
+        swapped = np.tile(position, (len(pairs), 1))
+        for own, (one, other) in zip(swapped, pairs, strict=True):
+            own[[one, other]] = own[[other, one]]
+        y = self.courses.readings.y * self._scales
+        curves = y - self.residuals(swapped)
+        factors = curves @ y / (np.sum(curves**2, axis=1) + 1e-300)
+        return np.asarray(swapped + np.outer(np.log(factors.clip(1e-4, 1e4)), ~is_constant))
+
     def _polished(self, ends: Floats, squares: Floats, bounds: tuple[Floats, Floats]) -> Outcome:
-        apart = (abs(ends - ends[0]).max(axis=1) > 0.2) & (squares < 2 * squares[0] + 1e-6)
-        starts = [ends[0], *ends[apart][:3]]
-        if len(np.unique(self.courses.of)) < len(self.courses.species):  # two steps may then trade their constants
-            for pair in islice(combinations(np.flatnonzero(self._places < len(self.steps)), 2), 15):
-                starts.append(swapped := ends[0].copy())
-                swapped[[*pair]] = swapped[[*pair[::-1]]]
+        starts = [ends[0]]
+        for end in ends[squares < 2 * squares[0] + 1e-6]:
+            if len(starts) < 6 and abs(end - starts).max(axis=1).min() > 0.2:
+                starts.append(end)
+        if len(np.unique(self.courses.of)) < len(self.courses.species):
+            starts.extend(self._swapped(ends[0]))
         ends, squares, series = descend(self.residuals, np.clip(starts, *bounds), bounds, 1e-7, NUDGE, 40, caution=1e-4)
-        best = ends[[squares.argmin()]]
-        values = dict(zip(self.names, self.values(best)[0].tolist(), strict=True))
-        others = np.column_stack([ends, (squares + 1e-12) / (squares.min() + 1e-12)])
-        found = series[squares.argmin()] * self.size
-        return Outcome(Solution(values, self.free, found[0]), best[0], -found[1:].T, others)
+        best, found = ends[squares.argmin()], series[squares.argmin()] * abs(self.weighted_y).max()
+        values = dict(zip(self.names, self.values(best[None])[0].tolist(), strict=True))
+        solution, (root, unmeasured) = Solution(values, self.free, found[0]), inverse_root(-found[1:].T, 1e-4)
+        scatter = max(self.scatter(solution), FINE * self.size)
+        shares = np.where(unmeasured, np.inf, scatter * np.linalg.norm(root, axis=1))
+        errors = dict(zip(self.free, (shares * np.exp(best)).tolist(), strict=True))
+        minima = np.column_stack([ends, (squares + 1e-12) / (squares.min() + 1e-12)])
+        return Outcome(self, solution, best, -found[1:].T, minima, root, errors)
 
-
-def check_names(searches: list[Search], names: Collection[str]) -> None:
-    known = [name for search in searches for name in (*search.names, *(f"{own}_0" for own in search.courses.species))]
-    for name in set(names) - set(known):
-        raise unknown("parameter", name, list(dict.fromkeys(known))[:40])
+    def scatter(self, solution: Solution) -> float:
+        """A start that was copied from its reading tells nothing of it."""
+        freedom = solution.freedom - np.sum((self.courses.time == 0) & (solution.residuals == 0))
+        return float(np.sqrt(solution.squares / (freedom if freedom > 0 else solution.freedom)))
