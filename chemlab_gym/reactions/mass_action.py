@@ -7,9 +7,9 @@ from operator import mul
 
 from chemlab_gym.engine.jit.tracing import Memory, Program, Value, Variable
 
-Scheme = tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]  # each step's reactants and products, by number
 Matrix = dict[tuple[int, int], Value]  # by row and column, without the entries that are always 0
-Change = tuple[tuple[int, int], ...]  # each species that a step makes or uses up, and by how many molecules
+Change = tuple[tuple[int, float], ...]  # each species that a step makes or uses up, and by how many molecules
+Scheme = tuple[tuple[tuple[int, ...], Change], ...]  # each step's reactants, by number, and its change
 
 _WRITTEN_OUT = 32  # steps
 
@@ -24,7 +24,7 @@ class _Sum:
     def __init__(self, program: Program, exact: bool) -> None:
         self._total, self._lost, self._exact = Variable(program.number(-0.0)), Variable(program.number(-0.0)), exact
 
-    def add(self, rate: Value, count: Value | int) -> None:
+    def add(self, rate: Value, count: Value | float) -> None:
         before = self._total.get()
         if not self._exact:
             self._total.set(rate.fma(count, before))
@@ -77,7 +77,7 @@ class Tabulated:
         order = max(1, *(len(reactants) for reactants, _ in scheme))
         channels = _channels(scheme)
         self._changes = program.table([dict(change).get(species, 0) for change in channels for species in range(size)])
-        self._entries = {(row, column) for sides in scheme for row, _ in _change(*sides) for column in sides[0]}
+        self._entries = {(row, column) for reactants, change in scheme for row, _ in change for column in reactants}
         self._y, self._columns = program.scratch(size + 1), program.scratch((size + 1) * size)
         self._y[size] = program.number(1)  # fills the empty places among the reactants of a step of lower order
         listed = [(step, sign, channel) for channel, steps in enumerate(channels.values()) for step, sign in steps]
@@ -135,17 +135,11 @@ def _channels(scheme: Scheme) -> dict[Change, list[tuple[int, int]]]:
     Their rates are netted before anything else is added, so that a fast equilibrium's rounding errors move no mass.
     """
     channels: dict[Change, list[tuple[int, int]]] = {}
-    for step, (reactants, products) in enumerate(scheme):
-        reverse = _change(products, reactants)
-        change, sign = (reverse, -1) if reverse in channels else (_change(reactants, products), 1)
+    for step, (_, forward) in enumerate(scheme):
+        reverse = tuple((species, -count) for species, count in forward)
+        change, sign = (reverse, -1) if reverse in channels else (forward, 1)
         channels.setdefault(change, []).append((step, sign))
     return channels
-
-
-def _change(reactants: tuple[int, ...], products: tuple[int, ...]) -> Change:
-    counts = Counter(products)
-    counts.subtract(reactants)
-    return tuple(sorted((species, count) for species, count in counts.items() if count))
 
 
 def _product(k: Value, y: Sequence[Value], species: Sequence[int]) -> Value:

@@ -44,7 +44,10 @@ class Network:
         self._species = _species(parsed, species)
         self._numbers = {name: number for number, name in enumerate(self._species)}
         number = self._numbers.__getitem__
-        self._scheme = tuple((tuple(map(number, s.reactants)), tuple(map(number, s.products))) for s in parsed)
+        self._scheme = tuple(
+            (tuple(map(number, step.reactants)), tuple(sorted((number(name), n) for name, n in step.change.items())))
+            for step in parsed
+        )
         self._solvers: dict[int, Callable[..., int]] = {}
 
     @property

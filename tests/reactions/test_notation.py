@@ -1,5 +1,6 @@
 """Steps as chemists type them."""
 
+import math
 import pickle
 import subprocess
 import sys
@@ -26,6 +27,12 @@ from chemlab_gym.reactions import Network, parse_step, parse_steps
         ("-> A", "-> A"),
         ("A -> ∅", "A ->"),
         ("A -> 0", "A ->"),
+        ("H2O2 -> 0.5O2 + H2O", "H2O2 -> H2O + 0.5 O2"),
+        ("A -> ½ B + 3/2 C + .25 D + 1/3 E", "A -> 0.5 B + 1.5 C + 0.25 D + 1/3 E"),
+        ("A -> 0.5 B + 0.5 B + 2.0 C", "A -> B + 2 C"),
+        ("0.5 B <- A", "A -> 0.5 B"),
+        ("[3PG] -> 2[2-butanol] + [A]", "[3PG] -> 2 [2-butanol] + A"),
+        ("3PG -> P", "3 PG -> P"),
     ],
 )
 def test_spellings(typed, canonical):
@@ -48,7 +55,11 @@ def test_an_equilibrium_is_two_steps(arrow):
         ("A + + B -> C", "character 5: a species is missing"),
         ("H+ + OH- -> H2O", "name an ion"),
         ("A B -> C", "character 1: 'A B' is not a species"),
-        ("A -> B + 0.5 C", "character 10: '0.5 C'"),
+        ("A + 0.5 B -> C", "only a product may have a fraction"),
+        ("A <=> 0.5 B", "only a product may have a fraction"),
+        ("A -> B + 1½ C", "character 10"),
+        ("A -> 1/0 B", "not a species"),
+        ("2-butanol -> B", "in brackets"),
         ("¹³C -> B", "not a species"),
         ("0 A -> B", "coefficient"),
         ("A -> 1000 B", "coefficient"),
@@ -76,7 +87,7 @@ def test_order_does_not_matter_and_canonical_text_reads_back(left, right, random
     assert {step} == {parse_step(str(step)), parse_step(" + ".join(left) + " => " + " + ".join(right))}
 
 
-@given(st.lists(st.sampled_from([*"AB20+ *().₂½\x1b", "->", "<=>"]) | st.characters(), max_size=10).map("".join))
+@given(st.lists(st.sampled_from([*"AB20+ *().₂½/[]-\x1b", "->", "<=>"]) | st.characters(), max_size=10).map("".join))
 def test_any_text_is_read_or_refused_printably(text):
     try:
         steps, message = parse_steps(text), ""
@@ -84,6 +95,14 @@ def test_any_text_is_read_or_refused_printably(text):
         steps, message = (), str(error)
     assert message.isprintable()
     assert tuple(parse_step(str(step)) for step in steps) == steps
+
+
+@pytest.mark.parametrize("idle", [0, 33])  # a long list of steps is solved by other code
+def test_a_fraction_of_a_product_follows_the_closed_form(idle):
+    network = Network(["[3PG] -> 0.25 [3PG] + 1/3 B", *["B -> [3PG]"] * idle])
+    left = math.exp(-0.75 * 2)
+    assert network.species == ("3PG", "B")
+    assert network.advance([1, *[0] * idle], {"3PG": 1}, 2) == pytest.approx((left, (1 - left) / 3 / 0.75), rel=1e-5)
 
 
 def test_species_come_as_written_or_as_given():
