@@ -386,10 +386,8 @@ def _check_scoring(family: Family) -> None:
 
 def _check_errors(family: Family) -> None:
     for name, part in family.all_parts.items():
-        if isinstance(part, Bell) and isinstance(part.error, Mapping):
-            if not (part.error and all(isinstance(key, str) and key.isidentifier() for key in part.error)):
-                raise FamilyError(f"the errors of {name} must map Python names to functions")
-        elif isinstance(part, Bell) and part.overall:
-            raise FamilyError(f"{name} has one error, so `overall` has nothing to join")
+        names = part.error if isinstance(part, Bell) and isinstance(part.error, Mapping) else [name]
+        if not (names and all(isinstance(key, str) and key.isidentifier() for key in names)):
+            raise FamilyError(f"the errors of {name} must map Python names to functions")
     if repeated := [name for name in family.info_names if family.info_names.count(name) > 1]:
         raise FamilyError(f"an info would hold {repeated[0]} twice; give each error a name of its own")

@@ -247,7 +247,6 @@ def test_an_untrained_policy_goes_on_after_a_refused_operation():
         ({"parts": {"score": PLATEAU.parts["shape"]._replace(weight=1)}}, "cannot be named score"),
         ({"parts": {"rate": Bell(1, {}, "")}}, "must map Python names"),
         ({"parts": {"rate": Bell(1, {"k (1/s)": log_error}, "")}}, "must map Python names"),
-        ({"parts": {"rate": Bell(1, log_error, "", overall=log_error)}}, "nothing to join"),
         ({"parts": {"a": Bell(0.5, {"b": log_error}, ""), "b": Bell(0.5, log_error, "")}}, "b_error twice"),
     ],
 )

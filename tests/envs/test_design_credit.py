@@ -93,7 +93,7 @@ def test_the_design_credit_is_in_proportion_to_the_accuracy(name):
     answers[:, free[0]] *= 1.03
     if name == "buffer-real":
         answers[:, 2] -= answers[:, :3].sum(axis=1) - batch.right_answers()[:, :3].sum(axis=1)
-    _, accuracy, design, _ = batch.grades_for(answers).T
+    _, accuracy, design, *_ = batch.grades_for(answers).T
     assert accuracy.mean() < 0.99
     assert design == pytest.approx(accuracy)
 
