@@ -8,7 +8,8 @@ import numpy as np
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.fitting.model import Floats, Header, Readings, Source
 from chemlab_gym.fitting.reading.cells import LIMIT
-from chemlab_gym.fitting.reading.names import listed
+from chemlab_gym.fitting.reading.conditions import DRIFT
+from chemlab_gym.fitting.reading.names import listed, role_of
 from chemlab_gym.fitting.reading.species import Species, none_named, paired
 
 
@@ -25,11 +26,7 @@ def readings_of(x: Any, y: Any, sd: Any, species: Species) -> Readings:
     across, rows, sources = numbers(x_name, x if times is None else times), [], []
     for i in sorted(found):
         name, up = names[i], numbers(*columns[i])
-        error = (
-            numbers("sd", errors[name] if np.ndim(errors[name]) else [errors[name]] * len(up))
-            if name in errors
-            else up * np.nan
-        )
+        error = numbers("sd", errors.get(name, up * np.nan))
         for header, values in ((name if species else "y", up), ("sd", error)):
             if len(values) != len(across):
                 raise ChemLabError(f"x has {len(across)} values, but {header} has {len(values)}")
@@ -40,6 +37,9 @@ def readings_of(x: Any, y: Any, sd: Any, species: Species) -> Readings:
     readings = Readings.of(across[places], up, error, places + 1, series, tuple(sources))._replace(line_word="reading")
     readings = readings.only(~masked, "as masked or beyond a limit")
     if others := [name for i, name in enumerate(names) if i not in found]:
+        for name in (name for name in others if role_of(name, "", "") == "temperature"):
+            if np.nanmax(degrees := numbers(name, dict(columns)[name])) - np.nanmin(degrees) > DRIFT:
+                raise ChemLabError(f"the readings differ in {shown(name)}; fit those at one temperature at a time")
         readings = readings.noting(f"Not fitted, as no species has the name: {listed(others)}.")
     readings = readings.only(~np.isnan(readings.y)) if species else readings
     return readings if times is None else readings.noting("Times are in seconds.")

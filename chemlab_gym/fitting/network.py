@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,8 @@ def fit_network(
 ) -> Fit:
     refuse_unfound([own.header for own in readings.sources], species_in(reactions, species))
     named = {own.species for own in readings.sources} | {name.rpartition("_0")[0] for name in (*fix, *free)}
+    stems = {name.lstrip(digits) for name in named if _GLUED.match(name)}  # if 2PG is a name, so is 3PG
+    named = {term for text in _texts(reactions) for term in _GLUED.findall(text) if term.lstrip(digits) in stems}
     texts = [_GLUED.sub(lambda own: f"[{own[0]}]" if own[0] in named else own[0], text) for text in _texts(reactions)]
     for term in _GLUED.findall("; ".join(texts))[:1]:
         readings = readings.noting(f"No column is named {term}, so its number is a coefficient; a name is [{term}].")

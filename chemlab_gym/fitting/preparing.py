@@ -47,7 +47,10 @@ def prepared(readings: Readings, x_min: Any, x_max: Any, weights: str | None) ->
     for values, header in ((readings.x, readings.x_name), (readings.y, readings.y_name)):
         readings.refuse(~(abs(values) < LARGEST), values, header, f"it must be a number below {LARGEST:g}")
     readings = in_one_unit(_with_usable_sd(readings, weights))
-    x = readings.x
+    # Each column of dates has counted from its own first day.
+    clocks = [own.clock if DATE.match(own.clock) else "" for own in readings.sources]
+    later = [to_time(own, clocks[0]) - to_time(own, own) if own and clocks[0] else 0.0 for own in clocks]
+    readings = readings._replace(x=(x := readings.x + np.take(later, readings.series)))
     readings.refuse((x != 0) & (abs(x) < SMALLEST), x, readings.x_name, "that is too small to fit; write 0")
     if readings.clock:
         unit = "their last part: seconds for m:ss, minutes for h:mm" if readings.clock.count(":") == 1 else "seconds"

@@ -1,7 +1,7 @@
 """Time courses as a network sees them: which species and run each reading is of."""
 
 import re
-from itertools import pairwise
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from chemlab_gym.fitting.preparing import from_origin, varied
 from chemlab_gym.fitting.reading.names import listed
 
 MAX_RUNS = 100
+_CLOCKS = "the column of times"
 _RUN = re.compile(r"(?i)\b(run|exp|experiment|trial)(?![a-z])")
 
 
@@ -57,71 +58,52 @@ def _without_starts(readings: Readings, species: list[str]) -> tuple[Readings, l
             starts[source.species] = np.where(np.take(beside, readings.series), readings.y[mine][above.clip(0)], known)
     if others := [own.header.shown for own in sources if own.species not in species]:
         readings = readings.noting(f"Not fitted, as no species has the name: {listed(others)}.")
-    readings = readings._replace(
-        labels={**readings.labels, **{f"{name}_0": own.astype(str) for name, own in starts.items()}}
-    )
+    labels = {f"{name}_0": own.astype(str) for name, own in starts.items()}
     is_measured = [own.species in species and not own.is_start for own in sources]
-    return readings.only(np.take(is_measured, readings.series)), [*starts]
+    return readings._replace(labels={**readings.labels, **labels}).only(np.take(is_measured, readings.series)), [
+        *starts
+    ]
 
 
 def _runs(readings: Readings, starts: list[str]) -> tuple[Readings, list[str], NDArray[np.int_]]:
     """A run has its own table, column of times, labels or starts, or begins where time starts again."""
     sources, series = readings.sources, readings.series
-    divided = {
-        one.table for one, other in pairwise(sources) if one.table == other.table and one.header.run != other.header.run
-    }
     of_sources = {
         "the table": [own.table for own in sources],
-        "the name above": [own.header.run if own.table in divided else "" for own in sources],
-        "the column of times": [str(own.x_column) for own in sources],
+        "the name above": [own.header.run for own in sources],
+        _CLOCKS: [str(own.x_column) for own in sources],
     }
-    columns = {header: np.take(own, series) for header, own in of_sources.items() if len(set(own)) > 1}
-    columns |= readings.labels
-    if not columns and (np.diff(readings.x[readings.lines.argsort()]) >= 0).all():
+    differing = {header: np.take(own, series) for header, own in of_sources.items() if len(set(own)) > 1}
+    if not (differing or readings.labels) and (np.diff(readings.x[readings.lines.argsort()]) >= 0).all():
         return readings, ["1"], np.zeros(len(series), int)
-    columns_of_rows = (np.take([own.species for own in sources], series), *columns.values())
-    rows = list(zip(*(own.tolist() for own in columns_of_rows), strict=True))
-    in_order = readings.lines.argsort(kind="stable") if len({own.table for own in sources}) == 1 else range(len(rows))
-    keys, merged = _keys(list(dict.fromkeys(rows[i] for i in in_order)), [*columns])
-    if merged:
-        readings = readings.noting(f"What only follows the species does not divide runs: {', '.join(merged)}.")
-    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}
-    part, run, labels = np.array([numbers[keys[row]] for row in rows]), np.empty(len(rows), int), list[str]()
-    unnamed = {"the column of times", *merged, *(f"{name}_0" for name in starts)}
+    written = {header: own.tolist() for header, own in {**differing, **readings.labels}.items()}
+    columns = _dividing([sources[own].species for own in series], written)
+    if following := [header for header in written if header not in columns]:
+        readings = readings.noting(f"What only follows the species does not divide runs: {', '.join(following)}.")
+    keys, numbers = zip(*columns.values(), [""] * len(series), strict=True), dict[tuple[str, ...], int]()
+    part, run, labels = np.array([numbers.setdefault(key, len(numbers)) for key in keys]), 0 * series, list[str]()
+    is_name = [header not in (_CLOCKS, *(f"{name}_0" for name in starts)) for header in columns]
     for key, number in numbers.items():
         again = _restarts(readings, mine := np.flatnonzero(part == number))
         run[mine] = len(labels) + again
-        name = " ".join(own for header, own in zip(columns, key, strict=False) if own and header not in unnamed)
-        labels += [name] * (again.max() + 1)
+        labels += [" ".join(compress(key, is_name)).strip()] * (again.max() + 1)
         if len(labels) > MAX_RUNS:
             raise ChemLabError(f"the readings fall into more than {MAX_RUNS} runs, which is the limit")
     distinct = all(labels) and len(set(labels)) == len(labels)
     return readings, labels if distinct else [str(number + 1) for number in range(len(labels))], run
 
 
-def _keys(rows: list[tuple[str, ...]], headers: list[str]) -> tuple[dict[tuple[str, ...], tuple[str, ...]], list[str]]:
-    """For each species with its labels, the labels of its run; and the headers that only follow the species.
-
-    Such labels as flask1_A and flask1_B agree once the species is taken out. Others are paired in order.
-    """
-    species, *columns = (list(own) for own in zip(*rows, strict=True))
-    following = []
-    for i, header in enumerate(headers):
-        if _follows(species, columns[i]):
-            pairs = zip(species, columns[i], strict=True)
-            columns[i] = [re.sub(rf"[\W_]*(?<![^\W_]){re.escape(name)}(?![^\W_])", "", own) for name, own in pairs]
-            is_run = _RUN.match(header) or all(map(_RUN.search, columns[i]))
-            following += [i] if _follows(species, columns[i]) and not is_run else []
-    labels = [tuple(column[row] for column in columns) for row in range(len(rows))]
-    rest = [tuple("" if i in following else own for i, own in enumerate(label)) for label in labels]
-    keys = {}
-    for shared in set(rest):
-        mine = [row for row in range(len(rows)) if rest[row] == shared]
-        each = {name: list(dict.fromkeys(labels[row] for row in mine if species[row] == name)) for name in species}
-        is_even = len({len(own) for own in each.values() if own}) == 1
-        for row in mine:
-            keys[row] = (*shared, str(each[species[row]].index(labels[row]))) if is_even else labels[row]
-    return {own: keys[row] for row, own in enumerate(rows)}, [headers[i] for i in following]
+def _dividing(species: list[str], columns: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Without labels that only follow the species, as IR and HPLC may. Of flask1_A and flask1_B, flask1 is left."""
+    whole, kept = dict(columns), dict(columns)
+    for header in (header for header in columns if _follows(species, columns[header])):
+        pairs = list(zip(species, columns[header], strict=True))
+        bare = {pair: re.sub(rf"[\W_]*(?<![^\W_]){re.escape(pair[0])}(?![^\W_])", "", pair[1]) for pair in set(pairs)}
+        whole[header] = kept[header] = [bare[pair] for pair in pairs]
+        if _follows(species, kept[header]) and not (_RUN.match(header) or all(map(_RUN.search, bare.values()))):
+            del kept[header]
+    courses = [len(set(zip(species, *own.values(), strict=True))) for own in (whole, kept)]
+    return kept if courses[0] == courses[1] else whole  # unless two courses of one species would be merged
 
 
 def _follows(species: list[str], labels: list[str]) -> bool:

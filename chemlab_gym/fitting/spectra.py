@@ -16,7 +16,7 @@ from chemlab_gym.errors import ChemLabError, shown, unknown
 from chemlab_gym.fitting.arrays import numbers
 from chemlab_gym.fitting.estimation import curve_fitter
 from chemlab_gym.fitting.model import Floats, Kind, Model, Option, Parameter, Problem, Readings, Trials, Values
-from chemlab_gym.fitting.preparing import SIGNAL, as_absorbance
+from chemlab_gym.fitting.preparing import LARGEST, SIGNAL, as_absorbance
 from chemlab_gym.fitting.reading.columns import Choice, pairs_in, roles_in
 from chemlab_gym.fitting.reading.names import find_header, listed, role_of
 from chemlab_gym.fitting.reading.series import readings_in
@@ -130,15 +130,9 @@ def _columns_in(paths: Sequence[Any], decimal: str | None) -> tuple[list[Column]
             place = (table.sheet or table.title()) if len(taken) > 1 else Path(path).stem
             found += [(place, table, x, y) for x, y in pairs]
     # Where each file or table says the same, such as "Abs", its own name is the dye's.
-    counts = Counter(table.header(y) for _, table, _, y in found)
-    vague = (
-        {name for name in counts if counts[name] > 1 or _VAGUE.fullmatch(name)}
-        if len({own[0] for own in found}) > 1
-        else ()
-    )
-    return [
-        (place if table.header(y) in vague else table.header(y), table, x, y) for place, table, x, y in found
-    ], others
+    headers, is_several = [table.header(y) for _, table, _, y in found], len({own[0] for own in found}) > 1
+    vague = {name for name, count in Counter(headers).items() if is_several and (count > 1 or _VAGUE.fullmatch(name))}
+    return [own if name in vague else (name, *own[1:]) for name, own in zip(headers, found, strict=True)], others
 
 
 def _named(name: str, found: list[Column]) -> Column:
@@ -178,6 +172,8 @@ def _in_order(dyes: Spectra) -> Spectra:
         raise ChemLabError("a calibration spectrum is named 'baseline', as a parameter is; rename it")
     ordered = {}
     for name, (wavelengths, values) in dyes.items():
+        if abs(values).max() > LARGEST:
+            raise ChemLabError(f"the spectrum {shown(name)} must stay below {LARGEST:g}")
         distinct, rows, counts = np.unique(wavelengths, return_index=True, return_counts=True)
         if counts.max() > 1:
             repeated = distinct[counts.argmax()]

@@ -72,6 +72,8 @@ def starts_of(courses: Courses, network: Network, fix: Values, free: Collection[
             if not len(seen):
                 step = next(step for step in steps_of(network) if name in step.reactants)
                 advice = f"Give --fix {shlex.quote(names[0])}=..., or --free {shlex.quote(names[0])}"
+                if (count := step.reactants.count(name)) > 1:
+                    advice += f". If {count}{name} is one name, write [{count}{name}]"
                 raise ChemLabError(f"how much {name} was there at the start, for the step {step}? {advice}")
             starts[run, own], fitted[run, own] = guess, True
         else:
@@ -82,4 +84,4 @@ def starts_of(courses: Courses, network: Network, fix: Values, free: Collection[
 
 
 def _is_round(values: Floats) -> bool:
-    return all(float(f"{value:.12g}") == float(f"{value:.2g}") for value in values.tolist())
+    return all(value == float(f"{value:.2g}") for value in values.tolist())

@@ -71,7 +71,7 @@ def run_table(random, kind, names, run, clock, form):
     start, speed, warmth = run
     rows = [[x, *kind.readings(x, start, speed)] for x in kind.settings]
     header = [kind.x, *(f"{name} (mM)" if form["units"] else name for name in names)]
-    if form["units"] and len(names) > 1:
+    if form["units"] and len(names) > 1 and not form["converted"]:
         header[2], rows = f"{names[1]} (\xb5M)", [[x, a, 1e3 * b] for x, a, b in rows]
     if form["limit"]:
         rows[-2][1] = "<0.01"
@@ -147,8 +147,8 @@ def save(name, sheets, separator):
     return name
 
 
-def case(seed):
-    """Writes the files, and gives the command and the constants."""
+def case(seed, converted=False):
+    """Writes the files, with any mixed units `converted` to one, and gives the command and the constants."""
     random = Random(seed)
     name = random.choice(["network"] * 5 + ["kinetics"] * 2 + [*KINDS][2:])
     kind, arrangement = KINDS[name], random.choice(ARRANGEMENTS)
@@ -159,7 +159,7 @@ def case(seed):
     extras = [("Temp (\xb0C)", random.choice([0, 1, 9])), ("Point", 0), ("remark", 9), ("pressure", 9)]
     extras = [own for own in extras[name == "arrhenius" :] if random.random() < 0.3]
     form = {"units": name in ("network", "kinetics") and random.random() < 0.4, "limit": random.random() < 0.2}
-    form |= {"shape": shape, "extras": extras}
+    form |= {"shape": shape, "extras": extras, "converted": converted}
     runs = [(start, 1, 20) for start in (0.876, 1.543, 0.321)[: random.randint(1, 3)]]
     is_logged = any(own.startswith("Temp") for own, _ in extras)
     if has_decoy := name != "arrhenius" and (is_logged or arrangement != "stacked") and random.random() < 0.4:
@@ -191,7 +191,7 @@ def advice_in(message):
     return [shlex.split(own) for own in re.findall(rf"(?:(?:{option}) ?)+", message)]
 
 
-def follow(command, constants, capsys, tally, depth=0):
+def follow(seed, command, constants, capsys, tally, depth=0):
     arguments = PARSER.parse_args(["fit", *command, "--json"])
     try:
         arguments.run(arguments)
@@ -204,10 +204,14 @@ def follow(command, constants, capsys, tally, depth=0):
         tally["fits after advice" if depth else "fits at once"] += 1
         return
     tally["refusals"] += 1
+    if re.search("'mM', '.M'; convert it to one", message):
+        follow(seed, *case(seed, converted=True), capsys, tally, depth=1)
+        case(seed)
+        return
     if "--decimal" in message:  # only the user knows which
         message = "--decimal ','"
     assert advice_in(message), f"{shlex.join(command)}: {message}"
-    assert depth < 3, f"{shlex.join(command)}: {message}"
+    assert depth < 4, f"{shlex.join(command)}: {message}"
     for advice in advice_in(message):
         replaced = {own.partition("=")[0] for own in advice if own in ("--table", "--y") or "=" in own}
         gone = [
@@ -216,7 +220,7 @@ def follow(command, constants, capsys, tally, depth=0):
             if own.startswith("--") and {own, command[i:][:2][-1].partition("=")[0]} & replaced
         ]
         kept = [own for i, own in enumerate(command) if i not in gone and i - 1 not in gone]
-        follow([*kept, *advice], constants, capsys, tally, depth + 1)
+        follow(seed, [*kept, *advice], constants, capsys, tally, depth + 1)
 
 
 @pytest.mark.parametrize("seeds", [range(80), pytest.param(range(80, 1000), marks=pytest.mark.slow)], ids=str)
@@ -225,6 +229,6 @@ def test_any_layout_gives_the_constants_at_once_or_after_its_advice(seeds, tmp_p
     for seed in seeds:
         (tmp_path / str(seed)).mkdir()
         monkeypatch.chdir(tmp_path / str(seed))
-        follow(*case(seed), capsys, tally)
+        follow(seed, *case(seed), capsys, tally)
     print(dict(tally))
-    assert min(tally["fits at once"], tally["fits after advice"]) > len(seeds) / 4
+    assert min(tally["fits at once"], tally["fits after advice"]) > len(seeds) / 5

@@ -60,15 +60,16 @@ DECAY = rows(lambda t: f"{t},{a(t)}")
 DECAYS = {
     "plate": "Cycle,Time,T\xb0 600,A1,D1,H1\n"
     + rows(lambda t: f"{t + 1},0:00:{t:02},37.{t % 2},{a(t)},{t % 7},{t % 3}"),
+    "plate on its side": rows(
+        lambda row: ",".join(map(str, row)), [["Cycle", *range(1, 9)], ["Time [s]", *TIMES], ["A1", *map(a, TIMES)]]
+    ),
     "a bare T": "T,time,dye\n" + rows(lambda t: f"25.{t % 3},{t},{a(t)}"),
     "a stamp": "stamp,Time (s),A\n" + rows(lambda t: f"9:{t:02}:00,{t},{a(t)}"),
     "the day of the run": "date,Tid,Ext\n" + rows(lambda t: f"2026-01-31,{t},{a(t)}"),
     "summary above": "Well,R2,Slope\nA1,1,2\nA2,3,5\nA3,2,7\n\nTime,A\n" + DECAY,
     "summary below": f"Time,A\n{DECAY}\nWell,Slope,R2\nA1,1,2\nA2,3,5\nA3,2,7\n",
     "header again": "t,A\n" + DECAY.replace("\n15,", "\nt,A\n15,"),
-    "percent signs": "t,left\n" + rows(lambda t: f"{t},{100 * a(t):.5f}%"),
     "limits": f"t,A\n{DECAY}60,<0.01\n90,< 0.01\n",
-    "units of rows": "t,unit,A\n" + rows(lambda t: f"{t},s,{a(t)}" if t < 30 else f"{t / 60},min,{a(t)}"),
 }
 
 
@@ -90,6 +91,7 @@ def test_dates_are_times(save, form):
     [
         ("kinetics", f"t,A\n{DECAY}{DECAY}", {}, "2 tables.*--table 1, or .* --table 1 --table 2 --pool"),
         ("kinetics", f"Tid,Ext\n{DECAY}\nWell,Slope,R2\nA1,1,2\nA2,3,5\nA3,2,7\n", {}, "2 tables"),
+        ("kinetics", f",t,A\n{rows(lambda t: f',{t},{a(t)}')}\nResults\n,,1,2\n,A,1,3\n,B,1,3", {}, "with --table 1$"),
         ("kinetics", f"t,A\n{DECAY}", {"table": 2}, "unknown table '2'"),
         ("kinetics", f"t,A\n{DECAY}", {"sheet": "one"}, "in a text file"),
         ("kinetics", "date,A\n" + rows(lambda t: f"3/{t // 2 + 1}/2026,{a(t)}"), {}, "write dates as"),
@@ -106,6 +108,11 @@ def test_dates_are_times(save, form):
         ),
         ("network", "t,A (mM),B (mg/L)\n0,1,0\n1,2,3", {"reactions": CHAIN}, "'mM', 'mg/L'"),
         ("network", "t,A (mM),B (area)\n0,1,0\n1,2,3", {"reactions": CHAIN}, "'mM', 'area'"),
+        ("network", "t (s),A,t (min),B\n0,1,0,0\n1,2,1,3", {"reactions": CHAIN}, "'s', 'min'"),
+        ("network", "t,A_0 (mM),B/uM\n0,1,0\n1,1,3", {"reactions": CHAIN}, "'mM', 'uM'"),
+        ("kinetics", "t,unit,A\n0,s,1\n1,min,2", {"pool": True}, "x is in different units"),
+        ("kinetics", f"t (s),A\n{DECAY}t (min),A\n1,2\n2,1\n3,0", {"table": [1, 2], "pool": True}, "'s', 'min'"),
+        ("network", f"t,A\n{DECAY}t,B\n{DECAY}", {"reactions": CHAIN}, "2 tables"),
         ("network", "t,A,A\n0,1,1\n1,2,3", {"reactions": CHAIN}, "columns 2 and 3 are both of A.*--pool"),
         ("network", "t,A,pH\n" + rows(lambda t: f"{t},1,5\n{t},2,7"), {"reactions": CHAIN}, "--where pH=5"),
         ("network", "t,A\n0,1\n1,2\n\nx\n" * 101, {"reactions": CHAIN}, "more than 100 tables"),
@@ -131,11 +138,8 @@ ONE_RUN = {
     "instrument and vial": "t,species,conc,method,vial\n" + LONG,
     "a row for each instrument": "t,method,A,B\n" + rows(lambda t: f"{t},IR,{a(t)},\n{t},HPLC,,{b(t)}"),
     "names above": "IR,,HPLC,\ntime,A,time,B\n" + rows(lambda t: f"{t},{a(t)},{t + 1},{b(t + 1)}"),
-    "clocks in two units": "t (s),A,t (min),B\n" + rows(lambda t: f"{t},{a(t)},{t / 60},{b(t)}"),
-    "a clock and a number": "time,A,time (min),B\n" + rows(lambda t: f"0:00:{t:02},{a(t)},{t / 30},{b(2 * t)}"),
-    "units in names": "t,A_mM,B/\xb5M\n" + rows(lambda t: f"{t},{a(t)},{1e3 * b(t)}"),
-    "capitals": "TIME,B (UM),A (MM)\n" + rows(lambda t: f"{t},{1e3 * b(t)},{a(t)}"),
-    "a start in its own unit": "t,A_0 (mM),B (uM)\n" + rows(lambda t: f"{t},1,{1e3 * b(t)}"),
+    "a clock and a number": "time,A,time (sec),B\n" + rows(lambda t: f"0:00:{t:02},{a(t)},{2 * t},{b(2 * t)}"),
+    "spellings of a unit": "t,A_uM,B (\xb5mol/L)\n" + rows(lambda t: f"{t},{a(t)},{b(t)}"),
     "methods in brackets": "t,A (IR),B (HPLC)\n" + rows(lambda t: f"{t},{a(t)},{b(t)}"),
     "deviations": "t,A (sd),A,B_mean,B_sd\n" + rows(lambda t: f"{t},0.02,{a(t)},{b(t)},0.01"),
 }
@@ -148,8 +152,9 @@ def test_one_run_stays_one(save, text):
 
 
 @pytest.mark.parametrize("name", ["T", "t", "X", "NO", "ID", "run", "min", "Temp", "SD", "Se", "2PG", "Pd(OAc)2"])
-def test_a_column_named_for_a_species_is_that_species(save, name):
-    path = save(f"{name},time,B\n" + rows(lambda t: f"{a(t, 1e7):.0f},{t},{b(t, 1e7):.0f}"))
+@pytest.mark.parametrize("unit", ["", " (mM)"])
+def test_a_column_named_for_a_species_is_that_species(save, name, unit):
+    path = save(f"{name}{unit},time,B\n" + rows(lambda t: f"{a(t, 1e7):.0f},{t},{b(t, 1e7):.0f}"))
     result = fit_file("network", path, reactions=f"{name} -> B; B ->")
     assert (found(result, 2), len(result.readings.x)) == (MADE, 16)
 
@@ -160,6 +165,13 @@ def test_a_number_before_a_name_that_no_column_has_is_a_coefficient():
     )
     assert (found(result), result.equation) == (pytest.approx([0.1], rel=1e-3), "A -> 2 B")
     assert "[2B]" in str(result)
+
+
+def test_a_name_with_a_number_that_is_not_measured():
+    with pytest.raises(ChemLabError, match="--fix 3PG_0="):
+        fit("network", TIMES, {"2PG": [*map(b, TIMES)]}, reactions="3PG -> 2PG; 2PG ->")
+    with pytest.raises(ChemLabError, match=r"write \[3PG\]"):
+        fit("network", TIMES, {"B": [*map(b, TIMES)]}, reactions="3PG -> B; B ->")
 
 
 def test_runs_and_species_from_several_files(save):
@@ -176,10 +188,14 @@ def test_runs_and_species_from_several_files(save):
 
 
 def test_arrays_have_units_limits_and_replicates_too():
-    y = {"A1 (mM)": [*map(a, TIMES)], "A2": [*map(a, TIMES[:-1]), "<0.02"], "B (uM)": [1e3 * b(t) for t in TIMES]}
+    y = {"A1 (mM)": [*map(a, TIMES)], "A2": [*map(a, TIMES[:-1]), "<0.02"], "B (mM)": [*map(b, TIMES)]}
     result = fit("network", TIMES, pd.DataFrame(y).assign(pH=7), reactions=CHAIN, species={"A": ["A1", "A2"]})
     assert (found(result, 2), len(result.readings.x)) == (MADE, 23)
     assert "'pH'" in str(result)
+    with pytest.raises(ChemLabError, match="one temperature at a time"):
+        fit("network", TIMES, {"A": TIMES, "T (K)": [293, 303] * 4}, reactions="A -> T")
+    with pytest.raises(ChemLabError, match="'mM', 'uM'"):
+        fit("network", TIMES, {"A (mM)": TIMES, "B (uM)": TIMES}, reactions=CHAIN)
     assert found(fit("kinetics", TIMES, y["A2"])) == pytest.approx([0.1], rel=1e-3)
 
 
@@ -206,11 +222,13 @@ def test_a_stored_number_has_no_decimal_mark(book, save):
     assert found(fit_file("enzyme", path, decimal=",")) == pytest.approx([9.976], rel=1e-3)
 
 
-@pytest.mark.parametrize("header", ["%T", "Transmittance"])
-@pytest.mark.parametrize(("code", "full"), [("0.0%", 1), (10, 1), ('0.0"%"', 100)])
-def test_a_percent_format_is_divided_once(book, header, code, full):
-    path = book(one=[["t", header], *([t, (full * 10 ** -a(t), code)] for t in TIMES)])
-    assert found(fit_file("kinetics", path), 3) == pytest.approx([0.1, 1, 0], abs=1e-4)
+@pytest.mark.parametrize(("header", "signal"), [("%T", "fraction"), ("Transmittance", None)])
+def test_a_percent_format_is_divided_once(book, header, signal):
+    path = book(one=[["t", header], *([t, (10 ** -a(t), "0.0%")] for t in TIMES)])
+    assert found(fit_file("kinetics", path, signal=signal), 3) == pytest.approx([0.1, 1, 0], abs=1e-4)
+    if signal:
+        with pytest.raises(ChemLabError, match="--signal fraction"):
+            fit_file("kinetics", path)
 
 
 @pytest.mark.parametrize("code", ["hh:mm:ss", "[h]:mm:ss", "yyyy-mm-dd hh:mm"])
@@ -220,10 +238,9 @@ def test_hours_past_24_and_midnight_in_a_workbook(book, code):
 
 
 @pytest.mark.parametrize("stored", ["", 0])
-def test_a_formula_with_no_value_is_named_if_it_is_needed(book, stored):
+def test_a_formula_with_no_value_is_named(book, stored):
     grid = [["t", "A", "raw"], *([t, (f"=C{i}/2", "General", stored), 2 * a(t)] for i, t in enumerate(TIMES, 2))]
-    with pytest.raises(ChemLabError, match="line 2, column 'A': the formula '=C2/2' has no stored value"):
+    with pytest.raises(ChemLabError, match="the formula in B2 has no stored value"):
         fit_file("kinetics", book(one=grid))
-    assert found(fit_file("kinetics", book(one=grid), y="raw")) == pytest.approx([0.1], rel=1e-3)
     worked = [["t", "B"], *([t, (f"=C{i}/2", "General", 1 - a(t))] for i, t in enumerate(TIMES, 2))]
     assert found(fit_file("kinetics", book(one=worked))) == pytest.approx([0.1], rel=1e-3)

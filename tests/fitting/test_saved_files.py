@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 
 from chemlab_gym import ChemLabError, fit, fit_file
-from chemlab_gym.fitting.reading.workbooks import MAX_UNPACKED_BYTES
+from chemlab_gym.fitting.reading.files import MAX_UNPACKED_BYTES
 
 TIMES = range(0, 240, 30)
 NM = range(400, 700, 20)

@@ -57,7 +57,7 @@ def test_a_network_weighs_by_deviations_in_a_wide_or_long_table(tmp_path):
     time, sd = TIME[1:], np.outer([0.02, 0.002], np.linspace(1, 2, 9))
     y = noisy(chain(time), sd)
     right = by_scipy(lambda t, *p: chain(t, *p).ravel(), time, y.ravel(), (0.1, 0.03, 1), sd.ravel())
-    wide = {"t": time, "A (mM)": y[0], "B (uM)": 1e3 * y[1], "A sd (mM)": sd[0], "B sd (uM)": 1e3 * sd[1]}
+    wide = {"t": time, "A (mM)": y[0], "B (mM)": y[1], "A sd (mM)": sd[0], "B sd (mM)": sd[1]}
     long = {"t": np.tile(time, 2), "species": np.repeat(["A", "B"], 9), "value": y.ravel(), "sd": sd.ravel()}
     for columns in (wide, long):
         pd.DataFrame(columns).to_csv(tmp_path / "data.csv", index=False)

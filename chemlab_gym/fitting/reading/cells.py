@@ -17,9 +17,7 @@ DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
 CLOCK = re.compile(
     rf"(?:({DATE.pattern})[ T]+)?(\d{{1,7}}(?::[0-5]?\d){{1,2}}(?:[.,]\d+)?)\s?(?:([AaPp])\.?[Mm]\.?|Z)?"
 )
-_NUMBER = re.compile(
-    "|".join([*(f"{own.pattern}(?: ?%)?" for own in _WITH_MARK.values()), CLOCK.pattern, DATE.pattern])
-)
+_NUMBER = re.compile("|".join(pattern.pattern for pattern in (*_WITH_MARK.values(), CLOCK, DATE)))
 _LEADING_NUMBER = re.compile(rf"(?!1 ?/ ?[^\d\s])[~<>\u2264\u2265\u2248(]?\s*{_SIGN}[.,]?\d")  # but not 1/s
 LIMIT = re.compile(r"[<>\u2264\u2265].*")  # a reading beyond what the instrument can tell
 _MISSING = frozenset({"", "-", "--", "\u2013", "\u2014", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none"})
@@ -29,13 +27,9 @@ class Stored(str):
     """A workbook's own number, as Python writes it, which no decimal mark can change."""
 
 
-class Formula(str):
-    """A workbook's formula that has no value."""
-
-
 def is_number(cell: str) -> bool:
     """Times and dates count too."""
-    return _NUMBER.fullmatch(cell) is not None or isinstance(cell, Formula)
+    return _NUMBER.fullmatch(cell) is not None
 
 
 def is_missing(cell: str) -> bool:
@@ -44,7 +38,7 @@ def is_missing(cell: str) -> bool:
 
 def is_meant_as_number(cell: str) -> bool:
     """True also of "5 mL": its column must be refused, not passed over for the next one."""
-    return _LEADING_NUMBER.match(cell) is not None or isinstance(cell, Formula)
+    return _LEADING_NUMBER.match(cell) is not None
 
 
 def is_words(cell: str) -> bool:
@@ -57,7 +51,7 @@ def is_words(cell: str) -> bool:
 def decimal_mark(columns: list[list[str]], separator: str) -> str | None:
     """What a file's own text proves: "1,5" proves the comma, and "1,500" nothing. With no sign of either, ""."""
     texts = [cell for cells in columns for cell in cells if not isinstance(cell, Stored)]
-    proven = [mark for mark in ".," if any(mark in cell and _marks(cell.rstrip(" %")) == [mark] for cell in texts)]
+    proven = [mark for mark in ".," if any(mark in cell and _marks(cell) == [mark] for cell in texts)]
     if proven:
         return proven[0] if len(proven) == 1 else None
     # Where semicolons separate, a column that runs 950, 1.200 is likely to have passed a thousand.
@@ -69,17 +63,10 @@ def _marks(cell: str) -> list[str]:
     return [mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(cell)]
 
 
-def to_number(cell: str, proven: str | None = "", told: str | None = None, whole: int = 100) -> float:
-    """A mark is taken to group thousands only on the user's word, since it may as well be a slip of the hand.
-
-    A percentage is divided by `whole`. A workbook stores it as a fraction.
-    """
+def to_number(cell: str, proven: str | None = "", told: str | None = None) -> float:
+    """A mark is taken to group thousands only on the user's word, since it may as well be a slip of the hand."""
     if isinstance(cell, Stored):
-        return float(cell[:-1]) * (100 / whole) if cell.endswith("%") else float(cell)
-    if cell.endswith("%") and is_number(cell):
-        return to_number(cell.rstrip(" %"), proven, told) / whole
-    if isinstance(cell, Formula):
-        raise ChemLabError(f"the formula {shown(cell)} has no stored value; open and save the file in a spreadsheet")
+        return float(cell)
     if not (marks := _marks(cell)):
         fix = "write a plain one (a unit goes in the header)" if is_meant_as_number(cell) else "correct it"
         raise ChemLabError(f"{shown(cell)} is not a number; {fix}, or empty the cell to leave the row out")

@@ -95,11 +95,10 @@ def _plain(tables: Tables, choice: Choice) -> Tables:
     refuse_temperatures(_described(tables), choice)
     each = [f"--sheet {shlex.quote(own.sheet)}" for own in tables.values()]
     each = each if len(set(each)) == len(each) else [f"--table {number}" for number in tables]
-    together = " ".join(each if choice.species else [*each, "--pool"])
-    raise ChemLabError(
-        f"there are {len(tables)} tables of readings: {_listed(tables)}; choose one, as with {each[0]}, "
-        f"or give them the same constants with {together}"
-    )
+    advice = f"choose one, as with {each[np.argmax([len(own.rows) for own in tables.values()])]}"
+    if len({own.header(min(own.numeric, default=0)) for own in tables.values()}) == 1:
+        advice += f", or give them the same constants with {' '.join(each if choice.species else [*each, '--pool'])}"
+    raise ChemLabError(f"there are {len(tables)} tables of readings: {_listed(tables)}; {advice}")
 
 
 def _listed(tables: Tables) -> str:

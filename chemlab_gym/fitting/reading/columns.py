@@ -16,7 +16,7 @@ from chemlab_gym.fitting.reading.species import Species
 from chemlab_gym.fitting.reading.tables import Table
 from chemlab_gym.fitting.reading.units import unit_of
 
-Roles = dict[int, str | None]  # by column of numbers, as `role_of` gives them, or "stamp"
+Roles = dict[int, str | None]  # by column of numbers, as `role_of` gives them, or "stamp" or "other"
 Columns = Sequence[str | int]
 
 
@@ -41,8 +41,8 @@ def roles_in(table: Table, kind: Kind, of_species: Collection[int] = ()) -> Role
     named = [i for i in roles if roles[i] == "x" or i in clocks]
     for i in named:
         values = {row.cell(i) for row in table.rows}
-        if kind.x == "time" and table.names[i].own == "T" and len(named) > 1:
-            roles[i] = "temperature"
+        if kind.x == "time" and table.names[i].own == "T" and len(named) > 1:  # or else a transmittance
+            roles[i] = "temperature" if 3 * len(values) <= len(table.rows) else "other"
         elif (len(values) == 1 and len(named) > 1) or (len(values) < 4 and DATE.fullmatch(table.clock(i))):
             roles[i] = "stamp"
         elif i in clocks:
@@ -86,7 +86,7 @@ def _x_columns(table: Table, kind: Kind, roles: Roles, spare: list[int], is_y_pl
     if named:
         return named
     if roles[spare[0]] == "y":
-        raise ChemLabError(f"x must be {kind.x}, but no header says which column that is; choose it with --x")
+        raise ChemLabError(f"x must be {kind.x}, but no column looks like it; add one, or choose it with --x")
     stem = {i: re.sub(r"column|[\d\W]", "", table.names[i].own) or i for i in spare}
     return [spare[0], *(i for i in spare[2:] if stem[i] == stem[spare[0]] != stem[spare[1]])]
 

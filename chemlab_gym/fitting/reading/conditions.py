@@ -10,30 +10,29 @@ from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.fitting.reading.columns import Choice, Roles
 from chemlab_gym.fitting.reading.names import listed, names_rows, role_of, words
 from chemlab_gym.fitting.reading.tables import Table
-from chemlab_gym.fitting.reading.units import SECONDS, ZERO_CELSIUS
-from chemlab_gym.reactions.notation import plain_name
+from chemlab_gym.fitting.reading.units import TIME_UNIT, ZERO_CELSIUS
 
-_DRIFT = 3  # of a logged temperature, in kelvin
+DRIFT = 3  # of a logged temperature, in kelvin
 _VALUE = r"(?<![^\W_])(-?\d+(?:[.,]\d+)?)"
-_DEGREES = re.compile(  # "Temp (C): 25", "25 deg", "25C" and "5 C", but not the well 5C
-    rf"(?:\b(?i:temp)\w*|\bT)\W*?(?:[CK]\W+?)?{_VALUE}(?!\s?(?:s|min|h)\b|\d)"
-    rf"|{_VALUE}(?:[ _]?(?:\xb0|\u2103|deg)|(?:(?<=\d\d)|[ _])[CK](?![^\W_]))"
+_DEGREES = re.compile(  # "Temp (C): 25", "T=25", "25 deg", "25C" and "5 C", but not the well 5C
+    rf"(?:\b(?i:temp(?:erature)?(?:[\W_]+[CK])?)\W+?|\bT ?[=:] ?){_VALUE}"
+    rf"|{_VALUE}(?:[ _]?(?:\xb0|\u2103|deg)|(?:(?<=\d\d)|[ _])C(?![^\W_])|(?:(?<=\d{{3}})|[ _])K\b)"
 )
 
 
 def labels_in(table: Table, choice: Choice, roles: Roles, x: int, others: list[int]) -> dict[str, list[str]]:
     """The units of each row, and the groups that it is in, if those may be fitted together."""
-    labels, kind = {}, choice.kind
+    labels = {}
     units = [i for i in others if i not in roles and {"unit", "units"} & {*words(table.header(i))}]
     for i in units:
-        is_of_x = {*map(str.lower, table.labels(i))} <= {"", *SECONDS} if kind.x == "time" else i == x + 1
-        labels["unit of x" if is_of_x else "unit of y"] = [plain_name(row.cell(i)) for row in table.rows]
+        is_of_x = TIME_UNIT.fullmatch(table.rows[0].cell(i)) if choice.kind.x == "time" else i == x + 1
+        labels["unit of x" if is_of_x else "unit of y"] = [row.cell(i) for row in table.rows]
     for i in others:
         if roles.get(i) == "temperature":
             _refuse_drift(table, i)
     for i, written in table.groups(x, [i for i in others if i not in units]).items():
         names, header = [own for own in dict.fromkeys(written) if own], table.header(i)
-        lead = "T " if role_of(header, "", "") == "temperature" else ""
+        lead = "T=" if header == "T" or role_of(header, "", "") == "temperature" else ""
         refuse_temperatures({table.option(i, own): lead + own for own in names}, choice)
         is_count = names == [str(number + 1) for number in range(len(names))] or names_rows(header)
         if not choice.pool and (
@@ -50,7 +49,7 @@ def labels_in(table: Table, choice: Choice, roles: Roles, x: int, others: list[i
 def logged(table: Table) -> list[str]:
     """What each column of temperatures first reads."""
     columns = (i for i, own in enumerate(table.names) if role_of(own.own, "", "") == "temperature")
-    return [f"T {table.rows[0].cell(i)}" for i in columns]
+    return [f"T={table.rows[0].cell(i)}" for i in columns]
 
 
 def description(table: Table) -> str:
@@ -71,8 +70,8 @@ def refuse_temperatures(parts: Mapping[str, str], choice: Choice) -> None:
 
 def _refuse_drift(table: Table, column: int) -> None:
     degrees = table.numbers(column)
-    if len(degrees := degrees[~np.isnan(degrees)]) and np.ptp(degrees) > _DRIFT:
-        low, top = degrees.min(), degrees[degrees < degrees.min() + _DRIFT / 2].max()
+    if len(degrees := degrees[~np.isnan(degrees)]) and np.ptp(degrees) > DRIFT:
+        low, top = degrees.min(), degrees[degrees < degrees.min() + DRIFT / 2].max()
         raise _different(
             low, degrees.max(), table.option(column, f"{low:.15g}..{top:.15g}" if top > low else f"{low:.15g}")
         )

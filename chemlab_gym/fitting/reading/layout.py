@@ -1,14 +1,14 @@
 """Finds the tables among a file's rows, and the header and data of each, below any title and above any log."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
-from functools import partial
-from itertools import accumulate, dropwhile, pairwise, zip_longest
+from itertools import accumulate, pairwise, zip_longest
 
 from chemlab_gym.errors import shown
 from chemlab_gym.fitting.model import Header
 from chemlab_gym.fitting.reading.cells import is_meant_as_number, is_missing, is_number, is_words
-from chemlab_gym.fitting.reading.names import names_rows
+from chemlab_gym.fitting.reading.names import names_rows, words
 from chemlab_gym.fitting.reading.rows import Row, Rows
 from chemlab_gym.fitting.reading.units import UNIT
 
@@ -17,21 +17,22 @@ _SUMMARY = re.compile(r"(?:(?:grand |sub)?totals?|sum|mean|average|avg|median|s\
 
 
 def blocks_of(rows: list[Row]) -> list[list[Row]]:
-    """A table begins with names that are no mere event: they follow a gap or a title, or are over other columns."""
+    """The rows of each table, with its title and any notes below it."""
     full, cuts = [i for i, row in enumerate(rows) if len(row.numbers) > 1], [0]
     step = min((below.line - above.line for above, below in pairwise(rows)), default=1)  # lines may be double-spaced
     for above, below in pairwise(full):
-        columns = rows[below].numbers
-        worded = list(dropwhile(partial(_goes_on, rows, step, rows[above].numbers), range(above + 1, below)))
-        if any(sum(not is_missing(rows[i].cell(column)) for column in columns - rows[i].numbers) > 1 for i in worded):
-            is_apart = rows[below].line - rows[worded[0] - 1].line > 2 * step
-            if is_apart or columns != rows[above].numbers:
-                cuts.append(worded[0])
+        end, before, columns = above + 1, rows[above].numbers, rows[below].numbers
+        while end < below and rows[end].line == rows[end - 1].line + step and _is_data(rows[end], before):
+            end += 1
+        if not (gap := (rows[below].line - rows[end - 1].line) // step - 1):
+            continue
+        heads = [row for row in rows[end:below] if sum(not is_missing(row.cell(i)) for i in columns - row.numbers) > 1]
+        # One line of words may be an event, or the same header on a new page.
+        old, new = rows[max(full[bisect_left(full, cuts[-1])] - 1, 0)].cells, rows[below - 1].cells
+        is_changed = new != old and words(new[0])[:1] == words(old[0])[:1]
+        if min(columns) != min(before) or (heads and (gap > 1 or is_changed or columns != before)):
+            cuts.append(end)
     return [rows[start:end] for start, end in pairwise([*cuts, len(rows)])]
-
-
-def _goes_on(rows: list[Row], step: int, numeric: frozenset[int], index: int) -> bool:
-    return rows[index].line - rows[index - 1].line == step and _is_data(rows[index], numeric)
 
 
 def find_layout(split: Rows) -> tuple[list[Header | None], list[Row], list[Row], str]:
@@ -71,7 +72,7 @@ def _upright(rows: list[Row]) -> list[Row]:
     if len(axis) < 4 or axis not in (sorted(axis), sorted(axis)[::-1]):
         return rows
     named = [[" ".join(row.cells[:lead]).strip(), *row.cells[lead:]] for row in wide]
-    named[0][0] = "x" if names_rows(named[0][0]) else named[0][0]
+    named[0][0] = "top row" if names_rows(named[0][0]) else named[0][0]
     columns = zip_longest(*named, fillvalue="")
     return [Row.of(place, list(cells)) for place, cells in enumerate(columns, lead)]
 
@@ -113,12 +114,11 @@ def _names(above: list[Row], numeric: frozenset[int]) -> tuple[list[Header | Non
     upper = above[-2] if len(above) > 1 and above[-2].line == above[-1].line - 1 else Row.of(0, [])
     pairs = zip_longest(above[-1].cells, (unit.strip("()[]") for unit in units.cells), fillvalue="")
     headers = [name if is_missing(unit) else f"{name} ({unit})".strip() for name, unit in pairs]
-    runs = accumulate(map(upper.cell, range(len(headers))), lambda left, own: own or left, initial="")
-    counts, names = Counter(headers), list[Header | None]()
-    for own, run in zip(headers, [*runs][1:], strict=True):
-        full = f"{run} {own}".strip()
-        header = Header(full if counts[own] > 1 else own, full, Header.of(own).run or run, own)
-        names.append(header if own else None)
+    carried = accumulate(map(upper.cell, range(len(headers))), lambda left, own: own or left, initial="")
+    counts, names, runs = Counter(headers), list[Header | None](), [*carried][1:]
+    for own, run in zip(headers, runs, strict=True):
+        full, run = f"{run} {own}".strip(), run if len(set(runs)) > 1 else ""  # one name over all is a title
+        names.append(Header(full if counts[own] > 1 else own, full, Header.of(own).run or run, own) if own else None)
     return names, above[-1].line
 
 

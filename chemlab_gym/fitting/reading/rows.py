@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.fitting.reading.cells import Formula, Stored, is_meant_as_number, is_number
+from chemlab_gym.fitting.reading.cells import Stored, is_meant_as_number, is_number
 
 MAX_LINES = 200_000
 MAX_CELLS = 2_000_000
@@ -90,7 +90,7 @@ def _records(lines: list[str], separator: str) -> list[Row]:
 def tidy(record: list[str], separator: str) -> list[str]:
     cells: list[str] = []
     for cell in record:
-        if not isinstance(cell, Stored | Formula):
+        if not isinstance(cell, Stored):
             cell = cell.strip().strip("\0")
         if "#" in cell:  # a comment may follow a number, but "sample #2" is a name
             before = cell.partition("#")[0].strip()

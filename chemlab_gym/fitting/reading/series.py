@@ -30,8 +30,8 @@ def series_in(table: Table, choice: Choice) -> tuple[list[Series], Roles, int | 
     numbered = [i for i in table.numeric if re.sub(r"[ _]\d+$", "", table.names[i].own) in choice.species]  # as T_1 is
     roles = roles_in(table, choice.kind, [*found, *numbered])
     is_wide = not choice.species or not all(is_start for _, is_start in found.values())
-    series = []
-    for x, y in pairs_in(table, choice.kind, roles, choice.x, choice.y, bool(choice.species)):
+    series, pairs = [], pairs_in(table, choice.kind, roles, choice.x, choice.y, bool(choice.species))
+    for x, y in pairs:
         source = Source(table.names[y], table.header(x), x, table.clock(x), "", *found.get(y, ()))
         series += [Series(x, y, source)] if y in found or not (choice.species and is_wide) else []
     if is_wide and series:
@@ -39,7 +39,7 @@ def series_in(table: Table, choice: Choice) -> tuple[list[Series], Roles, int | 
     column, of_labels = _species_labels(table, choice.species)
     values = [own for own in series if own.y not in found]
     if column is None or not values:
-        raise none_named([table.names[i].own for i in roles if roles[i] != "x"], choice.species)
+        raise none_named([table.names[y].own for _, y in pairs if y not in found], choice.species)
     if not choice.y and len(values := [own for own in values if roles[own.y] == "y"] or values) > 1:
         raise ChemLabError(f"the readings could be {listed([table.header(own.y) for own in values])}; choose with --y")
     series, labels = [own for own in series if own.y in found], table.labels(column)

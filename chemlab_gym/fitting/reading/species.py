@@ -7,10 +7,11 @@ from functools import lru_cache
 
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.fitting.model import Header
-from chemlab_gym.fitting.reading.names import before_unit, find_header, folded, listed, role_of, words
-from chemlab_gym.fitting.reading.units import SECONDS, unit_of
+from chemlab_gym.fitting.reading.names import before_unit, find_header, listed, role_of, words
+from chemlab_gym.fitting.reading.units import TIME_UNIT, unit_of
 from chemlab_gym.reactions.notation import plain_name
 
+_TIME = re.compile(f"{TIME_UNIT.pattern}|t")
 Species = Mapping[str, Sequence[str]]  # each with the columns that the user named for it
 
 
@@ -22,7 +23,7 @@ def paired(headers: Sequence[Header], species: Species) -> dict[int, tuple[str, 
         found |= {i: (name, False) for i, own in enumerate(spellings) if column in own}
     for name, column in wanted if len(found) < len(headers) else ():
         if not any(column in own for own in spellings):  # in another case, but t is no T
-            loose = (i for i in find_header(column, spellings) if folded(spellings[i][-1]) not in ("t", *SECONDS))
+            loose = (i for i in find_header(column, spellings) if not _TIME.fullmatch(spellings[i][-1]))
             found = dict.fromkeys(loose, (name, False)) | found
         starts = ([*words(name), "0"], words(f"{name}0"))
         found = {i: (name, True) for i, own in enumerate(spellings) if words(own[-1]) in starts} | found
@@ -32,10 +33,10 @@ def paired(headers: Sequence[Header], species: Species) -> dict[int, tuple[str, 
 @lru_cache(maxsize=256)
 def _spellings(header: Header) -> tuple[str, ...]:
     """The last is the barest: "A" from "Run 2: [A] (mM)", "c(A)" or "A_mM". But "A (sd)" and "T (s)" stay whole."""
-    if role_of(header.own, "", "") or unit_of(header.own).lower() in SECONDS:
-        return (header.shown,)
     name = plain_name(header.own).rpartition(": ")[2].removeprefix("[")
     name = re.sub(r"^(?:c|conc\.?|concentration|mean)(?:[ _]|\((?=\w+\)))", "", name)
+    if role_of("T" + name.removeprefix(before_unit(name)), "", "") or TIME_UNIT.fullmatch(unit_of(name)):
+        return (" ".join(words(header.shown)),)
     bare = re.sub(r"[ _](?:[munp\u03bc]?M|conc|mean)$|[\])]$|\](?=_?0)", "", before_unit(name))
     return (*header, re.sub(r"\s+[(\[].*", "", name), bare)
 

@@ -73,12 +73,11 @@ class Table:
         if index in self._numbers:
             return self._numbers[index]
         values, clock = np.full(len(self.rows), np.nan), self.clock(index)
-        whole = 1 if re.search("(?i)%|pct|percent", self.names[index].own) else 100  # the header's unit holds
         for place, row in enumerate(self.rows):
             try:
                 if index in row.numbers or not (cells.is_missing(row.cell(index)) or cells.is_words(row.cell(index))):
                     cell = row.cells[index]
-                    values[place] = cells.to_time(cell, clock) if clock else cells.to_number(cell, *self.decimal, whole)
+                    values[place] = cells.to_time(cell, clock) if clock else cells.to_number(cell, *self.decimal)
             except ChemLabError as error:
                 raise ChemLabError(f"line {row.line}, column {shown(self.header(index))}: {error}") from None
         times = values[known := ~np.isnan(values)]

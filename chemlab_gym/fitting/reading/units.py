@@ -1,15 +1,12 @@
-"""Brings readings in different units to one, or refuses them."""
+"""Keeps readings in different units from being pooled."""
 
 import re
 import unicodedata
 from functools import lru_cache
 
-import numpy as np
-
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.fitting.model import Floats, Readings, Source
-from chemlab_gym.fitting.reading.cells import DATE, to_time
-from chemlab_gym.fitting.reading.names import listed
+from chemlab_gym.fitting.model import Readings, Source
+from chemlab_gym.fitting.reading.names import folded, listed
 
 ZERO_CELSIUS = 273.15
 UNIT = re.compile(
@@ -17,10 +14,7 @@ UNIT = re.compile(
     r"|sec|min|hr?|(?:second|minute|hour|day|unit|count)s?|kelvin|celsius|pp[mb]|m?a\.?u\.?",
     re.IGNORECASE,
 )
-_TIMES = {"ms": 1e-3, "s sec secs seconds": 1, "min mins minutes": 60, "h hr hours": 3600, "d day days": 86400}
-SECONDS = {name: size for names, size in _TIMES.items() for name in names.split()}
-_PREFIXES = {"": 1, "m": 1e-3, "u": 1e-6, "\u03bc": 1e-6, "n": 1e-9, "p": 1e-12}
-_SCALED = re.compile(r"((?i:[mu\u03bcnp]?))(M|(?i:mol/l|mol|g/l|g|l))")
+TIME_UNIT = re.compile(r"(?i)(ms)|(s)(?:ec|econd)?s?|(min)(?:ute)?s?|(h)(?:r|our)?s?|(d)(?:ay)?s?")
 
 
 @lru_cache(maxsize=256)
@@ -34,51 +28,29 @@ def unit_of(header: str) -> str:
 
 
 def in_one_unit(readings: Readings) -> Readings:
-    """x in its first unit and y in its largest. Units come from the header, or from a column of them."""
-    labels, factors = dict(readings.labels), []
+    """Units come from the headers, or from a column of them."""
+    labels = dict(readings.labels)
     for axis in "xy":
-        stated = [_x_unit(own) if axis == "x" else unit_of(own.header.own) for own in readings.sources]
-        if not any(UNIT.fullmatch(unit.replace(" ", "")) for unit in stated):  # as in "A (HPLC)" and "B (IR)"
-            stated = [""] * len(stated)
-        units = np.array(stated)[readings.series]
-        if (column := labels.pop(f"unit of {axis}", None)) is not None:
-            units = np.where(column == "", units, column)
-            stated = list(dict.fromkeys(units.tolist()))
-        factor: Floats | float = 1.0
-        if len(known := list(dict.fromkeys(filter(None, stated)))) > 1:
-            sizes = _sizes(known)
-            known = known if axis == "x" else sorted(known, key=sizes.__getitem__, reverse=True)
-            factor = np.array([sizes[unit or known[0]] for unit in units.tolist()]) / sizes[known[0]]
-            readings = readings.noting(f"Converted to {known[0]}: {listed(known[1:])}.")
-        if known and "" in stated:
-            readings = readings.noting(f"Where {axis} has no unit, it is taken to be in {known[0]}.")
-        factors.append(factor)
-    x, y = factors
-    return readings._replace(
-        x=readings.x * x + _days_apart(readings), y=readings.y * y, sd=readings.sd * y, labels=labels
-    )
-
-
-def _days_apart(readings: Readings) -> Floats:
-    """Each column of dates has counted from its own first day."""
-    clocks = [own.clock if DATE.match(own.clock) else "" for own in readings.sources]
-    seconds = [to_time(own, clocks[0]) - to_time(own, own) if own and clocks[0] else 0.0 for own in clocks]
-    return np.take(seconds, readings.series)
+        units = [_x_unit(own) if axis == "x" else unit_of(own.header.own) for own in readings.sources]
+        if not any(UNIT.fullmatch(unit.replace(" ", "")) for unit in units):  # as in "A (HPLC)" and "B (IR)"
+            units = []
+        known = {_spelt(unit): unit for unit in (*units, *dict.fromkeys(labels.pop(f"unit of {axis}", ()))) if unit}
+        if len(known) > 1:
+            raise ChemLabError(
+                f"{axis} is in different units, {listed([*map(str, known.values())])}; convert it to one"
+            )
+        if "" in units:
+            readings = readings.noting(f"Where {axis} has no unit, it is taken to be in {known.popitem()[1]}.")
+    return readings._replace(labels=labels)
 
 
 def _x_unit(source: Source) -> str:
     if source.clock:
-        return "m/ss" if source.clock.count(":") == 1 else "s"
-    return unit_of(source.x_name) or (source.x_name if source.x_name.lower() in SECONDS else "")
+        return "min/s" if source.clock.count(":") == 1 else "s"
+    return source.x_name if TIME_UNIT.fullmatch(source.x_name) else unit_of(source.x_name)
 
 
-def _sizes(units: list[str]) -> dict[str, float]:
-    scales = []
-    for unit in units:
-        if scaled := _SCALED.fullmatch(unit):
-            scales.append((scaled[2].replace("M", "mol/l").lower(), _PREFIXES[scaled[1].lower()]))
-        else:
-            scales.append(("s", SECONDS[unit.lower()]) if unit.lower() in SECONDS else (unit, 1))
-    if len({base for base, _ in scales}) > 1:
-        raise ChemLabError(f"the readings are in different units, {listed(units)}; convert them to one")
-    return {unit: size for unit, (_, size) in zip(units, scales, strict=True)}
+def _spelt(unit: str) -> str:
+    if time := TIME_UNIT.fullmatch(unit):
+        return "".join(time.groups("")).lower()
+    return re.sub("mol/l$", "m", folded(unit)).replace("\u03bc", "u")
