@@ -78,7 +78,7 @@ def scaled(numbers: tuple[float, ...], factor: float, most: float = math.inf) ->
 
 def clip(value: float, low: float, high: float) -> float:
     """The nearest number from `low` to `high`."""
-    return low if value < low else high if value > high else value
+    return low if value < low else min(value, high)
 
 
 def gaussian_sample(mean: float, sd: float, normal: float, uniform: float) -> float:

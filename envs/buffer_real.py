@@ -108,8 +108,8 @@ def true_ph(hidden: Hidden, given: Given, mix: Setting | Answer, total_mL: float
 
 
 def meter(hidden: Hidden, given: Given, setting: Setting) -> float:
-    ph = STANDARD_PH if setting.solution == STANDARD else true_ph(hidden, given, setting, TRIAL_ML)
-    return ph + hidden.meter_offset
+    ph = true_ph(hidden, given, setting, TRIAL_ML)  # within a branch, its tables would not vectorise on AVX2
+    return (STANDARD_PH if setting.solution == STANDARD else ph) + hidden.meter_offset
 
 
 def noise_sd(hidden: Hidden, given: Given, setting: Setting, mean: float) -> float:
@@ -159,7 +159,8 @@ def volume_mL(recipe: Answer) -> float:
 
 def recipe_ph(recipe: Answer, hidden: Hidden, given: Given) -> float:
     """An empty flask has none."""
-    return true_ph(hidden, given, recipe, volume_mL(recipe)) if volume_mL(recipe) > 0 else math.inf
+    ph = true_ph(hidden, given, recipe, volume_mL(recipe) or 1.0)
+    return ph if volume_mL(recipe) > 0 else math.inf
 
 
 def ph_error(recipe: Answer, hidden: Hidden, given: Given) -> float:

@@ -82,21 +82,21 @@ def side_paths(law: float, k_reverse: float, k_catalytic: float, initial: float)
     return k_reverse if law == REVERSIBLE else 0.0, k_catalytic * initial if law == AUTOCATALYTIC else 0.0
 
 
-def as_quotient(law: float, k: float, back: float, boost: float, initial: float, time: float) -> tuple[float, float]:
-    """[A] as a numerator and a denominator, which the sensitivity needs apart."""
+def as_quotient(law: float, k: float, back: float, boost: float, initial: float, time: float) -> tuple[float, ...]:
+    """[A] as a numerator and a denominator, and the exponential in them, which the sensitivity needs apart."""
     if law == ZERO_ORDER:
-        return max(initial - k * time, 0.0), 1.0
+        return max(initial - k * time, 0.0), 1.0, 0.0
     if law == SECOND_ORDER:
-        return initial, 1 + k * initial * time
+        return initial, 1 + k * initial * time, 0.0
     # The other three relax exponentially; with neither a reverse nor a catalysed path, this is first order.
     left = math.exp(-(k + back + boost) * time)
-    return initial * (back + (k + boost) * left), k + back + boost * left
+    return initial * (back + (k + boost) * left), k + back + boost * left, left
 
 
 def remaining(law: float, k: float, k_reverse: float, k_catalytic: float, initial: float, time: float) -> float:
     """[A] at a time, in any consistent units, starting with no product. `law` is a position in LAWS."""
     back, boost = side_paths(law, k_reverse, k_catalytic, initial)
-    above, below = as_quotient(law, k, back, boost, initial, time)
+    above, below, _ = as_quotient(law, k, back, boost, initial, time)
     return above / below
 
 
@@ -118,12 +118,11 @@ def sensitivity(hidden: Hidden, given: Given, setting: Setting) -> tuple[float, 
     """To ln k, and to the logarithm of the law's second constant over k, if it has one."""
     law, k, initial, time = hidden.rate_law, hidden.rate_constant, setting.initial_mM, setting.time_min
     back, boost = side_paths(law, hidden.reverse_constant_per_min, hidden.catalytic_constant_per_mM_min, initial)
-    above, below = as_quotient(law, k, back, boost, initial, time)
+    above, below, left = as_quotient(law, k, back, boost, initial, time)
     now, scale = above / below, per_noise(given.relative_sd) / (above + BACKGROUND_MM * below)
     if law in (ZERO_ORDER, SECOND_ORDER):
         slope = initial * now if law == SECOND_ORDER else 1.0 if now > 0 else 0.0
         return -_RATE_SPREAD * k * time * slope * scale, 0.0
-    left = math.exp(-(k + back + boost) * time)
     by_relaxation = -time * left * (initial * (k + boost) - now * boost)
     by_second = back * (initial - now + by_relaxation) + boost * ((initial - now) * left + by_relaxation)
     by_rate = k * (initial * left - now + by_relaxation) + by_second

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from chemlab_gym.engine.compiled import Chemistry, interleaved
 from chemlab_gym.engine.jit.intrinsics import LANES, SIDE_BY_SIDE, bits_of, build, from_bits, lanes, load, square, store
 from chemlab_gym.engine.scales import CHOICE, LOG, RECIPROCAL, Scales, field_at
@@ -182,11 +184,8 @@ def search_candidates(chem: Chemistry, covariance: Any, hidden: Any, given: Any)
 
 
 def _candidate(chem: Chemistry, hidden: Any, given: Any, number: int) -> Any:
-    return build(
-        chem.Setting,
-        _within_limits,
-        (chem.settings, load(chem.Setting, chem.candidate(hidden, given, number))),
-    )
+    setting = chem.candidate(hidden, given, np.int32(number))  # AVX2 cannot turn a wider integer into a float
+    return build(chem.Setting, _within_limits, (chem.settings, load(chem.Setting, setting)))
 
 
 def _within_limits(field: int, scales: Scales, setting: Any) -> float:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.compiled import Chemistry, interleaved
 from chemlab_gym.engine.draws import Key, derive, normal, uniform
 from chemlab_gym.engine.jit.intrinsics import build, lanes, load, store
 from chemlab_gym.engine.ledger import OBSERVATION_LIMIT, Ledger
@@ -64,12 +64,7 @@ def perform(chem: Chemistry, ledger: Ledger, slots: Any, count: int, settings: A
             results[lane, channel], flats[lane, channel] = noise_draws(derive(slot.noise_key, slot.taken), channel)
 
     means, observed, notes = lanes(chem.results), lanes(chem.results), lanes(chem.noted)
-    for lane in range(count):
-        hidden, given = load(chem.Hidden, hiddens, lane), load(chem.Given, givens, lane)
-        setting = load(chem.Setting, settings, lane)
-        bench = chem.act(hidden, given, load(chem.Bench, benches, lane), setting)
-        store(benches, bench, lane)
-        store(means, chem.means(hidden, given, bench, setting), lane)
+    _act(chem, hiddens, givens, benches, settings, means, count)
     for channel in range(chem.width):
         for lane in range(count):
             hidden, given = load(chem.Hidden, hiddens, lane), load(chem.Given, givens, lane)
@@ -99,6 +94,16 @@ def perform(chem: Chemistry, ledger: Ledger, slots: Any, count: int, settings: A
         store(ledger.observations, load(chem.Setting, positions, lane), i, entry + 1)
         store(ledger.observations, load(chem.Results, observed, lane), i, entry + 1 + width)
         store(ledger.observations, load(chem.Noted, notes, lane), i, entry + 1 + width + chem.width)
+
+
+@interleaved
+def _act(chem: Chemistry, hiddens: Any, givens: Any, benches: Any, settings: Any, means: Any, count: int) -> None:
+    for lane in range(count):
+        hidden, given = load(chem.Hidden, hiddens, lane), load(chem.Given, givens, lane)
+        setting = load(chem.Setting, settings, lane)
+        bench = chem.act(hidden, given, load(chem.Bench, benches, lane), setting)
+        store(benches, bench, lane)
+        store(means, chem.means(hidden, given, bench, setting), lane)
 
 
 def submit(chem: Chemistry, ledger: Ledger, slots: Any, count: int, answers: Any) -> None:

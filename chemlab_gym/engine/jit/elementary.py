@@ -23,9 +23,7 @@ _ATANH_SERIES = tuple(2 / n for n in range(3, 21, 2))
 
 
 def exp(argument: float) -> float:
-    x = argument * 1.0
-    x = -746.0 if x < -746.0 else x
-    x = 710.0 if x > 710.0 else x
+    x = min(max(argument * 1.0, -746.0), 710.0)  # conditionals would keep loops from vectorising
     shifted = fma(x, _PER_LN2, _ROUNDER)
     doublings = shifted - _ROUNDER
     rest = fma(doublings, -_LN2_LOW, fma(doublings, -_LN2_HIGH, x))
@@ -43,7 +41,7 @@ def log(argument: float) -> float:
     power = (bits - _SQRT_HALF_BITS) >> 52
     excess = from_bits(bits - (power << 52)) - 1
     s = excess / (2 + excess)  # ln(1 + excess) = 2 atanh(s), and 2 s = excess - s * excess
-    doublings = power - (100.0 if tiny else 0.0)
+    doublings = from_bits(_ROUNDER_BITS + power) - (_ROUNDER + 100 if tiny else _ROUNDER)  # as a float, even on AVX2
     series = fma(s, fma(s * s, polynomial(s * s, _ATANH_SERIES), -excess), excess)
     result: float = fma(doublings, _LN2_HIGH, fma(doublings, _LN2_LOW, series))
     result = result if x < math.inf else x
