@@ -5,7 +5,7 @@ Episodes spend their whole budget, with random settings and answers. Autoreset s
 
 import time
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import gymnasium as gym
 import numpy as np
@@ -50,8 +50,8 @@ def native(family: chemlab_gym.Family, size: int, early: float = 0.0, **options:
     return vector_steps(envs, actions_for(envs.action_space, envs.batch.budget + 2, early))
 
 
-def single(family: chemlab_gym.Family, budget: int) -> Job:
-    env = gym.make(family.id, budget=budget)
+def single(family: chemlab_gym.Family, budget: int, **options: object) -> Job:
+    env = gym.make(family.id, budget=budget, **options)
     return single_steps(env, actions_for(env.action_space, 10 * (budget + 1)))
 
 
@@ -98,6 +98,14 @@ def bench_rows(family: chemlab_gym.Family) -> Iterator[Row]:
     yield compare(f"{family.name}: native, 64 envs", vector_steps(envs, actions_for(envs.action_space, 20)))
 
 
+def shaped_rows(family: chemlab_gym.Family) -> Iterator[Row]:
+    for label, job in (
+        ("gym.make", partial(single, family, family.budget)),
+        ("1,024 envs", partial(native, family, 1024)),
+    ):
+        yield compare(f"{family.name}: shaped, {label}", job(reward="shaped"), ("a plain step", job()), 0.9)
+
+
 def aid_rows(family: chemlab_gym.Family) -> Iterator[Row]:
     every_way = family.name in ("kinetics", "arrhenius")
     for aids in AIDS if every_way else ({"estimate": True}, {"design_only": True}):
@@ -113,5 +121,6 @@ def aid_rows(family: chemlab_gym.Family) -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     for family in chemlab_gym.families().values():
         yield from family_rows(family) if family.apparatus.is_simple else bench_rows(family)
+        yield from shaped_rows(family)
     for family in chemlab_gym.families().values():
         yield from aid_rows(family) if family.apparatus.is_simple else ()

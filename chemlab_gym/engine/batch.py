@@ -201,7 +201,7 @@ class Batch:
         """For a batch of one whose step must cost no more than its kernel: both kernels, the state to pass them, an
         outcome to fill, and views of its observation and its grade."""
         outcome = self.new_outcome(NO_AUTORESET)
-        views = self._ledger.observations[0], outcome.grades[:, 0]
+        views = self._ledger.observations[0], outcome.grades[:, 0].data
         return self.step_kernel, self.restart_kernel, self._ledger, outcome, *views
 
     def flat_actions(self, actions: Any, shape: tuple[int, ...]) -> NDArray[np.float32]:

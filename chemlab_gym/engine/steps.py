@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from chemlab_gym.engine.bench import (
     ALLOWED,
     NOT_NOW,
@@ -16,7 +18,7 @@ from chemlab_gym.engine.bench import (
     within_limits,
 )
 from chemlab_gym.engine.compiled import Chemistry
-from chemlab_gym.engine.jit.intrinsics import LANES, build, copy_rows, lanes, load, slot_list, store
+from chemlab_gym.engine.jit.intrinsics import BLOCK, LANES, build, copy_rows, lanes, load, slot_list, store
 from chemlab_gym.engine.ledger import HOLD, NO_AUTORESET, SAME_STEP, Ledger, Outcome
 from chemlab_gym.engine.reward import solution
 from chemlab_gym.engine.rules import begin, kept_answer, perform, submit
@@ -36,8 +38,8 @@ def step(chem: Chemistry, ledger: Ledger, actions: Any, outcome: Outcome, mode: 
     if stop - start in (0, len(ledger.slots)) and _refused(ledger, actions, mode):
         return REFUSED
     ended = 0
-    for first in range(start, stop, LANES):
-        ended += _step_block(chem, ledger, actions, outcome, mode, first, min(first + LANES, stop))
+    for first in range(start, stop, BLOCK):
+        ended += _step_block(chem, ledger, actions, outcome, mode, first, min(first + BLOCK, stop))
     # Only the rewards are read unless some episode has ended, which one thread cannot know of another's slots.
     rows = 6 + chem.named + len(chem.errors) if ended or stop - start < len(ledger.slots) else 1
     for row in range(rows):
@@ -54,48 +56,60 @@ def _step_block(
     chem: Chemistry, ledger: Ledger, actions: Any, outcome: Outcome, mode: int, first: int, stop: int
 ) -> int:
     measuring, submitting, restarting = slot_list(), slot_list(), slot_list()
-    positions, settings, answers = lanes(chem.settings), lanes(chem.settings), lanes(chem.answers)
     readings = answered = restarts = 0
-    for i in range(first, stop):
-        slot, at = ledger.slots[i], i * (1 + len(chem.settings) + len(chem.answers))
-        submits = not slot.over and (actions[at] > SUBMIT_ABOVE or _is_spent(chem, ledger, i))
+    for number in range(first, stop):
+        i: Any = np.uint32(number)  # as in the lists
+        slot = ledger.slots[i]
+        submits = not slot.over and (actions[_start_of(chem, i)] > SUBMIT_ABOVE or _is_spent(chem, ledger, i))
         performs = not (slot.over or submits)
-        if performs:
-            bench = load(chem.Bench, slot.bench)
-            position = positions_on(chem, bench, load(chem.Setting, actions, at + 1))
-            store(positions, position, readings)
-            if chem.may_refuse:  # every Box action does something: it wastes its cost or, lacking that, submits
-                setting = setting_at(chem, bench, position)
-                performs = _refusal(chem, ledger, i, setting) == ALLOWED
-                submits = not (performs or _waste(chem, ledger, i, setting))
+        if performs and chem.may_refuse:  # a refused action wastes its cost or, lacking that, submits
+            setting = setting_at(chem, load(chem.Bench, slot.bench), _positions(chem, ledger, actions, i))
+            performs = _refusal(chem, ledger, i, setting) == ALLOWED
+            submits = not (performs or _waste(chem, ledger, i, setting))
         outcome.terminated[i] = submits
-        if submits:
-            store(answers, load(chem.Answer, actions, at + 1 + len(chem.settings)), answered)
-            submitting[answered] = i
-            answered += 1
-        elif performs:
-            measuring[readings] = i
-            readings += 1
-        if (slot.over and mode != HOLD) or (submits and mode == SAME_STEP):
-            restarting[restarts] = i
-            restarts += 1
+        measuring[readings] = submitting[answered] = restarting[restarts] = i  # it stays only where it is counted
+        readings += performs
+        answered += submits
+        restarts += (slot.over and mode != HOLD) or (submits and mode == SAME_STEP)
 
-    for lane in range(readings):
-        bench = load(chem.Bench, ledger.slots[measuring[lane]].bench)
-        store(settings, setting_at(chem, bench, load(chem.Setting, positions, lane)), lane)
-    perform(chem, ledger, measuring, readings, settings, positions)
-
-    for lane in range(answered):
-        store(answers, build(chem.Answer, _in_the_box, (chem.answers, load(chem.Answer, answers, lane))), lane)
-    submit(chem, ledger, submitting, answered, answers)
-    observations = ledger.observations[first:stop]
-    if answered and mode == SAME_STEP:
-        copy_rows(observations, outcome.final_observations[first:stop])
-
-    for lane in range(restarts):
-        begin(chem, ledger, restarting[lane])
-    copy_rows(observations, outcome.observations[first:stop])
+    for done in range(0, readings, LANES):
+        _perform_boxed(chem, ledger, actions, measuring[done:], min(LANES, readings - done))
+    for done in range(0, answered, LANES):
+        _submit_boxed(chem, ledger, actions, submitting[done:], min(LANES, answered - done))
+    for i in restarting[:restarts]:
+        if mode == SAME_STEP:
+            copy_rows(ledger.observations[i], outcome.final_observations[i])
+        begin(chem, ledger, i)
+    copy_rows(ledger.observations[first:stop], outcome.observations[first:stop])
     return answered
+
+
+def _perform_boxed(chem: Chemistry, ledger: Ledger, actions: Any, slots: Any, count: int) -> None:
+    positions, settings = lanes(chem.settings), lanes(chem.settings)
+    for lane in range(count):
+        store(positions, _positions(chem, ledger, actions, slots[lane]), lane)
+    for lane in range(count):
+        bench = load(chem.Bench, ledger.slots[slots[lane]].bench)
+        store(settings, setting_at(chem, bench, load(chem.Setting, positions, lane)), lane)
+    perform(chem, ledger, slots, count, settings, positions)
+
+
+def _submit_boxed(chem: Chemistry, ledger: Ledger, actions: Any, slots: Any, count: int) -> None:
+    answers = lanes(chem.answers)
+    for lane in range(count):
+        store(answers, load(chem.Answer, actions, _start_of(chem, slots[lane]) + 1 + len(chem.settings)), lane)
+    for lane in range(count):
+        store(answers, build(chem.Answer, _in_the_box, (chem.answers, load(chem.Answer, answers, lane))), lane)
+    submit(chem, ledger, slots, count, answers)
+
+
+def _start_of(chem: Chemistry, i: int) -> int:
+    return i * (1 + len(chem.settings) + len(chem.answers))
+
+
+def _positions(chem: Chemistry, ledger: Ledger, actions: Any, i: int) -> Any:
+    bench = load(chem.Bench, ledger.slots[i].bench)
+    return positions_on(chem, bench, load(chem.Setting, actions, _start_of(chem, i) + 1))
 
 
 def _refused(ledger: Ledger, actions: Any, mode: int) -> bool:

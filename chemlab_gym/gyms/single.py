@@ -103,8 +103,8 @@ class LabEnv(KeepsSalt, OneLab):
             return self._observation.copy(), 0.0, False, False, self._no_grade.copy()
         if ended < 0:
             raise self.batch.refusal(flat)
-        reward, *others = self._grade.tolist()
-        info = dict(zip(self._no_grade, others))  # noqa: B905 (a keyword would double its time)
+        reward = next(grade := iter(self._grade))
+        info = dict(zip(self._no_grade, grade))  # noqa: B905 (a keyword would double its time)
         return self._observation.copy(), reward, True, False, info
 
     def _named_step(self, action: Mapping[str, Any]) -> Step:

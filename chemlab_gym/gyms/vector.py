@@ -164,8 +164,9 @@ def as_step(family: Family, outcome: Outcome, ended: int, mode: int) -> VectorSt
     observations, final_observations, grades, terminated = outcome
     info: dict[str, Any] = {}
     if ended:
+        masks = terminated[None].repeat(len(grades), 0)  # faster than a copy for each
         for row, name, mask in _info_keys(family):
-            info[name], info[mask] = grades[row], terminated.copy()
+            info[name], info[mask] = grades[row], masks[row]
         if mode == SAME_STEP:
             final = np.full(len(terminated), None, object)
             final[terminated] = np.fromiter(final_observations[terminated], object, ended)

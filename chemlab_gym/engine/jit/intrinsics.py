@@ -11,6 +11,7 @@ from numba.np.arrayobj import populate_array
 intrinsic = cast(Any, _intrinsic)
 
 LANES = 64  # slots that are worked on together
+BLOCK = 4 * LANES  # slots that are sorted by what they do, so that those which do alike fill whole vectors
 SIDE_BY_SIDE = 4  # vectors, in the loops of an `interleaved` function
 
 
@@ -99,7 +100,7 @@ def on_the_stack(context: Any, builder: Any, kind: Any, shape: tuple[int, ...], 
         data = builder.alloca(context.get_data_type(kind.dtype), math.prod(shape))
     array = context.make_array(kind)(context, builder)
     sizes, steps = ([context.get_constant(types.intp, n) for n in numbers] for numbers in (shape, strides))
-    populate_array(array, data, sizes, steps, context.get_constant(types.intp, 8), meminfo=None)
+    populate_array(array, data, sizes, steps, context.get_constant(types.intp, min(strides)), meminfo=None)
     return array._getvalue()
 
 
@@ -124,11 +125,11 @@ def _lanes(typing: Any, record: Any) -> Any:
 
 
 def _slot_list(typing: Any) -> Any:
-    """Scratch space for LANES slot numbers."""
-    result = types.Array(types.int64, 1, "C")
+    """Scratch space for BLOCK slot numbers. An unsigned index is not checked for counting from the end."""
+    result = types.Array(types.uint32, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return on_the_stack(context, builder, result, (LANES,), (8,))
+        return on_the_stack(context, builder, result, (BLOCK,), (4,))
 
     return result(), generate
 
