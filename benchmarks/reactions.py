@@ -9,6 +9,7 @@ import itertools
 from collections import namedtuple
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -21,22 +22,54 @@ from chemlab_gym.engine.jit.intrinsics import load
 from chemlab_gym.reactions import Network
 
 SPECIES = ("S", "cat", "catS", "P", "dead", "inert")
-CYCLE = Network(["S + cat <=> catS", "catS <=> P + cat", "cat -> dead"], SPECIES)
 START = (1.0, 0.05, 0.0, 0.0, 0.0, 0.0)
 TIMES = np.geomspace(0.1, 100, 8)
 FROM_ZERO = np.append(0, TIMES)
-K = 10 ** np.random.default_rng(0).uniform(-2, 3, (256, 5))
 
 
-def slopes(y, time, k0, k1, k2, k3, k4):
+class Problem(NamedTuple):
+    name: str
+    network: Network
+    slopes: Callable[..., tuple]  # the same equations, for `odeint`
+    k: np.ndarray
+    start: dict[str, float]
+
+
+def cycle_slopes(y, time, k0, k1, k2, k3, k4):
     s, cat, bound, p, _, _ = y.tolist()
     binding, release, decay = k0 * s * cat - k1 * bound, k2 * bound - k3 * p * cat, k4 * cat
     return -binding, release - binding - decay, binding - release, release, decay, 0.0
 
 
-def with_odeint(rtol: float = 1e-6) -> np.ndarray:
-    solve = partial(odeint, slopes, START, FROM_ZERO, rtol=rtol, atol=rtol / 1000, mxstep=100_000)
-    return np.array([solve(tuple(k))[1:] for k in K.tolist()])
+def substitution_slopes(y, time, k0, k1, k2, k3, k4, k5, k6):
+    a, b, o, p, _, _, _ = y.tolist()
+    ortho, para, from_o, from_p = k0 * a * b, k1 * a * b, k2 * o * b, k3 * p * b
+    first, second = ortho + para, from_o + from_p
+    lost_b, lost_o, lost_a = k4 * b, k5 * o, k6 * a
+    of_reactants = -first - lost_a, -first - second - lost_b
+    return *of_reactants, ortho - from_o - lost_o, para - from_p, second, lost_b + lost_a, lost_o
+
+
+CYCLE = Problem(
+    "catalytic cycle",
+    Network(["S + cat <=> catS", "catS <=> P + cat", "cat -> dead"], SPECIES),
+    cycle_slopes,
+    10 ** np.random.default_rng(0).uniform(-2, 3, (256, 5)),
+    {"S": 1.0, "cat": 0.05},
+)
+SUBSTITUTION = Problem(
+    "7 species, 7 steps",
+    Network(["A + B -> O", "A + B -> P", "O + B -> D", "P + B -> D", "B -> X", "O -> Y", "A -> X"]),
+    substitution_slopes,
+    [0.579, 0.027, 0.00865, 0.0163, 0.005, 0.002, 0.001] * np.random.default_rng(0).lognormal(0, 1, (256, 7)),
+    {"A": 0.3, "B": 0.7},
+)
+
+
+def with_odeint(problem: Problem, rtol: float = 1e-6) -> np.ndarray:
+    start = [problem.start.get(name, 0.0) for name in problem.network.species]
+    solve = partial(odeint, problem.slopes, start, FROM_ZERO, rtol=rtol, atol=rtol / 1000, mxstep=100_000)
+    return np.array([solve(tuple(k))[1:] for k in problem.k.tolist()])
 
 
 def numbalsoda_loop() -> Callable[[], np.ndarray]:
@@ -57,7 +90,7 @@ def numbalsoda_loop() -> Callable[[], np.ndarray]:
             result[row] = lsoda(address, start, times, k, 1e-6, 1e-9)[0][1:]
         return result
 
-    return partial(run, K, np.array(START), FROM_ZERO)
+    return partial(run, CYCLE.k, np.array(START), FROM_ZERO)
 
 
 def roadrunner_loop() -> Callable[[], np.ndarray]:
@@ -67,7 +100,7 @@ def roadrunner_loop() -> Callable[[], np.ndarray]:
     model.addCompartment("flask", 1.0, False)
     for name, concentration in zip(SPECIES, START, strict=True):
         model.addSpeciesConcentration(name, "flask", concentration, False, False, "", False)
-    for number, step in enumerate(CYCLE.steps):
+    for number, step in enumerate(CYCLE.network.steps):
         reactants, products = (side.split(" + ") for side in step.split(" -> "))
         model.addParameter(f"k{number}", 1.0, False)
         model.addReaction(f"step{number}", reactants, products, " * ".join([f"k{number}", *reactants]), False)
@@ -81,21 +114,24 @@ def roadrunner_loop() -> Callable[[], np.ndarray]:
         model.model.setGlobalParameterValues(k)
         return np.array(model.simulate(times=times))[1:]
 
-    return lambda: np.array([solve(k) for k in K])
+    return lambda: np.array([solve(k) for k in CYCLE.k])
 
 
-def peer_rows(name: str, peer: Callable[[], np.ndarray], truth: np.ndarray, targets=(None, None)) -> Iterator[Row]:
+def peer_rows(problem: Problem, name: str, peer: Callable[[], np.ndarray], targets=(None, None)) -> Iterator[Row]:
+    truth, count = with_odeint(problem, 1e-12), len(problem.k)
+    solve = partial(problem.network.simulate, start=problem.start, times=TIMES)
+
     def errors(result):
         return np.quantile(abs(result - truth).max(axis=(1, 2)), [0.5, 1])
 
-    theirs, start = errors(peer()), {"S": 1.0, "cat": 0.05}
-    rtol = next(r for r in 10.0 ** -np.arange(2, 12, 0.5) if all(errors(CYCLE.simulate(K, start, TIMES, r)) <= theirs))
+    theirs = errors(peer())
+    rtol = next(r for r in 10.0 ** -np.arange(2, 12, 0.5) if all(errors(solve(problem.k, rtol=r)) <= theirs))
     jobs = {
-        "in a batch": lambda: CYCLE.simulate(K, start, TIMES, rtol),
-        "one call from Python": lambda: [CYCLE.simulate(k, start, TIMES, rtol) for k in K],
+        "in a batch": lambda: solve(problem.k, rtol=rtol),
+        "one call from Python": lambda: [solve(k, rtol=rtol) for k in problem.k],
     }
     for (label, run), target in zip(jobs.items(), targets, strict=True):
-        yield compare(f"catalytic cycle, rtol {rtol:.0e}: {label}", Job(run, len(K)), (name, Job(peer, len(K))), target)
+        yield compare(f"{problem.name}, rtol {rtol:.0e}: {label}", Job(run, count), (name, Job(peer, count)), target)
 
 
 def compiled_row(name: str, network: Network, k: np.ndarray, start: dict[str, float], times: tuple) -> Row:
@@ -134,16 +170,15 @@ def compiled_rows() -> Iterator[Row]:
     candidates, start = Network(rng.permutation(steps)[:120]), {"A": 1.0, "B": 0.8, "C": 0.5}
     yield compiled_row("8 species, 6 of 120 steps", candidates, few_constants(120, 6), start, times)
 
-    substitution = Network(["A + B -> O", "A + B -> P", "O + B -> D", "P + B -> D", "B -> X", "O -> Y", "A -> X"])
-    k = [0.579, 0.027, 0.00865, 0.0163, 0.005, 0.002, 0.001] * rng.lognormal(0, 1, (256, 7))
-    yield compiled_row("7 species, 7 steps, one time", substitution, k, {"A": 0.3, "B": 0.7}, (60.0,))
+    name, network, _, k, start = SUBSTITUTION
+    yield compiled_row(f"{name}, one time", network, k, start, (60.0,))
 
 
 def rows() -> Iterator[Row]:
-    truth = with_odeint(1e-12)
-    yield from peer_rows("SciPy's odeint", with_odeint, truth, targets=(100, 15))
+    yield from peer_rows(CYCLE, "SciPy's odeint", partial(with_odeint, CYCLE), targets=(100, 15))
+    yield from peer_rows(SUBSTITUTION, "SciPy's odeint", partial(with_odeint, SUBSTITUTION), targets=(80, None))
     if importlib.util.find_spec("numbalsoda"):
-        yield from peer_rows("numbalsoda, compiled", numbalsoda_loop(), truth)
+        yield from peer_rows(CYCLE, "numbalsoda, compiled", numbalsoda_loop())
     if importlib.util.find_spec("roadrunner"):
-        yield from peer_rows("libroadrunner", roadrunner_loop(), truth)
+        yield from peer_rows(CYCLE, "libroadrunner", roadrunner_loop())
     yield from compiled_rows()

@@ -29,6 +29,8 @@ class Routine:
 
     def __init__(self, write: Callable[[Program], None], lanes: int, identity: object) -> None:
         """`identity` stands for all that `write` depends on. The routine must be kept for as long as kernels run."""
+        if "+avx512f" not in _codegen().magic_tuple()[2]:
+            lanes = min(lanes, 4)  # with 16 registers of four floats, more would only wait in memory
         here = [Path(__file__).with_name(name).read_bytes() for name in ("routines.py", "tracing.py")]
         self.name = "routine_" + hashlib.sha256(repr((identity, lanes, here)).encode()).hexdigest()[:32]
         with global_compiler_lock:
