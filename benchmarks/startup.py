@@ -1,11 +1,12 @@
 """The CPU time of whole processes, beside one that imports Gymnasium."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchmarks.environments import CORE
 from benchmarks.timing import Row
@@ -14,6 +15,11 @@ from chemlab_gym import get_family
 FIRST_STEP = (
     "import gymnasium; env = gymnasium.make('chemlab_gym:{}'); env.reset(seed=0); env.step(env.action_space.sample())"
 )
+FIRST_EPISODE = (
+    "from chemlab_gym import get_family; from chemlab_gym.agents import baselines, schedules; "
+    "baselines.reference(schedules.first_tasks(get_family('{}'), 'train', 1))"
+)
+README = Path(__file__).parents[1] / "README.md"
 
 
 def seconds(*arguments: str, cold: bool = False, **variables: str) -> float:
@@ -32,18 +38,16 @@ def row(name: str, most: float, *arguments: str, cold: bool = False) -> Row:
     return Row(name, ours, "import gymnasium", theirs / ours, 1 / most)
 
 
-def first_eval_rows() -> Iterator[Row]:
-    """Spare cores compile too, so these are wall times."""
-
-    def wall_seconds(**variables: str) -> float:
-        start = time.perf_counter()
-        seconds("-m", "chemlab_gym.cli", "eval", cold=True, **variables)
-        return time.perf_counter() - start
-
-    alone, helped = wall_seconds(NUMBA_NUM_THREADS="1"), wall_seconds()
+def first_episode_rows() -> Iterator[Row]:
+    """On one cache, which is empty at first."""
+    example = re.findall("```python\n(.*?)```", README.read_text(), re.DOTALL)[0]
     theirs = min(seconds("-c", "import gymnasium") for _ in range(4))
-    yield Row("chemlab eval, cold cache, one core", alone, "import gymnasium", theirs / alone, 1 / 100)
-    yield Row("chemlab eval, cold cache, all cores", helped, "one core", alone / helped, 2)
+    runs = {"the README's example, cold cache": example}
+    runs |= {f"{name}: first reference episode, next": FIRST_EPISODE.format(name) for name in CORE}
+    with tempfile.TemporaryDirectory() as cache:
+        for name, code in runs.items():
+            ours = seconds("-c", code, CHEMLAB_CACHE_DIR=cache)
+            yield Row(name, ours, "import gymnasium", theirs / ours, 1 / 150)
 
 
 def rows() -> Iterator[Row]:
@@ -53,4 +57,5 @@ def rows() -> Iterator[Row]:
         code = FIRST_STEP.format(get_family(name).id)
         yield row(f"{name}: first step, warm cache", 5, "-c", code)
         yield row(f"{name}: first step, cold cache", 40, "-c", code, cold=True)
-    yield from first_eval_rows()
+    yield row("chemlab eval, cold cache", 200, "-m", "chemlab_gym.cli", "eval", cold=True)
+    yield from first_episode_rows()

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from chemlab_gym.bayes import answers, deciding, expectation, favouring, lookahead, planning, redraw, smc
 from chemlab_gym.bayes.cloud import LOST, SOUND, UNEXPLAINED, Cloud, Work
+from chemlab_gym.bayes.kernels import run
 from chemlab_gym.bayes.laplace import Fitting
 from chemlab_gym.bayes.members import Screening
 from chemlab_gym.bayes.model import hidden_at
@@ -19,7 +20,6 @@ from chemlab_gym.bayes.search import Humps
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.packing import subsets
 from chemlab_gym.declaration.quantities import Choice
-from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.options import factor, whole_number
 from chemlab_gym.scoring import gaussian_log_likelihood
@@ -27,7 +27,7 @@ from chemlab_gym.scoring import gaussian_log_likelihood
 ANSWER_TRIES = 9
 _PARTICLES_TO_TEMPER = 24  # for each structure; with fewer, resampling would lose some by chance
 _MOST_TO_TEMPER = 8  # quantities; with more, fitting the humps is far quicker than moving particles there
-_MOVES, _QUICK_MOVES = 0.7, 0.35  # as `Work.moves`
+_MOVES, _QUICK_MOVES = 0.7, 0.35  # as `smc.update` takes them
 _LEAST_NOISE = 1e-3  # of a declared level; a quieter instrument is taken as that, which keeps the shape of its noise
 _HUMPS, _MOST_HUMPS = 256, 2**16  # the most that one search finds, at an effort of 1 and at any
 
@@ -92,9 +92,8 @@ class Belief:
             np.empty((draws, draws)),
             np.empty(2 * count),
             np.empty((family.apparatus.width, count)),
-            _MOVES,
         )
-        self._may_temper = may_temper(family, count)
+        self._moves = _MOVES if may_temper(family, count) else None
         self._least_given = np.array(
             [_LEAST_NOISE * q.high if q.axis == "noise" else -np.inf for q in family.given.values()]
         )
@@ -104,10 +103,10 @@ class Belief:
     def quick(cls, family: Family, size: int) -> "Belief":
         """With fewer particles and moves, for training: its answers are nearly as good, but its tails are thin."""
         usual = default_particles(family)
-        if not (family.apparatus.is_simple and may_temper(family, usual // 2)):
+        if not (family.apparatus.one_number_a_turn and may_temper(family, usual // 2)):
             return cls(family, size, usual // 2)
         belief = cls(family, size, _quick_particles(family))
-        belief._work = belief._work._replace(moves=_QUICK_MOVES)
+        belief._moves = belief._moves and _QUICK_MOVES
         return belief
 
     def forget(self, where: Any = slice(None)) -> None:
@@ -119,15 +118,17 @@ class Belief:
 
     def update(self, evidence: Evidence) -> "Belief":
         """Take in the readings that are new since the last update."""
-        self.evidence = evidence
+        given, readings = (np.require(array, float, "CW") for array in (evidence.given, evidence.readings))
+        self.evidence = evidence = evidence._replace(given=given, readings=readings)
         self._assumed = evidence = evidence._replace(given=np.maximum(evidence.given, self._least_given))
         curve = np.empty((4, evidence.readings.shape[1] * self.family.apparatus.width))
         for i, (positions, _) in self._admitted(self.cloud.seen == 0):
             self.cloud.positions[i] = positions
-        while kernel(self.family, smc.update)(evidence, self.cloud, self._work, self._may_temper, curve):
+        while run(self.family, smc.update, evidence, self.cloud, self._work, self._moves, curve):
             method, scratch = _search_for(self.family, curve, min(math.ceil(_HUMPS * self._effort), _MOST_HUMPS))
-            lost = self.cloud.state == LOST
-            kernel(self.family, method)(evidence, self.cloud, self._work, self._may_temper, self._effort, *scratch)
+            lost, information = self.cloud.state == LOST, np.full(self.size, math.nan)
+            run(self.family, method, evidence, self.cloud, self._work, self._effort, information, *scratch)
+            run(self.family, redraw.finish, evidence, self.cloud, self._work, self._moves, information)
             for i, (_, log_share) in self._admitted(lost):
                 self.cloud.log_evidence[i] -= log_share
         return self
@@ -153,9 +154,10 @@ class Belief:
         if family.parts or family.compares_answers or not family.answers.is_plain:
             tries = max(tries, 1)
             work = deciding.deciding_for(family, tries)
-            kernel(family, deciding.best_answers)(self.evidence, self.cloud, work, tries, best, expected)
+            run(family, deciding.best_answers, self.evidence, self.cloud, work, tries, best, expected)
         else:
-            kernel(family, answers.best_answers)(self.evidence, self.cloud, self._work, tries, best, expected)
+            unread = np.empty((len(family.answers), self.cloud.weights.shape[1]))
+            run(family, answers.best_answers, self.evidence, self.cloud, self._work, unread, tries, best, expected)
         return best, expected
 
     def next_settings(self, weights: Floats | None = None) -> Floats:
@@ -166,26 +168,26 @@ class Belief:
         cloud = self.cloud if weights is None else self.cloud._replace(weights=weights)
         settings = np.empty((self.size, len(self.family.settings)))
         method, scratch = self._planner
-        kernel(self.family, method)(self._assumed, cloud, scratch, settings)
+        run(self.family, method, self._assumed, cloud, scratch, settings)
         return settings
 
     def favouring(self, rehearsal: Evidence, share: float) -> Floats:
         """Weights that keep this share of the effective sample: the part that would best explain other readings."""
         weights, rehearsal = np.empty_like(self.cloud.weights), rehearsal._replace(given=self._assumed.given)
-        kernel(self.family, favouring.favour)(rehearsal, self.cloud, self._work, share, weights)
+        run(self.family, favouring.favour, rehearsal, self.cloud, self._work, share, weights)
         return weights
 
     def schedule(self, seed: int) -> Floats:
         """A plan for the whole of the last slot's episode that heeds no reading, as the Box's positions."""
         method, scratch = lookahead.scheduler_for(self.family, self.size, self.evidence.readings.shape[1], seed)
         settings = np.empty((self.size, len(self.family.settings)))
-        kernel(self.family, method)(self._assumed, self.cloud, scratch, settings)
+        run(self.family, method, self._assumed, self.cloud, scratch, settings)
         plan: Floats = scratch.plans[-1, : scratch.lengths[-1]]
         return plan
 
     @cached_property
     def _planner(self) -> tuple[Any, Any]:
-        if not self.family.apparatus.is_simple:
+        if not self.family.apparatus.one_number_a_turn:
             return lookahead.planner_for(self.family, self.size, self._effort)
         return planning.next_settings, planning.plan_for(self.family, self.cloud.weights.shape[1])
 

@@ -7,11 +7,13 @@ best hump that is waiting, and from the best of all with some members drawn afre
 import math
 from typing import Any, NamedTuple
 
-from chemlab_gym.bayes.cloud import MEAN, SD, VALUE, count_results, highest
-from chemlab_gym.bayes.laplace import Fitting, fit, hidden_at
+from chemlab_gym.bayes.cloud import count_results, highest
+from chemlab_gym.bayes.kernels import Model
+from chemlab_gym.bayes.laplace import Fitting, fit, is_admitted
+from chemlab_gym.bayes.likelihood import MEAN, SD, VALUE
 from chemlab_gym.bayes.members import Screening, change, has_member, put_in_order, screen, size_of
 from chemlab_gym.bayes.search import Humps, is_known, seed, was_tried, write_neighbour
-from chemlab_gym.engine.compiled import Chemistry, out_of_line
+from chemlab_gym.engine.compiled import out_of_line
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import copy_rows
 
@@ -41,7 +43,7 @@ class Progress(NamedTuple):
 
 
 def climb(
-    chem: Chemistry,
+    model: Model,
     given: Any,
     readings: Any,
     positions: Any,
@@ -55,40 +57,40 @@ def climb(
     """Gives the number of humps."""
     search, now = Search(given, readings, humps, scratch, screening), Progress(0, 0.0, -math.inf, False)
     for number in range(min(_SEEDS, len(humps.masses))):
-        seed(chem, positions, scores, number, derive(key, -1 - number), humps.centres[now.found])
-        put_in_order(chem, humps.centres[now.found])
-        now = _try(chem, search, -math.inf, now)
+        seed(model, positions, scores, number, derive(key, -1 - number), humps.centres[now.found])
+        put_in_order(model, humps.centres[now.found])
+        now = _try(model, search, -math.inf, now)
     turn, climbs, first, least = 0, 0, 0, -math.inf  # a climb goes on from a hump after `first` that exceeds `least`
     while now.found < len(humps.masses) and now.spent < replays * (1.0 if now.is_explained else _PATIENCE):
         parent, luck, turn = first + highest(humps.waiting[first : now.found]), derive(key, turn), turn + 1
         if parent < now.found and humps.waiting[parent] > least:
             first, least, humps.waiting[parent] = now.found, humps.masses[parent] + 1, -math.inf
-            now = _try_neighbours(chem, search, parent, luck, now)
+            now = _try_neighbours(model, search, parent, luck, now)
         elif (climbs := climbs + 1) % 2:
             first, least = 0, -math.inf
         else:
             first, least = now.found, -math.inf
             copy_rows(humps.centres[highest(humps.masses[: now.found])], humps.centres[now.found])
-            _kick(chem, luck, humps.centres[now.found])
-            now = _try(chem, search, -math.inf, now)
+            _kick(model, luck, humps.centres[now.found])
+            now = _try(model, search, -math.inf, now)
     return now.found
 
 
 @out_of_line
-def _try(chem: Chemistry, search: Search, source: float, now: Progress) -> Progress:
+def _try(model: Model, search: Search, source: float, now: Progress) -> Progress:
     """Fit the start, which was reached from a hump of this mass, unless its structure has been tried."""
     (given, readings, humps, scratch, _), (new, spent, best, is_explained) = search, now
-    if was_tried(chem, humps, new, source - _RETRY):
+    if was_tried(model, humps, new, source - _RETRY):
         return Progress(new, spent + 1, best, is_explained)
-    mass, replays = fit(chem, given, readings, humps.centres[new], humps.factors[new], source, scratch)
-    is_admitted = _is_admitted(chem, search, humps.centres[new])
-    mass -= 0.0 if is_admitted else _REFUSED
+    mass, replays = fit(model, given, readings, humps.centres[new], humps.factors[new], source, scratch)
+    admitted = is_admitted(model, given, humps.centres[new], scratch)
+    mass -= 0.0 if admitted else _REFUSED
     if mass > best:
         best = mass
-        is_explained = is_admitted and _fits_well(scratch.curves[0], count_results(chem, readings))
+        is_explained = admitted and _fits_well(scratch.curves[0], count_results(model, readings))
     humps.masses[new] = humps.waiting[new] = mass
     humps.tried[new] = max(mass, source)
-    return Progress(new + (0 if is_known(chem, humps, new) else 1), spent + replays + 1, best, is_explained)
+    return Progress(new + (0 if is_known(model, humps, new) else 1), spent + replays + 1, best, is_explained)
 
 
 def _fits_well(curve: Any, count: int) -> bool:
@@ -99,27 +101,23 @@ def _fits_well(curve: Any, count: int) -> bool:
     return squares < count + math.sqrt(2 * count)
 
 
-def _is_admitted(chem: Chemistry, search: Search, point: Any) -> bool:
-    return bool(chem.admits(hidden_at(chem, search.given, point, search.scratch), search.given))
-
-
-def _try_neighbours(chem: Chemistry, search: Search, parent: int, key: Key, now: Progress) -> Progress:
+def _try_neighbours(model: Model, search: Search, parent: int, key: Key, now: Progress) -> Progress:
     given, readings, humps, scratch, screening = search
     centre, mass, room = humps.centres[parent], humps.masses[parent], len(humps.masses)
-    for subset in range(len(chem.subsets)):
-        spent = screen(chem, given, readings, subset, centre, scratch, screening)
+    for subset in range(len(model.subsets)):
+        spent = screen(model, given, readings, subset, centre, scratch, screening)
         now = Progress(now.found, now.spent + spent, now.best, now.is_explained)
         _shuffle_ties(screening.gains, derive(key, subset))
         for fits in range(_MOST_FITS):
             least = now.best - _WORTH - mass if fits >= _FEWEST_FITS else -math.inf
             if now.found == room or (fits >= _FEWEST_FITS and not (now.is_explained and mass > now.best - _WORTH)):
                 break
-            if not _next_change(chem, search, subset, parent, now.found, least):
+            if not _next_change(model, search, subset, parent, now.found, least):
                 break
-            now = _try(chem, search, mass, now)
+            now = _try(model, search, mass, now)
     option = 0
-    while now.found < room and write_neighbour(chem, centre, option, humps.centres[now.found]) >= 0:
-        now, option = _try(chem, search, mass, now), option + 1
+    while now.found < room and write_neighbour(model, centre, option, humps.centres[now.found]) >= 0:
+        now, option = _try(model, search, mass, now), option + 1
     return now
 
 
@@ -130,7 +128,7 @@ def _shuffle_ties(gains: Any, key: Key) -> None:
             gains[dropped, added] -= math.log(-math.log(uniform(derive(key, dropped * gains.shape[1] + added)) + 1e-17))
 
 
-def _next_change(chem: Chemistry, search: Search, subset: int, parent: int, new: int, least: float) -> bool:
+def _next_change(model: Model, search: Search, subset: int, parent: int, new: int, least: float) -> bool:
     """Write the best untried change as the start. One that has to gain over `least` must also be admitted."""
     humps, gains, start = search.humps, search.screening.gains, search.humps.centres[new]
     while True:
@@ -143,18 +141,18 @@ def _next_change(chem: Chemistry, search: Search, subset: int, parent: int, new:
             return False
         gains[dropped, added] = -math.inf
         copy_rows(humps.centres[parent], start)
-        change(chem, subset, start, dropped, added, search.screening.constants[dropped, added])
-        is_new = not was_tried(chem, humps, new, humps.masses[parent] - _RETRY)
-        if is_new and (least == -math.inf or _is_admitted(chem, search, start)):
+        change(model, subset, start, dropped, added, search.screening.constants[dropped, added])
+        is_new = not was_tried(model, humps, new, humps.masses[parent] - _RETRY)
+        if is_new and (least == -math.inf or is_admitted(model, search.given, start, search.scratch)):
             return True
 
 
-def _kick(chem: Chemistry, key: Key, point: Any) -> None:
+def _kick(model: Model, key: Key, point: Any) -> None:
     """Swap some members, from one or two to all, for candidates that are drawn at random."""
-    for subset in range(len(chem.subsets)):
-        size, luck = size_of(chem, subset, point), derive(key, subset)
-        candidates = chem.draws[chem.subsets[subset, 0] + 1].high + 1
+    for subset in range(len(model.subsets)):
+        size, luck = size_of(model, subset, point), derive(key, subset)
+        candidates = model.draws[model.subsets[subset, 0] + 1].high + 1
         for swap in range(2 + int(uniform(luck) ** 2 * size)):
             added = int(uniform(derive(luck, 2 * swap)) * candidates)
-            if size and not has_member(chem, subset, point, added):
-                change(chem, subset, point, int(uniform(derive(luck, 2 * swap + 1)) * size), added, 0.0)
+            if size and not has_member(model, subset, point, added):
+                change(model, subset, point, int(uniform(derive(luck, 2 * swap + 1)) * size), added, 0.0)

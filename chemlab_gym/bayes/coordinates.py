@@ -6,25 +6,28 @@ A choice keeps the position of its option.
 import math
 from typing import Any
 
+from chemlab_gym.bayes.kernels import Model
 from chemlab_gym.declaration.quantities import NORMAL_REACH
-from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.compiled import out_of_line
 from chemlab_gym.engine.scales import CHOICE, Scale, position_of, value_at
 from chemlab_gym.scoring import clip
 
 
-def log_prior(chem: Chemistry, point: Any) -> float:
+@out_of_line
+def log_prior(model: Model, point: Any) -> float:
     total = 0.0
     for d in range(len(point)):
-        if chem.draws[d].axis == CHOICE:
-            total -= math.log(chem.draws[d].high + 1)
-        elif chem.draws[d].normal:
+        if model.draws[d].axis == CHOICE:
+            total -= math.log(model.draws[d].high + 1)
+        elif model.draws[d].normal:
             total -= 0.5 * (point[d] ** 2 + math.log(2 * math.pi))
         else:
             total += log_logistic(point[d])
-    for subset in range(len(chem.subsets)):  # a structure stands for every order of its members, and all that is unused
-        first, fewest, most = chem.subsets[subset]
-        size = fewest + value_at(chem.draws[first], point[first])
-        total += math.lgamma(size + 1) + (most - size) * math.log(chem.draws[first + 1].high + 1)
+    # A structure stands for every order of its members, and all that is unused.
+    for subset in range(len(model.subsets)):
+        first, fewest, most = model.subsets[subset]
+        size = fewest + value_at(model.draws[first], point[first])
+        total += math.lgamma(size + 1) + (most - size) * math.log(model.draws[first + 1].high + 1)
     return total
 
 
@@ -37,6 +40,7 @@ def to_position(scale: Scale, x: float) -> float:
     return x if scale.axis == CHOICE else x / NORMAL_REACH if scale.normal else 2 / (1 + math.exp(-x)) - 1
 
 
+@out_of_line
 def from_position(scale: Scale, position: float) -> float:
     if scale.axis == CHOICE:
         return position_of(scale, value_at(scale, position))

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud, hidden_of
-from chemlab_gym.bayes.rivals import Rivals, accuracy_against, pick_rivals, rivals_for
+from chemlab_gym.bayes.cloud import Cloud
+from chemlab_gym.bayes.kernels import Model, as_records
+from chemlab_gym.bayes.rivals import Rivals, accuracy_against, pick_rivals, rivals_for, solve
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.groups import Probabilities
-from chemlab_gym.engine.compiled import Chemistry
-from chemlab_gym.engine.jit.intrinsics import copy_rows, load, store
+from chemlab_gym.engine.jit.compiler import chemistry
+from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.ledger import Evidence, Floats
-from chemlab_gym.engine.reward import solution
 from chemlab_gym.engine.scales import CHOICE, LOG, position_of, value_at
 from chemlab_gym.scoring import clip
 
@@ -22,6 +22,8 @@ class Deciding(NamedTuple):
     """Scratch space."""
 
     rivals: Rivals
+    scales: Any  # (answers,)
+    is_all_accuracy: bool  # whether the score has no other part
     is_probability: Any  # (answers,)
     trial: Floats  # (answers,)
     steps: Floats  # (answers,)
@@ -32,72 +34,74 @@ def deciding_for(family: Family, tries: int) -> Deciding:
     for name, field in family.answers.declared.items():
         is_probability[family.answers.spans[name]] = isinstance(field, Probabilities)
     count = tries * (_RIVALS_FOR_PROBABILITIES if is_probability.any() else _RIVALS_A_TRY)
-    return Deciding(rivals_for(family, count), is_probability, *np.empty((2, len(is_probability))))
+    scales, is_all_accuracy = as_records(chemistry(family).answers), family.weights[0] == 1
+    return Deciding(
+        rivals_for(family, count), scales, is_all_accuracy, is_probability, *np.empty((2, len(is_probability)))
+    )
 
 
 def best_answers(
-    chem: Chemistry, evidence: Evidence, cloud: Cloud, work: Deciding, tries: int, answers: Any, expected: Any
+    model: Model, evidence: Evidence, cloud: Cloud, work: Deciding, tries: int, answers: Any, expected: Any
 ) -> None:
     """Probabilities are the posterior's own. The rest is the best rival's answer, improved one number at a time."""
     rivals, count = work.rivals, len(work.rivals.picks)
     for i in range(len(cloud.seen)):
-        given, best, sharpness = load(chem.Given, evidence.given[i]), answers[i], 1 / evidence.tolerance[i]
-        pick_rivals(chem, given, cloud, i, rivals)
+        given, best, sharpness = evidence.given[i], answers[i], 1 / evidence.tolerance[i]
+        pick_rivals(model, given, cloud, i, rivals)
         for column in range(len(best)):
             if work.is_probability[column]:
                 work.trial[column] = 0.0
                 for r in range(count):
-                    work.trial[column] += rivals.right[r, column] / count
+                    work.trial[column] += rivals.right[column, r] / count
         expected[i], winner = -1.0, 0
         for attempt in range(2 * tries):
             r = (2 * attempt + 1) * count // (4 * tries)
             for column in range(len(best)):
                 if not work.is_probability[column]:
-                    work.trial[column] = rivals.right[r, column]
-            mean = _mean_accuracy(chem, given, sharpness, work)
+                    work.trial[column] = rivals.right[column, r]
+            mean = _mean_accuracy(model, given, sharpness, work)
             if mean > expected[i]:
                 expected[i], winner = mean, r
                 copy_rows(work.trial, best)
-        expected[i] = _polish(chem, given, sharpness, tries // 2, best, expected[i], work)
-        if chem.weights[0] < 1:  # only a right answer as a whole is sure to be consistent, and to propose well
-            hidden = hidden_of(chem, cloud.positions[i, :, rivals.picks[winner]], given)
-            store(work.trial, solution(chem, hidden, given, evidence.readings[i, : cloud.seen[i]]))
+        expected[i] = _polish(model, given, sharpness, tries // 2, best, expected[i], work)
+        if not work.is_all_accuracy:  # only a right answer as a whole is sure to be consistent, and to propose well
+            solve(model, rivals.positions[:, winner], given, evidence.readings[i, : cloud.seen[i]], True, work.trial)
             for column in range(len(best)):
                 if not work.is_probability[column]:
                     best[column] = work.trial[column]
 
 
-def _mean_accuracy(chem: Chemistry, given: Any, sharpness: float, work: Deciding) -> float:
-    answer, picks, accuracy, total = load(chem.Answer, work.trial), work.rivals.picks, 0.0, 0.0
+def _mean_accuracy(model: Model, given: Any, sharpness: float, work: Deciding) -> float:
+    picks, accuracy, total = work.rivals.picks, 0.0, 0.0
     for r in range(len(picks)):
         if r == 0 or picks[r] != picks[r - 1]:
-            accuracy = accuracy_against(chem, answer, given, work.rivals, r, sharpness)
+            accuracy = accuracy_against(model, work.trial, given, work.rivals, r, sharpness)
         total += accuracy
     return total / len(picks)
 
 
 def _polish(
-    chem: Chemistry, given: Any, sharpness: float, rounds: int, best: Any, expected: float, work: Deciding
+    model: Model, given: Any, sharpness: float, rounds: int, best: Any, expected: float, work: Deciding
 ) -> float:
     """A step that gains is doubled, and one that does not is turned and shortened."""
     for column in range(len(best)):
-        work.steps[column] = _first_step(chem, column, best[column], work)
-    for _ in range(2 * rounds if chem.weights[0] == 1 else 0):
+        work.steps[column] = _first_step(column, best[column], work)
+    for _ in range(2 * rounds if work.is_all_accuracy else 0):
         for column in range(len(best)):
-            scale, step = chem.answers[column], work.steps[column]
+            scale, step = work.scales[column], work.steps[column]
             if step:
                 copy_rows(best, work.trial)
                 work.trial[column] = value_at(scale, clip(position_of(scale, best[column]) + step, -1.0, 1.0))
-                mean = _mean_accuracy(chem, given, sharpness, work)
+                mean = _mean_accuracy(model, given, sharpness, work)
                 work.steps[column] = 1.5 * step if mean > expected else -0.7 * step
                 if mean > expected:
                     expected, best[column] = mean, work.trial[column]
     return expected
 
 
-def _first_step(chem: Chemistry, column: int, value: float, work: Deciding) -> float:
+def _first_step(column: int, value: float, work: Deciding) -> float:
     """About as far as the nearer rivals are from the answer; 0 for a column that is not to be moved."""
-    scale, right, nearness = chem.answers[column], work.rivals.right[:, column], 0.0
+    scale, right, nearness = work.scales[column], work.rivals.right[column], 0.0
     if work.is_probability[column] or scale.axis == CHOICE or (scale.axis == LOG and value <= 0):
         return 0.0
     for r in range(len(right)):

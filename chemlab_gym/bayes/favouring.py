@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import MEAN, Cloud, Work, fill_hidden, replay, sum_log_likelihoods
+from chemlab_gym.bayes.cloud import Cloud, Work, weigh_particles
+from chemlab_gym.bayes.kernels import Model
+from chemlab_gym.bayes.likelihood import MEAN, fill_hidden, write_curve
 from chemlab_gym.bayes.smc import highest_supported, reweigh
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry
@@ -32,20 +34,20 @@ def without_noise(family: Family, evidence: Evidence, truths: Floats) -> Evidenc
 def _write_means(chem: Chemistry, rehearsal: Evidence, truths: Any, curve: Any) -> None:
     for i in range(len(truths)):
         readings, count = rehearsal.readings[i, : rehearsal.taken[i]], 0
-        replay(chem, load(chem.Hidden, truths, i), load(chem.Given, rehearsal.given, i), readings, curve)
+        write_curve(chem, load(chem.Hidden, truths, i), load(chem.Given, rehearsal.given, i), readings, curve)
         for row in range(len(readings)):
             for channel in range(chem.channels(load(chem.Setting, readings, row))):
                 readings[row, len(chem.settings) + channel] = curve[MEAN, count]
                 count += 1
 
 
-def favour(chem: Chemistry, rehearsal: Evidence, cloud: Cloud, work: Work, share: float, favoured: Any) -> None:
+def favour(model: Model, rehearsal: Evidence, cloud: Cloud, work: Work, share: float, favoured: Any) -> None:
     """Weigh by as high a power of the likeness, up to 1, as leaves `share` of the effective sample."""
     likeness = work.rows[0]
     for i in range(len(favoured)):
-        given, weights = load(chem.Given, rehearsal.given, i), cloud.weights[i]
-        fill_hidden(chem, cloud.positions[i], given, work.hidden)
-        sum_log_likelihoods(chem, work, given, rehearsal.readings[i, : rehearsal.taken[i]], 0, likeness)
+        given, weights = rehearsal.given[i], cloud.weights[i]
+        fill_hidden(model, cloud.positions[i], given, work.hidden)
+        weigh_particles(model, work, given, rehearsal.readings[i, : rehearsal.taken[i]], 0, likeness)
         top, total = highest_supported(likeness, weights), 1.0
         for step in range(_MOST_STEPS):
             total, effective = reweigh(weights, likeness, top, math.exp(-0.5 * step), favoured[i])

@@ -3,12 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
-from chemlab_gym.bayes.cloud import MEAN, SD, VALUE, hidden_of, log_density, replay
+from chemlab_gym.bayes.cloud import log_density_at
 from chemlab_gym.bayes.coordinates import log_prior, to_position, unstandardise, within_reason
-from chemlab_gym.engine.compiled import Chemistry, out_of_line
-from chemlab_gym.engine.jit.intrinsics import build, copy_rows
+from chemlab_gym.bayes.kernels import Model
+from chemlab_gym.bayes.likelihood import MEAN, SD, VALUE, admits, is_present, replay
+from chemlab_gym.engine.compiled import out_of_line
+from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.engine.scales import CHOICE, field_at
+from chemlab_gym.engine.scales import CHOICE
 
 HOPELESS, _CONTENDS = 10.0, 1.0  # nats below a rival, past which a fit is given up, and within which it is polished
 _MAX_STEPS, _MAX_RETRIES, _MAX_AGE, _LONGEST_STEP = 120, 8, 5, 2.0
@@ -29,25 +31,25 @@ class Fitting(NamedTuple):
 
 
 def fit(
-    chem: Chemistry, given: Any, readings: Any, centre: Any, factor: Any, rival: float, scratch: Fitting
+    model: Model, given: Any, readings: Any, centre: Any, factor: Any, rival: float, scratch: Fitting
 ) -> tuple[float, int]:
     """Move `centre` to the nearest peak, and write the Cholesky factor of the precision there.
 
     Gives the logarithm of the hump's mass and the number of replays spent. The further that mass lies below its
     `rival`, the less care is taken: slopes that secants have kept up to date are not measured again.
     """
-    here, count = scratch.curves[0], _begin(chem, given, readings, centre, scratch)
+    here, count = scratch.curves[0], _begin(model, given, readings, centre, scratch)
     mass, damping, replays, age = -math.inf, 0.0, 1, 0  # the age of the slopes, in steps
     for steps in range(_MAX_STEPS + 1):
-        widening = _weigh(chem, here, count, scratch.weights)
-        replays += 0 if age else _probe(chem, given, readings, centre, count, scratch)
-        linearise(chem, centre, count, 1.0, scratch)
+        widening = _weigh(model, here, count, scratch.weights)
+        replays += 0 if age else _probe(model, given, readings, centre, count, scratch)
+        linearise(model, centre, count, 1.0, scratch)
         gain = solve_step(scratch.precision, 0.0, scratch.vectors[0], factor, scratch.vectors[1])
-        mass = log_prior(chem, centre)
+        mass = log_prior(model, centre)
         for r in range(count):
-            mass += log_density(chem, here, r, here[VALUE, r], here[SD, r])
+            mass += log_density_at(model, here, r, here[VALUE, r], here[SD, r])
         for d in range(len(centre)):
-            mass += 0.0 if chem.draws[d].axis == CHOICE else 0.5 * math.log(2 * math.pi / factor[d, d] ** 2)
+            mass += 0.0 if model.draws[d].axis == CHOICE else 0.5 * math.log(2 * math.pi / factor[d, d] ** 2)
         if steps == _MAX_STEPS or (steps > 1 and mass + 2 * gain * widening < rival - HOPELESS):
             break
         if not gain > _CLOSE_ENOUGH:
@@ -56,7 +58,7 @@ def fit(
             age = 0
             continue
         tries = 1 if age else _MAX_RETRIES
-        damped, spent = _descend(chem, given, readings, centre, count, 1.0, damping, tries, scratch)
+        damped, spent = _descend(model, given, readings, centre, count, 1.0, damping, tries, scratch)
         replays += spent
         if damped < 0 and not age:
             break
@@ -64,36 +66,37 @@ def fit(
     return mass if mass > -math.inf else -math.inf, replays
 
 
-def settle(chem: Chemistry, given: Any, readings: Any, point: Any, scratch: Fitting) -> tuple[bool, int]:
+def settle(model: Model, given: Any, readings: Any, point: Any, scratch: Fitting) -> tuple[bool, int]:
     """Move a point by the shortest way to where it fits the readings. Gives whether it arrived, and the replays."""
-    count, damping, replays = _begin(chem, given, readings, point, scratch), 0.0, 1
+    count, damping, replays = _begin(model, given, readings, point, scratch), 0.0, 1
     for _ in range(_MAX_STEPS):
-        if _weigh(chem, scratch.curves[0], count, scratch.weights) == 1:
+        if _weigh(model, scratch.curves[0], count, scratch.weights) == 1:
             return True, replays
-        replays += _probe(chem, given, readings, point, count, scratch)
-        linearise(chem, point, count, 0.0, scratch)
-        damping, spent = _descend(chem, given, readings, point, count, 0.0, damping, _MAX_RETRIES, scratch)
+        replays += _probe(model, given, readings, point, count, scratch)
+        linearise(model, point, count, 0.0, scratch)
+        damping, spent = _descend(model, given, readings, point, count, 0.0, damping, _MAX_RETRIES, scratch)
         replays += spent
         if damping < 0:
             break
     return False, replays
 
 
-def measure_slopes(chem: Chemistry, given: Any, readings: Any, point: Any, scratch: Fitting) -> tuple[int, float, int]:
+def measure_slopes(model: Model, given: Any, readings: Any, point: Any, scratch: Fitting) -> tuple[int, float, int]:
     """Write the curve, weights and slopes at a point. Gives the count of results, their widening, and the replays."""
-    count = _begin(chem, given, readings, point, scratch)
-    widening = _weigh(chem, scratch.curves[0], count, scratch.weights)
-    return count, widening, 1 + _probe(chem, given, readings, point, count, scratch)
+    count = _begin(model, given, readings, point, scratch)
+    widening = _weigh(model, scratch.curves[0], count, scratch.weights)
+    return count, widening, 1 + _probe(model, given, readings, point, count, scratch)
 
 
-def _begin(chem: Chemistry, given: Any, readings: Any, point: Any, scratch: Fitting) -> int:
+def _begin(model: Model, given: Any, readings: Any, point: Any, scratch: Fitting) -> int:
     for d in range(len(point)):
         scratch.precision[d, d] = 0.0
-    return replay_at(chem, given, readings, point, scratch.curves[0], scratch)
+    return replay_at(model, given, readings, point, scratch.curves[0], scratch)
 
 
+@out_of_line
 def _descend(
-    chem: Chemistry,
+    model: Model,
     given: Any,
     readings: Any,
     point: Any,
@@ -105,13 +108,13 @@ def _descend(
 ) -> tuple[float, int]:
     """Take a step, damped until it gains. Gives the next damping, or -1 if no step is worth it, and the replays."""
     here, there, step, trial = scratch.curves[0], scratch.curves[1], scratch.vectors[1], scratch.vectors[2]
-    before = _misfit(here, count, scratch.weights) - pull * log_prior(chem, point)
+    before = _misfit(here, count, scratch.weights) - pull * log_prior(model, point)
     for tries in range(most):
         if solve_step(scratch.precision, damping, scratch.vectors[0], scratch.damped, step) < 0.2 * _CLOSE_ENOUGH:
             return -1.0, tries
-        _advance(chem, point, step, trial)
-        replay_at(chem, given, readings, trial, there, scratch)
-        if _misfit(there, count, scratch.weights) - pull * log_prior(chem, trial) < before:
+        _advance(model, point, step, trial)
+        replay_at(model, given, readings, trial, there, scratch)
+        if _misfit(there, count, scratch.weights) - pull * log_prior(model, trial) < before:
             _follow_secant(point, trial, count, scratch)
             copy_rows(trial, point)
             copy_rows(there, here)
@@ -121,19 +124,24 @@ def _descend(
 
 
 @out_of_line
-def replay_at(chem: Chemistry, given: Any, readings: Any, point: Any, curve: Any, scratch: Fitting) -> int:
-    return replay(chem, hidden_at(chem, given, point, scratch), given, readings, curve)
+def replay_at(model: Model, given: Any, readings: Any, point: Any, curve: Any, scratch: Fitting) -> int:
+    _write_position(model, point, scratch.vectors[3])
+    return replay(model, scratch.vectors[3], given, readings, curve)
 
 
 @out_of_line
-def hidden_at(chem: Chemistry, given: Any, point: Any, scratch: Fitting) -> Any:
-    position = scratch.vectors[3]
+def is_admitted(model: Model, given: Any, point: Any, scratch: Fitting) -> bool:
+    _write_position(model, point, scratch.vectors[3])
+    return admits(model, scratch.vectors[3], given)
+
+
+def _write_position(model: Model, point: Any, position: Any) -> None:
     for d in range(len(point)):
-        position[d] = to_position(chem.draws[d], point[d])
-    return hidden_of(chem, position, given)
+        position[d] = to_position(model.draws[d], point[d])
 
 
-def _weigh(chem: Chemistry, curve: Any, count: int, weights: Any) -> float:
+@out_of_line
+def _weigh(model: Model, curve: Any, count: int, weights: Any) -> float:
     """Least-squares weights with the likelihood's own slope, so that an outlier counts for little.
 
     Far from the peak the noise is widened to the misfit, which makes a precise instrument as easy as a coarse one.
@@ -143,8 +151,9 @@ def _weigh(chem: Chemistry, curve: Any, count: int, weights: Any) -> float:
     for r in range(count):
         residual, sd = curve[VALUE, r] - curve[MEAN, r], curve[SD, r]
         away = math.copysign(max(abs(residual), 0.1 * sd), residual)
-        nearer = log_density(chem, curve, r, curve[MEAN, r] + 0.99 * away, sd)
-        weight = 2 * (nearer - log_density(chem, curve, r, curve[MEAN, r] + away, sd)) / ((1 - 0.99**2) * away * away)
+        nearer = log_density_at(model, curve, r, curve[MEAN, r] + 0.99 * away, sd)
+        further = log_density_at(model, curve, r, curve[MEAN, r] + away, sd)
+        weight = 2 * (nearer - further) / ((1 - 0.99**2) * away * away)
         weights[r] = weight if 0 < weight < math.inf else 1 / (sd * sd)
         misfit += weights[r] * residual * residual
     widening = max(1.0, misfit / (4 * count))
@@ -153,18 +162,18 @@ def _weigh(chem: Chemistry, curve: Any, count: int, weights: Any) -> float:
     return widening
 
 
-def _probe(chem: Chemistry, given: Any, readings: Any, centre: Any, count: int, scratch: Fitting) -> int:
+@out_of_line
+def _probe(model: Model, given: Any, readings: Any, centre: Any, count: int, scratch: Fitting) -> int:
     """Measure the slopes by forward differences. Gives the replays spent."""
     here, there, probe, replays = scratch.curves[0], scratch.curves[1], scratch.vectors[2], 0
-    options = build(chem.Draws, field_at, (chem.draws, centre))  # only its choices mean anything
     for d in range(len(centre)):
         reach = 0.0
-        if chem.draws[d].axis != CHOICE and chem.present(d, options):
+        if model.draws[d].axis != CHOICE and is_present(model, d, centre):  # a choice keeps its position
             # A probe moves the curve by about the noise, which dwarfs the roughness of an adaptive solver.
             reach = math.copysign(min(_LONGEST_PROBE, 1 / math.sqrt(scratch.precision[d, d])), -centre[d])
             copy_rows(centre, probe)
             probe[d] += reach
-            replay_at(chem, given, readings, probe, there, scratch)
+            replay_at(model, given, readings, probe, there, scratch)
             replays += 1
         for r in range(count):
             scratch.slopes[d, r] = (there[MEAN, r] - here[MEAN, r]) / reach if reach else 0.0
@@ -184,11 +193,12 @@ def _follow_secant(point: Any, trial: Any, count: int, scratch: Fitting) -> None
             )
 
 
-def linearise(chem: Chemistry, centre: Any, count: int, pull: float, scratch: Fitting) -> None:
+@out_of_line
+def linearise(model: Model, centre: Any, count: int, pull: float, scratch: Fitting) -> None:
     """Write the gradient, with so much of the prior's pull, and the Gauss-Newton precision."""
     here, slopes, weights, gradient = scratch.curves[0], scratch.slopes, scratch.weights, scratch.vectors[0]
     for d in range(len(centre)):
-        scale = chem.draws[d]
+        scale = model.draws[d]
         gradient[d] = 0.0 if scale.axis == CHOICE else -centre[d] if scale.normal else -to_position(scale, centre[d])
         gradient[d] *= pull
         for r in range(count):
@@ -200,6 +210,7 @@ def linearise(chem: Chemistry, centre: Any, count: int, pull: float, scratch: Fi
             scratch.precision[d, e] = total
 
 
+@out_of_line
 def solve_step(precision: Any, damping: float, gradient: Any, factor: Any, step: Any) -> float:
     """Write the damped Newton step and its Cholesky factor. Gives the gain that the step promises."""
     size, gain = len(step), 0.0
@@ -216,12 +227,12 @@ def solve_step(precision: Any, damping: float, gradient: Any, factor: Any, step:
     return gain
 
 
-def _advance(chem: Chemistry, centre: Any, step: Any, trial: Any) -> None:
+def _advance(model: Model, centre: Any, step: Any, trial: Any) -> None:
     longest = _LONGEST_STEP
     for d in range(len(step)):
         longest = max(longest, abs(step[d]))
     for d in range(len(step)):
-        trial[d] = within_reason(chem.draws[d], centre[d] + step[d] * (_LONGEST_STEP / longest))
+        trial[d] = within_reason(model.draws[d], centre[d] + step[d] * (_LONGEST_STEP / longest))
 
 
 def _misfit(curve: Any, count: int, weights: Any) -> float:

@@ -13,13 +13,13 @@ import numpy as np
 
 from chemlab_gym.bayes import pairs, regret
 from chemlab_gym.bayes.cloud import Cloud, key_of
-from chemlab_gym.bayes.plans import lay_out, setting_on, splice, vary
-from chemlab_gym.bayes.rehearsal import Rehearsal, rehearsal_for, rehearse
+from chemlab_gym.bayes.kernels import Model, width_of
+from chemlab_gym.bayes.plans import lay_out, splice, vary, write_setting
+from chemlab_gym.bayes.rehearsal import Rehearsal, rehearsal_for, rehearse, replay_benches
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.engine.bench import SLACK, replayed
-from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.bench import SLACK
 from chemlab_gym.engine.draws import Key, derive, uniform
-from chemlab_gym.engine.jit.intrinsics import bits_of, copy_rows, load, store
+from chemlab_gym.engine.jit.intrinsics import bits_of, copy_rows
 from chemlab_gym.engine.ledger import Evidence, Floats
 
 _TRIALS, _BENCH_TRIALS, _SCHEDULE_TRIALS = 96, 220, 800
@@ -38,6 +38,8 @@ class Lookahead(NamedTuple):
     histories: Any  # (n, 2): hashes of what had been done then, and of that with the plan's first operation
     trial: Floats
     settings: Floats  # those of the trial
+    bench: Floats  # (1, bench): as it stands
+    least_cost: float
     trials: int
     whole: bool  # whether a plan is all that will be done
     haste: float  # the weight of what its first reading alone gains
@@ -65,49 +67,51 @@ def _planner(family: Family, size: int, breadth: float, depth: int, *search: Any
     plan = (depth, len(family.settings))
     return method, Lookahead(
         judge,
-        rehearsal_for(family, len(judge.hidden), depth),
+        rehearsal_for(family, judge.hidden.shape[1], depth),
         np.zeros((size, *plan)),
         np.zeros(size, np.int64),
         np.zeros((size, 2), np.uint64),
         *np.empty((2, *plan)),
+        np.empty((1, len(family.apparatus.state))),
+        float(family.apparatus.least_cost),
         *search,
     )
 
 
-def by_pairs(chem: Chemistry, *arguments: Any) -> None:
-    _next_settings(chem, pairs.prepare, pairs.loss_left, *arguments)
+def by_pairs(model: Model, *arguments: Any) -> None:
+    _next_settings(model, pairs.prepare, pairs.loss_left, *arguments)
 
 
-def by_regret(chem: Chemistry, *arguments: Any) -> None:
-    _next_settings(chem, regret.prepare, regret.loss_left, *arguments)
+def by_regret(model: Model, *arguments: Any) -> None:
+    _next_settings(model, regret.prepare, regret.loss_left, *arguments)
 
 
 def _next_settings(
-    chem: Chemistry, prepare: Any, loss_left: Any, evidence: Evidence, cloud: Cloud, work: Lookahead, settings: Any
+    model: Model, prepare: Any, loss_left: Any, evidence: Evidence, cloud: Cloud, work: Lookahead, settings: Any
 ) -> None:
     """NaN where the budget and the bench allow no reading."""
     for i in range(len(cloud.seen)):
         settings[i, 0] = math.nan
-        if evidence.left[i] + SLACK < chem.least_cost:
+        if evidence.left[i] + SLACK < work.least_cost:
             continue
-        given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
+        given, readings = evidence.given[i], evidence.readings[i, : cloud.seen[i]]
         plan, history = work.plans[i], _hashed(np.uint64(work.seed), evidence.given[i])
         for row in range(len(readings)):
-            history = _hashed(history, readings[row, : len(chem.settings)])
+            history = _hashed(history, readings[row, : len(model.settings)])
         is_current = work.whole and history == work.histories[i, 0]
         if not is_current:
             work.lengths[i] = work.lengths[i] - 1 if history == work.histories[i, 1] else 0
             for turn in range(work.lengths[i]):
                 copy_rows(plan[turn + 1], plan[turn])
-            is_current = work.lengths[i] > 0 and not chem.channels(load(chem.Setting, readings[len(readings) - 1]))
+            is_current = work.lengths[i] > 0 and not width_of(model, readings[len(readings) - 1])
         if not is_current:
-            prepare(chem, given, readings, cloud, i, 1 / evidence.tolerance[i], work.judge, work.rehearsal)
-        bench = replayed(chem, load(chem.Hidden, work.judge.hidden, 0), given, readings)  # all show the same
+            prepare(model, given, readings, cloud, i, 1 / evidence.tolerance[i], work.judge, work.rehearsal)
+        replay_benches(model, given, readings, work.judge.hidden, work.bench)  # all show the same
         if not is_current:
-            key = derive(key_of(chem, readings) if len(readings) else np.uint64(work.seed), -2)
-            work.lengths[i] = _search(chem, loss_left, given, bench, evidence.left[i], plan, work.lengths[i], key, work)
+            key = derive(key_of(model, readings) if len(readings) else np.uint64(work.seed), -2)
+            work.lengths[i] = _search(model, loss_left, given, evidence.left[i], plan, work.lengths[i], key, work)
         if work.lengths[i]:
-            store(settings, setting_on(chem, bench, plan[0]), i)
+            write_setting(model, work.bench[0], plan[0], settings[i])
         work.histories[i, 0], work.histories[i, 1] = history, _hashed(history, settings[i])
 
 
@@ -118,10 +122,9 @@ def _hashed(key: Key, numbers: Any) -> Key:
 
 
 def _search(
-    chem: Chemistry,
+    model: Model,
     loss_left: Any,
     given: Any,
-    bench: Any,
     left: float,
     best: Any,
     length: int,
@@ -130,22 +133,22 @@ def _search(
 ) -> int:
     """The plan so far, random ones, then ever smaller changes to the best. Gives its length, or 0 if none reads."""
     trials, trial = work.trials * (_FROM_NOTHING if work.whole and not length else 1), work.trial
-    hidden, random_share = load(chem.Hidden, work.judge.hidden, 0), 0.03 if work.whole else 0.4
+    random_share = 0.03 if work.whole else 0.4
     most, tried, inherited, length = -math.inf, 0, length, 0
     for number in range(8 * trials):
         progress, luck = (tried / trials - random_share) / (1 - random_share), derive(key, number)
         if progress >= 1:
             break
         if progress < 0:
-            vary(chem, best, 0 if number else inherited, 0.0, luck, trial)
+            vary(model, best, 0 if number else inherited, 0.0, luck, trial)
         elif work.whole and uniform(luck) < 0.5:
-            splice(chem, best, length, luck, trial)
+            splice(model, best, length, luck, trial)
         else:
-            vary(chem, best, length, 0.5 * (1 - progress) + 0.05, luck, trial)
-        used, spent = lay_out(chem, hidden, given, bench, left, trial, work.settings)
+            vary(model, best, length, 0.5 * (1 - progress) + 0.05, luck, trial)
+        used, spent = lay_out(model, work.judge.hidden, given, work.bench[0], left, trial, work.settings)
         if used:
-            gain, tried = _gain(chem, loss_left, given, work.settings[:used], work), tried + 1
-            is_last = left - spent + SLACK < chem.least_cost  # so what it does not spend is wasted
+            gain, tried = _gain(model, loss_left, given, work.settings[:used], work), tried + 1
+            is_last = left - spent + SLACK < work.least_cost  # so what it does not spend is wasted
             worth = gain - _THRIFT * spent if work.whole else gain / (left if is_last else spent)
             if worth > most:
                 most, length = worth, used
@@ -153,11 +156,12 @@ def _search(
     return length
 
 
-def _gain(chem: Chemistry, loss_left: Any, given: Any, settings: Any, work: Lookahead) -> float:
-    count, first = rehearse(chem, given, settings, work.judge.hidden, work.rehearsal), 0
-    gain = -math.log(loss_left(work.judge, work.rehearsal.predictions[:count]))
+def _gain(model: Model, loss_left: Any, given: Any, settings: Any, work: Lookahead) -> float:
+    last, benches, predictions = work.rehearsal
+    count, first = rehearse(model, given, settings, work.judge.hidden, last, benches, predictions), 0
+    gain = -math.log(loss_left(work.judge, predictions[:count]))
     if work.haste:
         for turn in range(len(settings)):
-            first = first or chem.channels(load(chem.Setting, settings[turn]))
-        gain -= work.haste * math.log(loss_left(work.judge, work.rehearsal.predictions[:first]))
+            first = first or width_of(model, settings[turn])
+        gain -= work.haste * math.log(loss_left(work.judge, predictions[:first]))
     return gain

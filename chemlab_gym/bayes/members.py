@@ -7,10 +7,12 @@ squares, which is accurate just where it matters: when the new member does nearl
 import math
 from typing import Any, NamedTuple
 
-from chemlab_gym.bayes.cloud import MEAN, VALUE, highest
+from chemlab_gym.bayes.cloud import highest
 from chemlab_gym.bayes.coordinates import from_position, to_position, within_reason
+from chemlab_gym.bayes.kernels import Model
 from chemlab_gym.bayes.laplace import Fitting, linearise, measure_slopes, replay_at, solve_step
-from chemlab_gym.engine.compiled import Chemistry, out_of_line
+from chemlab_gym.bayes.likelihood import MEAN, VALUE
+from chemlab_gym.engine.compiled import out_of_line
 from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.scales import Scale, position_of, value_at
@@ -30,33 +32,34 @@ class Screening(NamedTuple):
     kept: Floats  # (2, results): the results, and the slopes of a member, while it is left out
 
 
-def size_of(chem: Chemistry, subset: int, point: Any) -> int:
-    first, fewest, _ = chem.subsets[subset]
-    return int(fewest + value_at(chem.draws[first], point[first]))
+def size_of(model: Model, subset: int, point: Any) -> int:
+    first, fewest, _ = model.subsets[subset]
+    return int(fewest + value_at(model.draws[first], point[first]))
 
 
 @out_of_line
-def change(chem: Chemistry, subset: int, point: Any, dropped: int, added: int, constant: float) -> None:
+def change(model: Model, subset: int, point: Any, dropped: int, added: int, constant: float) -> None:
     """Drop the member at a place, and add a candidate. A number past the last does neither."""
-    (first, fewest, most), size = chem.subsets[subset], size_of(chem, subset, point)
+    (first, fewest, most), size = model.subsets[subset], size_of(model, subset, point)
     members, constants = point[first + 1 :], point[first + 1 + most :]
     if dropped < size:
         size -= 1
         members[dropped], constants[dropped] = members[size], constants[size]
-    if added <= chem.draws[first + 1].high:
-        members[size], constants[size] = position_of(chem.draws[first + 1], float(added)), constant
+    if added <= model.draws[first + 1].high:
+        members[size], constants[size] = position_of(model.draws[first + 1], float(added)), constant
         size += 1
-    point[first] = position_of(chem.draws[first], float(size - fewest))
-    put_in_order(chem, point)
+    point[first] = position_of(model.draws[first], float(size - fewest))
+    put_in_order(model, point)
 
 
-def put_in_order(chem: Chemistry, point: Any) -> None:
+@out_of_line
+def put_in_order(model: Model, point: Any) -> None:
     """Sort the members, and clear the places beyond them, so that each structure has one spelling."""
-    for subset in range(len(chem.subsets)):
-        (first, _, most), size = chem.subsets[subset], size_of(chem, subset, point)
+    for subset in range(len(model.subsets)):
+        (first, _, most), size = model.subsets[subset], size_of(model, subset, point)
         members, constants = point[first + 1 :], point[first + 1 + most :]
         for place in range(size, most):
-            members[place], constants[place] = position_of(chem.draws[first + 1], 0.0), 0.0
+            members[place], constants[place] = position_of(model.draws[first + 1], 0.0), 0.0
         for place in range(size):
             for later in range(place + 1, size):
                 if members[later] < members[place]:
@@ -64,35 +67,34 @@ def put_in_order(chem: Chemistry, point: Any) -> None:
                     constants[place], constants[later] = constants[later], constants[place]
 
 
-def has_member(chem: Chemistry, subset: int, point: Any, candidate: int) -> bool:
-    first, found = chem.subsets[subset, 0], False
-    for place in range(size_of(chem, subset, point)):
-        found |= value_at(chem.draws[first + 1], point[first + 1 + place]) == candidate
+@out_of_line
+def has_member(model: Model, subset: int, point: Any, candidate: int) -> bool:
+    first, found = model.subsets[subset, 0], False
+    for place in range(size_of(model, subset, point)):
+        found |= value_at(model.draws[first + 1], point[first + 1 + place]) == candidate
     return found
 
 
-def screen(
-    chem: Chemistry, given: Any, readings: Any, subset: int, centre: Any, scratch: Fitting, work: Screening
-) -> int:
+def screen(model: Model, given: Any, readings: Any, subset: int, centre: Any, scratch: Fitting, work: Screening) -> int:
     """Write what each change would add to the logarithm of a hump's mass. Gives the replays spent."""
-    (first, fewest, most), size = chem.subsets[subset], size_of(chem, subset, centre)
-    count, widening, replays = measure_slopes(chem, given, readings, centre, scratch)
-    replays += _probe_candidates(chem, given, readings, subset, centre, count, scratch, work)
-    candidates, none = int(chem.draws[first + 1].high) + 1, len(work.effects)
+    (first, fewest, most), size = model.subsets[subset], size_of(model, subset, centre)
+    count, widening, replays = measure_slopes(model, given, readings, centre, scratch)
+    replays += _probe_candidates(model, given, readings, subset, centre, count, scratch, work)
+    candidates, none = int(model.draws[first + 1].high) + 1, len(work.effects)
     for dropped in range(len(work.gains)):
         for added in range(none + 1):
             work.gains[dropped, added] = -math.inf
         if size <= dropped < len(work.gains) - 1:
             continue
         column, left = first + 1 + most + dropped if dropped < size else -1, size - (dropped < size)
-        gain = _leave_out(chem, centre, column, count, scratch, work)
+        gain = _leave_out(model, centre, column, count, scratch, work)
         gain += math.log(candidates / size) if dropped < size else 0.0
         if fewest <= left < size:
             work.gains[dropped, none] = gain * widening
         for added in range(candidates if left < most else 0):
-            if not has_member(chem, subset, centre, added):
+            if not has_member(model, subset, centre, added):
                 more, work.constants[dropped, added] = _add(
-                    chem.draws[first + 1 + most], added, column, count, scratch, work
+                    model.draws[first + 1 + most], added, column, count, scratch, work
                 )
                 work.gains[dropped, added] = (gain + more + math.log((left + 1) / candidates)) * widening
         for r in range(count if column >= 0 else 0):
@@ -101,11 +103,11 @@ def screen(
 
 
 def _probe_candidates(
-    chem: Chemistry, given: Any, readings: Any, subset: int, centre: Any, count: int, scratch: Fitting, work: Screening
+    model: Model, given: Any, readings: Any, subset: int, centre: Any, count: int, scratch: Fitting, work: Screening
 ) -> int:
     """Write `effects` and `overlaps`. In a full subset, a candidate takes the place of the member that does least."""
-    (first, _, most), size = chem.subsets[subset], size_of(chem, subset, centre)
-    scale, probe, there, base = chem.draws[first + 1 + most], scratch.vectors[2], scratch.curves[1], work.kept[0]
+    (first, _, most), size = model.subsets[subset], size_of(model, subset, centre)
+    scale, probe, there, base = model.draws[first + 1 + most], scratch.vectors[2], scratch.curves[1], work.kept[0]
     weakest, replays = size, 1
     copy_rows(centre, probe)
     if size == most:
@@ -115,13 +117,13 @@ def _probe_candidates(
             )
         weakest = highest(scratch.vectors[1, :size])
         probe[first + 1 + most + weakest] = within_reason(scale, -math.inf)
-    replay_at(chem, given, readings, probe, there, scratch)
+    replay_at(model, given, readings, probe, there, scratch)
     copy_rows(there[MEAN], base)
-    for candidate in range(int(chem.draws[first + 1].high) + 1):
-        if not has_member(chem, subset, centre, candidate):
+    for candidate in range(int(model.draws[first + 1].high) + 1):
+        if not has_member(model, subset, centre, candidate):
             copy_rows(centre, probe)
-            change(chem, subset, probe, weakest, candidate, from_position(scale, _A_LITTLE))
-            replay_at(chem, given, readings, probe, there, scratch)
+            change(model, subset, probe, weakest, candidate, from_position(scale, _A_LITTLE))
+            replay_at(model, given, readings, probe, there, scratch)
             replays += 1
             for r in range(count):
                 work.effects[candidate, r] = (there[MEAN, r] - base[r]) / value_at(scale, _A_LITTLE)
@@ -130,18 +132,18 @@ def _probe_candidates(
     return replays
 
 
-def _leave_out(chem: Chemistry, centre: Any, column: int, count: int, scratch: Fitting, work: Screening) -> float:
+def _leave_out(model: Model, centre: Any, column: int, count: int, scratch: Fitting, work: Screening) -> float:
     """Take the constant in this column, if any, to 0, and let the others make up for it. Gives the gain."""
     here, gain = scratch.curves[0], 0.0
     if column >= 0:
-        scale, slopes = chem.draws[column], scratch.slopes[column]
+        scale, slopes = model.draws[column], scratch.slopes[column]
         reach = _value(scale, centre[column]) / _stretch(scale, centre[column])
         gain = 0.5 * math.log(1 + _product(slopes, slopes, scratch, count))
         for r in range(count):
             work.kept[0, r], work.kept[1, r], before = here[MEAN, r], slopes[r], here[VALUE, r] - here[MEAN, r]
             here[MEAN, r], slopes[r] = here[MEAN, r] - reach * slopes[r], 0.0
             gain += 0.5 * scratch.weights[r] * (before**2 - (here[VALUE, r] - here[MEAN, r]) ** 2)
-    linearise(chem, centre, count, 1.0, scratch)
+    linearise(model, centre, count, 1.0, scratch)
     return gain + solve_step(scratch.precision, 0.0, scratch.vectors[0], scratch.damped, scratch.vectors[1])
 
 
@@ -175,6 +177,7 @@ def _product(first: Any, second: Any, scratch: Fitting, count: int) -> float:
     return total
 
 
+@out_of_line
 def _value(scale: Scale, x: float) -> float:
     return value_at(scale, to_position(scale, x))
 

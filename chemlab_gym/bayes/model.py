@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chemlab_gym.bayes.cloud import hidden_of
+from chemlab_gym.bayes.likelihood import hidden_of
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.declaration.quantities import NORMAL_REACH
@@ -117,7 +117,7 @@ def _records(name: str, values: Any, fields: Fields) -> Floats:
 
 def _histories(family: Family, setting: Any) -> Floats:
     apparatus = family.apparatus
-    if apparatus.is_simple:
+    if apparatus.one_number_a_turn:
         return _records("setting", setting, family.settings)[..., None, :]
     if isinstance(setting, list) and all(isinstance(item, Mapping) for item in setting):
         rows = [apparatus.to_setting(apparatus.without_result(item), {}) for item in setting]
@@ -134,9 +134,9 @@ def _replay(
     family: Family, job: int, hidden: Any, given: Any, setting: Any, reading: Floats | None, key: int = 0
 ) -> Floats:
     """Run over all combinations, without spelling out the broadcast axes."""
-    histories, is_simple = _histories(family, setting), family.apparatus.is_simple
+    histories, is_single = _histories(family, setting), family.apparatus.one_number_a_turn
     each = histories.shape[-2], family.apparatus.width
-    if reading is None or is_simple:
+    if reading is None or is_single:
         reading = np.zeros(each) if reading is None else reading[..., None, None]
     if reading.shape[-2:] != each:
         raise ChemLabError(f"the last axes of reading must be (operations, numbers), {each}, not {reading.shape[-2:]}")
@@ -157,7 +157,7 @@ def _replay(
         starts = np.stack([row[..., 0].ravel() for row in rows], axis=-1)
         strides = np.array([int(array.shape[-2:-1] not in ((), (1,))) for array in arrays])
         kernel(family, _replay_each)(job, key, tables, starts, strides, result)
-    return result.reshape(*shape, *(() if is_simple else each), result.shape[-1])
+    return result.reshape(*shape, *(() if is_single else each), result.shape[-1])
 
 
 def _replay_each(chem: Chemistry, job: int, key: int, tables: Any, starts: Any, strides: Any, result: Any) -> None:

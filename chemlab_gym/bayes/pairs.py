@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chemlab_gym.bayes.cloud import Cloud
-from chemlab_gym.bayes.rehearsal import MEANS, VARIANCES, Rehearsal, advance, start
+from chemlab_gym.bayes.kernels import Model
+from chemlab_gym.bayes.rehearsal import MEANS, VARIANCES, Rehearsal, start
 from chemlab_gym.bayes.rivals import Rivals, accuracy_against, pick_rivals, rivals_for
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.engine.compiled import Chemistry
-from chemlab_gym.engine.jit.intrinsics import load
 from chemlab_gym.engine.ledger import Floats
 
 _RIVALS = 24
@@ -33,20 +32,17 @@ def judge_for(family: Family, breadth: float) -> Pairs:
 
 
 def prepare(
-    chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, sharpness: float, work: Pairs, played: Rehearsal
+    model: Model, given: Any, readings: Any, cloud: Cloud, i: int, sharpness: float, work: Pairs, played: Rehearsal
 ) -> None:
     rivals, total = work.rivals, 0.0
-    pick_rivals(chem, given, cloud, i, rivals)
-    start(chem, given, work.hidden, played)
-    for row in range(len(readings) if len(chem.bench) else 0):
-        advance(chem, given, readings[row : row + 1], work.hidden, played)
+    pick_rivals(model, given, cloud, i, rivals)
+    start(model, given, readings, work.hidden, played)
     for r in range(len(work.losses)):
         for other in range(r):
             loss = 0.0
             if rivals.picks[r] != rivals.picks[other]:
                 acted, true = (r, other) if (r + other) % 2 else (other, r)
-                answer = load(chem.Answer, rivals.right, acted)
-                loss = 1 + _LEAST_LOSS - accuracy_against(chem, answer, given, rivals, true, sharpness)
+                loss = 1 + _LEAST_LOSS - accuracy_against(model, rivals.right[:, acted], given, rivals, true, sharpness)
             work.losses[r, other] = loss + 1e-9
             total += work.losses[r, other]
     for r in range(len(work.losses)):

@@ -9,16 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud, fill_hidden, gather, particle, pick_evenly, prediction
+from chemlab_gym.bayes.cloud import Cloud, pick_evenly
 from chemlab_gym.bayes.forecasts import Forecasts, best_beside, forecasts_for, plan_ahead
+from chemlab_gym.bayes.kernels import Model
+from chemlab_gym.bayes.likelihood import column_of, noise_of
+from chemlab_gym.bayes.rivals import Rivals, rivals_for, score, solve_picks
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.compiled import Chemistry
-from chemlab_gym.engine.jit.intrinsics import build, copy_rows, load, store
+from chemlab_gym.engine.jit.compiler import chemistry
+from chemlab_gym.engine.jit.intrinsics import copy_rows, load
+from chemlab_gym.engine.jit.pointers import Row, Table, per_family
 from chemlab_gym.engine.jit.sums import dot, total_of
 from chemlab_gym.engine.ledger import Evidence, Floats
-from chemlab_gym.engine.reward import accuracy_of, right_answer
 from chemlab_gym.engine.scales import CHOICE, position_of, value_at
 from chemlab_gym.scoring import clip
 
@@ -33,36 +37,33 @@ class Plan(NamedTuple):
     spacing: Floats  # (settings,): between neighbours on the grid
     window: Floats  # (2, settings): the centre and the reach of the grid
     settings: Floats  # (trials, settings)
-    picks: Any  # (sample,)
-    positions: Floats  # (draws, sample)
-    hidden: Floats  # (hidden, sample)
-    rights: Floats  # (sample, answers)
+    is_one_way: Any  # (settings,)
+    rivals: Rivals  # the sample
     agreement: Floats  # (sample, sample): what one's right answer scores if another is true; each row adds up to 1
     forecasts: Forecasts
     variety: int  # how many different settings the design credit asks for
 
 
-def next_settings(chem: Chemistry, evidence: Evidence, cloud: Cloud, plan: Plan, settings: Any) -> None:
+def next_settings(model: Model, evidence: Evidence, cloud: Cloud, plan: Plan, settings: Any) -> None:
     one_way = -1
-    for field in range(len(chem.settings)):
-        one_way = field if chem.bounds[field][0] >= 0 else one_way
+    for field in range(len(model.settings)):
+        one_way = field if plan.is_one_way[field] else one_way
     centre, reach, planned = plan.window[0], plan.window[1], plan.forecasts.planned
     for i in range(len(cloud.seen)):
-        given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
-        pick_evenly(cloud.weights[i], 0.5, plan.picks)
-        gather(cloud.positions[i], plan.picks, plan.positions)
-        fill_hidden(chem, plan.positions, given, plan.hidden)
-        _compare(chem, given, 1 / evidence.tolerance[i], plan)
+        given, readings = evidence.given[i], evidence.readings[i, : cloud.seen[i]]
+        pick_evenly(cloud.weights[i], 0.5, plan.rivals.picks)
+        solve_picks(model, given, cloud.positions[i], plan.rivals)
+        _compare(model, given, 1 / evidence.tolerance[i], plan)
         for field in range(len(centre)):
-            lowest = position_of(chem.settings[field], _lowest(field, chem, readings)) if one_way >= 0 else -1.0
+            lowest = position_of(model.settings[field], _lowest(model, field, readings, plan)) if one_way >= 0 else -1.0
             centre[field], reach[field] = (1 + lowest) / 2, (1 - lowest) / 2
         left = evidence.readings.shape[1] - len(readings)
         count, first, best, different = max(min(left, len(planned)), 1), 0, 0, 0
         for row in range(len(readings) if left < plan.variety else 0):
-            different += not _is_repeat(chem, load(chem.Setting, readings, row), readings[:row])
+            different += not _is_repeat(readings[row, : len(centre)], readings[:row])
         must_differ = left < plan.variety and different + left <= plan.variety
         for zoom in range(1 if one_way >= 0 else 2):
-            _forecast(chem, given, readings, must_differ, plan)
+            _forecast(model, given, readings, must_differ, plan)
             if zoom:
                 best = best_beside(plan.forecasts, count, first)
                 break
@@ -71,7 +72,7 @@ def next_settings(chem: Chemistry, evidence: Evidence, cloud: Cloud, plan: Plan,
             best = planned[first]
             for field in range(len(centre)):
                 centre[field] = plan.grid[best, field]
-                reach[field] = 0.0 if chem.settings[field].axis == CHOICE else plan.spacing[field]
+                reach[field] = 0.0 if model.settings[field].axis == CHOICE else plan.spacing[field]
         copy_rows(plan.settings[best], settings[i])
 
 
@@ -86,17 +87,13 @@ def _first_of(plan: Plan, count: int, one_way: int) -> int:
     return first
 
 
-def _compare(chem: Chemistry, given: Any, sharpness: float, plan: Plan) -> None:
-    agreement = plan.agreement
+def _compare(model: Model, given: Any, sharpness: float, plan: Plan) -> None:
+    agreement, rivals = plan.agreement, plan.rivals
     for p in range(len(agreement)):
-        answer = right_answer(chem, particle(chem, plan.hidden, p), given)
-        store(plan.rights, answer, p)
+        score(model, rivals.right[:, p], given, sharpness, rivals.hidden, rivals.right, 0, agreement[p, :p])
         for q in range(p):
-            rival, right = particle(chem, plan.hidden, q), load(chem.Answer, plan.rights, q)
             # The floor keeps subnormal numbers, which are slow, out of the products.
-            agreement[p, q] = accuracy_of(chem, chem.scores(answer, rival, given, right, sharpness)) + 1e-30
-        for q in range(p):
-            agreement[q, p] = agreement[p, q]
+            agreement[p, q] = agreement[q, p] = agreement[p, q] + 1e-30
         agreement[p, p] = 1.0
     for p in range(len(agreement)):
         share = 1 / total_of(agreement[p])
@@ -104,41 +101,53 @@ def _compare(chem: Chemistry, given: Any, sharpness: float, plan: Plan) -> None:
             agreement[p, q] *= share
 
 
-def _lowest(field: int, chem: Chemistry, readings: Any) -> float:
-    moved = chem.bounds[field][0] >= 0 and len(readings) > 0
-    lowest: float = readings[len(readings) - 1, field] if moved else chem.settings[field].low
+def _lowest(model: Model, field: int, readings: Any, plan: Plan) -> float:
+    moved = plan.is_one_way[field] and len(readings) > 0
+    lowest: float = readings[len(readings) - 1, field] if moved else model.settings[field].low
     return lowest
 
 
-def _trial_setting(field: int, chem: Chemistry, readings: Any, plan: Plan, trial: int) -> float:
-    value = value_at(chem.settings[field], plan.window[0, field] + plan.window[1, field] * plan.grid[trial, field])
-    return clip(value, _lowest(field, chem, readings), chem.settings[field].high)
+def _trial_setting(model: Model, field: int, readings: Any, plan: Plan, trial: int) -> float:
+    value = value_at(model.settings[field], plan.window[0, field] + plan.window[1, field] * plan.grid[trial, field])
+    return clip(value, _lowest(model, field, readings, plan), model.settings[field].high)
 
 
-def _is_repeat(chem: Chemistry, setting: Any, readings: Any) -> bool:
-    found = False
+def _is_repeat(setting: Any, readings: Any) -> bool:
     for row in range(len(readings)):
-        found |= load(chem.Setting, readings, row) == setting
-    return found
+        for field in range(len(setting)):
+            if readings[row, field] != setting[field]:
+                break
+        else:
+            return True
+    return False
 
 
-def _forecast(chem: Chemistry, given: Any, readings: Any, must_differ: bool, plan: Plan) -> None:
-    work, sample = plan.forecasts, len(plan.picks)
+def _forecast(model: Model, given: Any, readings: Any, must_differ: bool, plan: Plan) -> None:
+    work, sample = plan.forecasts, len(plan.agreement)
     variances, logs = work.spare[0], work.spare[1]
     for trial in range(len(plan.grid)):
-        setting = build(chem.Setting, _trial_setting, (chem, readings, plan, trial))
-        means, idle = work.spreads[trial, 0], work.spreads[trial, 1]
-        store(plan.settings[trial], setting)
-        for p in range(sample):
-            means[p], sd = prediction(chem, particle(chem, plan.hidden, p), given, setting)
-            variances[p], logs[p] = sd * sd, math.log(sd)
+        setting, means, idle = plan.settings[trial], work.spreads[trial, 0], work.spreads[trial, 1]
+        for field in range(len(setting)):
+            setting[field] = _trial_setting(model, field, readings, plan, trial)
+        _predict(model, plan.rivals.hidden, given, setting, means, variances, logs)
         mean, work.noises[trial] = total_of(means) / sample, total_of(variances)
-        heeded = 0.0 if must_differ and _is_repeat(chem, setting, readings) else 1.0
+        heeded = 0.0 if must_differ and _is_repeat(setting, readings) else 1.0
         work.hints[trial] = heeded * (math.log(work.noises[trial] / sample) - 2 * total_of(logs) / sample)
         for p in range(sample):
             means[p] = heeded * (means[p] - mean)
         for p in range(sample):
             idle[p] = means[p] - dot(plan.agreement[p], means)
+
+
+@per_family
+def _predict(chem: Chemistry, hidden: Table, numbers: Row, values: Row, means: Row, variances: Row, logs: Row) -> None:
+    """Write each particle's mean reading, its variance and the logarithm of its standard deviation."""
+    given, setting = load(chem.Given, numbers), load(chem.Setting, values)
+    for p in range(len(means)):
+        own = column_of(chem.Hidden, hidden, p)
+        mean = chem.model(own, given, setting)
+        sd = noise_of(chem, own, given, setting, mean)
+        means[p], variances[p], logs[p] = mean, sd * sd, math.log(sd)
 
 
 def plan_for(family: Family, particles: int) -> Plan:
@@ -152,10 +161,8 @@ def plan_for(family: Family, particles: int) -> Plan:
         spacing,
         np.empty((2, settings)),
         np.empty((trials, settings)),
-        np.empty(sample, np.int64),
-        np.empty((len(family.draws), sample)),
-        np.empty((len(family.hidden), sample)),
-        np.empty((sample, len(family.answers))),
+        np.array([below >= 0 for below, _ in chemistry(family).bounds]),
+        rivals_for(family, sample),
         np.empty((sample, sample)),
         forecasts_for(trials, horizon, sample, 1.0 if has_structures else _TRUST),
         family.readings_needed if isinstance(family.design, Leverage) else 0,

@@ -92,12 +92,10 @@ class Posterior:
     @property
     def _belief(self) -> Belief:
         if not self.explained:
-            raise ChemLabError(
-                f"nothing within the prior of {self.family.name} explains these readings: a hidden value lies outside "
-                "its range, or the readings scatter more than the stated noise"
-                + ", or the search has missed the structure, which a larger effort may find"
-                * bool(subsets(self.family.draws))
-            )
+            causes = "a hidden value lies outside its range, or the readings scatter more than the stated noise"
+            if subsets(self.family.draws):
+                causes += ", or the search has missed the structure, which a larger effort may find"
+            raise ChemLabError(f"nothing within the prior of {self.family.name} explains these readings: {causes}")
         return self._thorough
 
     def answer(self) -> Values:

@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import hidden_of
+from chemlab_gym.bayes.kernels import Model, run
+from chemlab_gym.bayes.likelihood import admits
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.quantities import NORMAL_REACH
-from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import derive
-from chemlab_gym.engine.jit.compiler import kernel
-from chemlab_gym.engine.jit.intrinsics import load
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.scales import drawn_position
 from chemlab_gym.engine.tasks import MOST_DRAWS
@@ -37,19 +35,19 @@ def prior_positions(family: Family, count: int) -> Floats:
 def admitted_positions(family: Family, count: int, given: tuple[float, ...]) -> tuple[Floats, float]:
     """Points that the family admits, and the logarithm of the share of all points that it does."""
     positions = prior_positions(family, count).copy()
-    return positions, math.log(count / kernel(family, _replace_refused)(np.array(given), positions))
+    return positions, math.log(count / run(family, _replace_refused, np.array(given, float), positions))
 
 
-def _replace_refused(chem: Chemistry, numbers: Any, positions: Any) -> int:
+def _replace_refused(model: Model, given: Any, positions: Any) -> int:
     """Gives how many points it took."""
-    given, points = load(chem.Given, numbers), 0
+    points = 0
     for p in range(positions.shape[1]):
         for _ in range(MOST_DRAWS):
             points += 1
-            if chem.admits(hidden_of(chem, positions[:, p], given), given):
+            if admits(model, positions[:, p], given):
                 break
             for d in range(len(positions)):
-                positions[d, p] = drawn_position(d, chem.draws, derive(np.uint64(0), points))
+                positions[d, p] = drawn_position(d, model.draws, derive(np.uint64(0), points))
         else:
             raise FloatingPointError("the family admits none of 100,000 draws from its prior")
     return points

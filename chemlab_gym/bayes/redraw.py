@@ -11,12 +11,11 @@ from chemlab_gym.bayes.cloud import (
     UNEXPLAINED,
     Cloud,
     Work,
-    fill_hidden,
     highest,
     is_unexplained,
     key_of,
     pick_evenly,
-    sum_log_likelihoods,
+    weigh_particles,
 )
 from chemlab_gym.bayes.coordinates import (
     from_position,
@@ -26,13 +25,13 @@ from chemlab_gym.bayes.coordinates import (
     to_position,
     unstandardise,
 )
-from chemlab_gym.bayes.laplace import Fitting, hidden_at, replay_at, settle
+from chemlab_gym.bayes.kernels import Model
+from chemlab_gym.bayes.laplace import Fitting, is_admitted, replay_at, settle
+from chemlab_gym.bayes.likelihood import fill_hidden
 from chemlab_gym.bayes.moves import LOGISTIC_SCALE
 from chemlab_gym.bayes.search import Humps, find_humps, same_structure
 from chemlab_gym.bayes.smc import stir
-from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, uniform
-from chemlab_gym.engine.jit.intrinsics import load
 from chemlab_gym.engine.ledger import Evidence
 from chemlab_gym.engine.scales import CHOICE
 
@@ -44,53 +43,64 @@ _FEWEST_SETTLED = 8
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, however few are taken
 
 
-def redraw_lost(chem: Chemistry, *arguments: Any) -> None:
-    _redraw(chem, find_humps, *arguments)
+def redraw_lost(model: Model, *arguments: Any) -> None:
+    _redraw(model, find_humps, *arguments)
 
 
-def redraw_lost_subsets(chem: Chemistry, *arguments: Any) -> None:
-    _redraw(chem, climb, *arguments)
+def redraw_lost_subsets(model: Model, *arguments: Any) -> None:
+    _redraw(model, climb, *arguments)
 
 
 def _redraw(
-    chem: Chemistry,
+    model: Model,
     search: Any,
     evidence: Evidence,
     cloud: Cloud,
     work: Work,
-    may_temper: bool,
     effort: float,
+    information: Any,
     humps: Humps,
     scratch: Fitting,
     more: Any,
 ) -> None:
+    """Writes the `information` of each slot that it redraws and explains, for `finish`."""
     for i in range(len(cloud.seen)):
         if cloud.state[i] != LOST:
             continue
-        given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
-        positions, scores, key = cloud.positions[i], cloud.log_likelihoods[i], derive(key_of(chem, readings), -1)
+        given, readings = evidence.given[i], evidence.readings[i, : cloud.seen[i]]
+        positions, scores, key = cloud.positions[i], cloud.log_likelihoods[i], derive(key_of(model, readings), -1)
         replays = effort * (_REPLAYS + _CALLS / len(readings))
-        found = search(chem, given, readings, positions, scores, replays, derive(key, 0), humps, scratch, *more)
+        found = search(model, given, readings, positions, scores, replays, derive(key, 0), humps, scratch, *more)
         best = highest(humps.masses[:found])
         if humps.masses[best] == -math.inf:
             raise FloatingPointError("the family's log-likelihood rules out a reading for every particle")
-        _draw(chem, humps, found, derive(key, 1), positions, work)
-        fill_hidden(chem, positions, given, work.hidden)
-        sum_log_likelihoods(chem, work, given, readings, 0, scores)
+        _draw(model, humps, found, derive(key, 1), positions, work)
+        fill_hidden(model, positions, given, work.hidden)
+        weigh_particles(model, work, given, readings, 0, scores)
         overlap, log_total = _weigh(cloud.weights[i], scores, work.rows[0], work.rows[1])
         cloud.log_evidence[i] = humps.masses[best] + log_total
-        count = replay_at(chem, given, readings, humps.centres[best], scratch.curves[0], scratch)
-        unexplained = overlap < 0 or is_unexplained(chem, scratch.curves[0], count)
+        count = replay_at(model, given, readings, humps.centres[best], scratch.curves[0], scratch)
+        unexplained = overlap < 0 or is_unexplained(model, scratch.curves[0], count)
         cloud.state[i] = UNEXPLAINED if unexplained else ROUGH
         if unexplained:
             continue
-        information = _mean(scores, cloud.weights[i]) - cloud.log_evidence[i]
+        information[i] = _mean(scores, cloud.weights[i]) - cloud.log_evidence[i]
         if overlap < _SETTLE_BELOW:
-            _settle_some(chem, given, readings, positions, cloud.weights[i], replays, work, scratch)
-        if may_temper and stir(chem, given, readings, cloud, i, work, derive(key, 2)):
-            cloud.state[i] = SOUND
-        else:  # particles off the ridge would make it seem that the readings have taught less than nothing
-            cloud.log_evidence[i] = _mean(scores, cloud.weights[i]) - information
+            _settle_some(model, given, readings, positions, cloud.weights[i], replays, work, scratch)
+
+
+def finish(model: Model, evidence: Evidence, cloud: Cloud, work: Work, moves: float | None, information: Any) -> None:
+    """Move the redrawn particles the rest of the way, if they can be moved."""
+    for i in range(len(cloud.seen)):
+        if math.isnan(information[i]):
+            continue
+        readings = evidence.readings[i, : cloud.seen[i]]
+        if moves is not None:
+            key = derive(derive(key_of(model, readings), -1), 2)
+            cloud.state[i] = SOUND if stir(model, evidence.given[i], readings, cloud, i, work, moves, key) else ROUGH
+        if cloud.state[i] == ROUGH:
+            # Particles off the ridge would make it seem that the readings have taught less than nothing.
+            cloud.log_evidence[i] = _mean(cloud.log_likelihoods[i], cloud.weights[i]) - information[i]
 
 
 def _mean(values: Any, weights: Any) -> float:
@@ -100,7 +110,7 @@ def _mean(values: Any, weights: Any) -> float:
     return total
 
 
-def _draw(chem: Chemistry, humps: Humps, found: int, key: Key, positions: Any, work: Work) -> None:
+def _draw(model: Model, humps: Humps, found: int, key: Key, positions: Any, work: Work) -> None:
     """Write the particles, their weights if the humps were exact, and the log-likelihoods that they would then have."""
     shares, weights, implied, point = humps.waiting[:found], work.rows[0], work.rows[1], work.mean
     top, total = humps.masses[highest(humps.masses[:found])], 0.0
@@ -114,24 +124,25 @@ def _draw(chem: Chemistry, humps: Humps, found: int, key: Key, positions: Any, w
         own, luck = work.picks[p], derive(key, p)
         for d in range(len(point)):
             u = uniform(derive(luck, d)) + 1e-17
-            point[d] = 0.0 if chem.draws[d].axis == CHOICE else LOGISTIC_SCALE * math.log(u / (1 - u))
+            point[d] = 0.0 if model.draws[d].axis == CHOICE else LOGISTIC_SCALE * math.log(u / (1 - u))
         unstandardise(humps.factors[own], point)
         for d in range(len(point)):
             point[d] += humps.centres[own, d]
-            within = (uniform(derive(luck, d)) - 0.5) * chem.draws[d].per_reach if chem.draws[d].axis == CHOICE else 0.0
-            positions[d, p] = to_position(chem.draws[d], point[d]) + 0.999 * within
+            scale = model.draws[d]
+            within = (uniform(derive(luck, d)) - 0.5) * scale.per_reach if scale.axis == CHOICE else 0.0
+            positions[d, p] = to_position(scale, point[d]) + 0.999 * within
         drawn = believed = 0.0
         for h in range(found):
-            if shares[h] > 1e-9 and same_structure(chem, humps.centres[h], point):
-                density = _density(chem, humps.factors[h], humps.centres[h], point)
+            if shares[h] > 1e-9 and same_structure(model, humps.centres[h], point):
+                density = _density(model, humps.factors[h], humps.centres[h], point)
                 drawn, believed = drawn + shares[h] * density, believed + math.exp(humps.masses[h] - top) * density
-        weights[p], implied[p] = believed / drawn, math.log(believed) + top - log_prior(chem, point)
+        weights[p], implied[p] = believed / drawn, math.log(believed) + top - log_prior(model, point)
 
 
-def _density(chem: Chemistry, factor: Any, centre: Any, point: Any) -> float:
+def _density(model: Model, factor: Any, centre: Any, point: Any) -> float:
     total, height = 0.0, 1.0
     for d in range(len(point)):
-        if chem.draws[d].axis != CHOICE:
+        if model.draws[d].axis != CHOICE:
             total += log_logistic(standardised(factor, centre, point, d) / LOGISTIC_SCALE)
             height *= factor[d, d] / LOGISTIC_SCALE
     return height * math.exp(total)
@@ -163,7 +174,7 @@ def _weigh(weights: Any, log_likelihoods: Any, plain: Any, implied: Any) -> tupl
 
 
 def _settle_some(
-    chem: Chemistry,
+    model: Model,
     given: Any,
     readings: Any,
     positions: Any,
@@ -185,13 +196,13 @@ def _settle_some(
             break
         p = work.picks[int(turn * _GOLDEN % 1 * count)]
         for d in range(len(point)):
-            point[d] = from_position(chem.draws[d], positions[d, p])
-        arrived, spent = settle(chem, given, readings, point, scratch)
+            point[d] = from_position(model.draws[d], positions[d, p])
+        arrived, spent = settle(model, given, readings, point, scratch)
         replays -= spent
-        if arrived and chem.admits(hidden_at(chem, given, point, scratch), given):
+        if arrived and is_admitted(model, given, point, scratch):
             settled, shares[p] = settled + 1, shares[p] + 1
             for d in range(len(point)):
-                positions[d, p] = to_position(chem.draws[d], point[d])
+                positions[d, p] = to_position(model.draws[d], point[d])
     if settled >= _FEWEST_SETTLED:
         for p in range(count):
             weights[p] = shares[p] / settled

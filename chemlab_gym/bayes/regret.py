@@ -10,14 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud, hidden_of, highest
+from chemlab_gym.bayes.cloud import Cloud, highest
+from chemlab_gym.bayes.kernels import Model, as_records
 from chemlab_gym.bayes.laplace import solve_step
+from chemlab_gym.bayes.likelihood import column_of, fill_hidden
 from chemlab_gym.bayes.rehearsal import MEANS, VARIANCES, Rehearsal, advance, start
 from chemlab_gym.bayes.rivals import Rivals, pick_rivals, pick_rivals_along, rivals_for
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.quantities import NORMAL_REACH, Choice
 from chemlab_gym.engine.compiled import Chemistry, out_of_line
-from chemlab_gym.engine.jit.intrinsics import build, copy_rows, load, store
+from chemlab_gym.engine.jit.compiler import chemistry
+from chemlab_gym.engine.jit.intrinsics import build, copy_rows, load
+from chemlab_gym.engine.jit.pointers import Row, Table, per_family
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.scales import field_at, position_of
 from chemlab_gym.scoring import clip
@@ -31,7 +35,9 @@ _FLAT = 2e-4  # the unit of curvature, as a share of the merit over a step; the 
 class Regret(NamedTuple):
     """Draws are counted in standard deviations of their prior."""
 
-    hidden: Floats  # (rivals * (1 + draws), hidden): each rival, and then the same with each draw nudged
+    positions: Floats  # (draws, rivals * (1 + draws)): each rival, and then the same with each draw nudged
+    hidden: Floats  # (hidden, the same)
+    scales: Any  # (answers,)
     rivals: Rivals
     known: Floats  # (rivals, draws, draws): the precision from the prior and the readings so far
     stakes: Floats  # (rivals, answers, draws): the regret of an error e is the sum of (stake . e)^2 / 2
@@ -50,7 +56,9 @@ def applies_to(family: Family) -> bool:
 def judge_for(family: Family, breadth: float) -> Regret:
     count, draws, answers = round(_RIVALS * breadth), len(family.draws), len(family.answers)
     return Regret(
-        np.empty((count * (1 + draws), len(family.hidden))),
+        np.zeros((draws, count * (1 + draws))),
+        np.empty((len(family.hidden), count * (1 + draws))),
+        as_records(chemistry(family).answers),
         rivals_for(family, count),
         np.empty((count, draws, draws)),
         np.empty((count, answers, draws)),
@@ -63,16 +71,16 @@ def judge_for(family: Family, breadth: float) -> Regret:
 
 
 def prepare(
-    chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, _: float, work: Regret, rehearsal: Rehearsal
+    model: Model, given: Any, readings: Any, cloud: Cloud, i: int, _: float, work: Regret, rehearsal: Rehearsal
 ) -> None:
-    pick_rivals(chem, given, cloud, i, work.rivals)
-    _surround(chem, given, cloud.positions[i], 0, work)
-    pick_rivals_along(chem, given, cloud, i, _most_at_stake(chem, cloud, i, work), work.rivals)
+    pick_rivals(model, given, cloud, i, work.rivals)
+    _surround(model, given, 0, work)
+    pick_rivals_along(model, given, cloud, i, _most_at_stake(model, cloud, i, work), work.rivals)
     for r in range(len(work.known)):
-        _surround(chem, given, cloud.positions[i], r, work)
-    start(chem, given, work.hidden, rehearsal)
+        _surround(model, given, r, work)
+    start(model, given, readings[:0], work.hidden, rehearsal)
     for row in range(len(readings)):
-        count = advance(chem, given, readings[row : row + 1], work.hidden, rehearsal)
+        count = advance(model, given, readings[row : row + 1], work.hidden, rehearsal)
         for r in range(len(work.known)):
             _learn(rehearsal.predictions[:count], r, work.vector, work.known[r])
     work.before[0] = 1.0
@@ -103,70 +111,76 @@ def _learn(predictions: Any, r: int, slopes: Any, precision: Any) -> None:
                 precision[d, e] += slopes[d] * slopes[e]
 
 
-def _most_at_stake(chem: Chemistry, cloud: Cloud, i: int, work: Regret) -> int:
+def _most_at_stake(model: Model, cloud: Cloud, i: int, work: Regret) -> int:
     """The draw whose uncertainty alone would cost the first rival most."""
     for d in range(len(work.vector)):
         centre, variance, stake = cloud.positions[i, d, work.rivals.picks[0]], 0.0, 0.0
         for p in range(cloud.weights.shape[1]):
-            variance += cloud.weights[i, p] * ((cloud.positions[i, d, p] - centre) / _prior_sd(chem, d)) ** 2
+            variance += cloud.weights[i, p] * ((cloud.positions[i, d, p] - centre) / _prior_sd(model, d)) ** 2
         for a in range(work.stakes.shape[1]):
             stake += work.stakes[0, a, d] ** 2
         work.vector[d] = stake * variance
     return highest(work.vector)
 
 
-def _prior_sd(chem: Chemistry, draw: int) -> float:
-    return 1 / (NORMAL_REACH if chem.draws[draw].normal else math.sqrt(3))
+def _prior_sd(model: Model, draw: int) -> float:
+    return 1 / (NORMAL_REACH if model.draws[draw].normal else math.sqrt(3))
 
 
 @out_of_line
-def _surround(chem: Chemistry, given: Any, positions: Any, r: int, work: Regret) -> None:
+def _surround(model: Model, given: Any, r: int, work: Regret) -> None:
     """Write a rival's hidden values, nudged and not, what is at stake there, and the prior's precision."""
-    draws, point = len(chem.draws), work.vector
+    draws = len(model.draws)
     for nudged in range(-1, draws):
         for d in range(draws):
-            nudge = _NUDGE * _prior_sd(chem, d)
-            point[d] = min(positions[d, work.rivals.picks[r]], 1 - nudge) + nudge * (d == nudged)
-        store(work.hidden, hidden_of(chem, point, given), r * (1 + draws) + 1 + nudged)
+            nudge = _NUDGE * _prior_sd(model, d)
+            position = min(work.rivals.positions[d, r], 1 - nudge) + nudge * (d == nudged)
+            work.positions[d, r * (1 + draws) + 1 + nudged] = position
+    fill_hidden(model, work.positions, given, work.hidden)
     for d in range(draws):
         for e in range(draws):
             work.known[r, d, e] = d == e
-    _weigh_stakes(chem, given, r, work)
+    _weigh_stakes(model, given, r, work)
 
 
-def _weigh_stakes(chem: Chemistry, given: Any, r: int, work: Regret) -> None:
+def _weigh_stakes(model: Model, given: Any, r: int, work: Regret) -> None:
     """An error in the draws tilts the merit by g, and the regret is then g' A^-1 g / 2, where A is its curvature."""
-    own, stakes, curvature, factor = r * (1 + len(chem.draws)), work.stakes[r], work.curvatures[0], work.curvatures[1]
+    own, stakes, curvature, factor = r * (1 + len(model.draws)), work.stakes[r], work.curvatures[0], work.curvatures[1]
     for a in range(len(stakes)):
-        work.recipe[0, a] = clip(position_of(chem.answers[a], work.rivals.right[r, a]), 2 * _STEP - 1, 1 - 2 * _STEP)
-    best = _merit(chem, given, own, 0, 0, 0, 0, work)
+        work.recipe[0, a] = clip(position_of(work.scales[a], work.rivals.right[a, r]), 2 * _STEP - 1, 1 - 2 * _STEP)
+    best = _merit(model, given, own, 0, 0, 0, 0, work)
     unit = _FLAT * (abs(best) + 1e-300)
     for a in range(len(stakes)):
         for b in range(a + 1):
-            along = _merit(chem, given, own, a, 1, b, 1, work) + _merit(chem, given, own, a, -1, b, -1, work)
-            across = _merit(chem, given, own, a, 1, b, -1, work) + _merit(chem, given, own, a, -1, b, 1, work)
+            along = _merit(model, given, own, a, 1, b, 1, work) + _merit(model, given, own, a, -1, b, -1, work)
+            across = _merit(model, given, own, a, 1, b, -1, work) + _merit(model, given, own, a, -1, b, 1, work)
             curvature[a, b] = (across - along) / (4 * unit)
-        slope = _slope(chem, given, own, a, work)
-        for d in range(len(chem.draws)):
-            stakes[a, d] = (_slope(chem, given, own + 1 + d, a, work) - slope) / (_NUDGE * unit)
+        slope = _slope(model, given, own, a, work)
+        for d in range(len(model.draws)):
+            stakes[a, d] = (_slope(model, given, own + 1 + d, a, work) - slope) / (_NUDGE * unit)
     solve_step(curvature, 0.0, work.recipe[0], factor, work.recipe[1])  # for its Cholesky factor
     for a in range(len(stakes)):
-        for d in range(len(chem.draws)):
+        for d in range(len(model.draws)):
             for b in range(a):
                 stakes[a, d] -= factor[a, b] * stakes[b, d]
             stakes[a, d] /= factor[a, a]
 
 
-def _slope(chem: Chemistry, given: Any, row: int, a: int, work: Regret) -> float:
-    return (_merit(chem, given, row, a, 1, a, 0, work) - _merit(chem, given, row, a, -1, a, 0, work)) / 2
+def _slope(model: Model, given: Any, column: int, a: int, work: Regret) -> float:
+    return (_merit(model, given, column, a, 1, a, 0, work) - _merit(model, given, column, a, -1, a, 0, work)) / 2
 
 
 @out_of_line
-def _merit(chem: Chemistry, given: Any, row: int, a: int, a_steps: int, b: int, b_steps: int, work: Regret) -> float:
-    """Of the rival's recipe with two of its numbers moved, for one row of the hidden values."""
+def _merit(model: Model, given: Any, column: int, a: int, a_steps: int, b: int, b_steps: int, work: Regret) -> float:
+    """Of the rival's recipe with two of its numbers moved, for one column of the hidden values."""
     moved = work.recipe[1]
     copy_rows(work.recipe[0], moved)
     moved[a] += a_steps * _STEP
     moved[b] += b_steps * _STEP
-    recipe = build(chem.Answer, field_at, (chem.answers, moved))
-    return float(chem.merit(recipe, load(chem.Hidden, work.hidden, row), given))
+    return _merit_at(model, moved, given, work.hidden, column)
+
+
+@per_family
+def _merit_at(chem: Chemistry, positions: Row, numbers: Row, hidden: Table, column: int) -> float:
+    recipe = build(chem.Answer, field_at, (chem.answers, positions))
+    return float(chem.merit(recipe, column_of(chem.Hidden, hidden, column), load(chem.Given, numbers)))

@@ -5,10 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import noise_of
+from chemlab_gym.bayes.kernels import Model
+from chemlab_gym.bayes.likelihood import column_of, noise_of
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.engine.compiled import Chemistry, out_of_line
+from chemlab_gym.engine.bench import replayed
+from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.intrinsics import copy_rows, load, store
+from chemlab_gym.engine.jit.pointers import Row, Table, Tables, per_family
 from chemlab_gym.engine.ledger import Floats
 
 MEANS, VARIANCES = range(2)
@@ -30,38 +33,45 @@ def rehearsal_for(family: Family, sets: int, depth: int) -> Rehearsal:
     )
 
 
-def start(chem: Chemistry, given: Any, hidden: Any, work: Rehearsal) -> None:
-    """Begin with fresh benches."""
-    for r in range(len(hidden)):
-        store(work.benches, chem.start(load(chem.Hidden, hidden, r), given), 0, r)
+def start(model: Model, given: Any, readings: Any, hidden: Any, work: Rehearsal) -> None:
+    """Begin with the benches as these operations leave them."""
+    replay_benches(model, given, readings, hidden, work.benches[0])
     work.settings[0, 0] = math.nan
 
 
-def advance(chem: Chemistry, given: Any, row: Any, hidden: Any, work: Rehearsal) -> int:
+def advance(model: Model, given: Any, row: Any, hidden: Any, work: Rehearsal) -> int:
     """Begin one operation later. Gives how many numbers it reads, which are now the first predictions."""
-    count = rehearse(chem, given, row, hidden, work)
+    count = rehearse(model, given, row, hidden, work.settings, work.benches, work.predictions)
     copy_rows(work.benches[1], work.benches[0])
     work.settings[0, 0] = math.nan
     return count
 
 
-@out_of_line
-def rehearse(chem: Chemistry, given: Any, settings: Any, hidden: Any, work: Rehearsal) -> int:
-    """Write the predictions. Gives how many numbers are read."""
-    count = 0
+@per_family
+def replay_benches(chem: Chemistry, numbers: Row, readings: Table, hidden: Table, benches: Table) -> None:
+    for r in range(len(benches)):
+        store(benches, replayed(chem, column_of(chem.Hidden, hidden, r), load(chem.Given, numbers), readings), r)
+
+
+@per_family
+def rehearse(
+    chem: Chemistry, numbers: Row, settings: Table, hidden: Table, last: Table, benches: Tables, predictions: Tables
+) -> int:
+    """Bring the arrays of a `Rehearsal` up to this plan. Gives how many numbers are read."""
+    given, count = load(chem.Given, numbers), 0
     for turn in range(len(settings)):
-        setting = load(chem.Setting, settings[turn])
-        if setting != load(chem.Setting, work.settings[turn]):
-            store(work.settings, setting, turn)
-            work.settings[turn + 1, 0] = math.nan
-            for r in range(len(hidden)):
-                truth = load(chem.Hidden, hidden, r)
-                bench = chem.act(truth, given, load(chem.Bench, work.benches, turn, r), setting)
-                store(work.benches, bench, turn + 1, r)
+        setting = load(chem.Setting, settings, turn)
+        if setting != load(chem.Setting, last, turn):
+            store(last, setting, turn)
+            last[turn + 1, 0] = math.nan
+            for r in range(hidden.shape[1]):
+                truth = column_of(chem.Hidden, hidden, r)
+                bench = chem.act(truth, given, load(chem.Bench, benches, turn, r), setting)
+                store(benches, bench, turn + 1, r)
                 means = chem.means(truth, given, bench, setting)
                 for channel in range(chem.channels(setting)):
                     sd = noise_of(chem, truth, given, setting, means[channel])
-                    work.predictions[count + channel, MEANS, r] = means[channel]
-                    work.predictions[count + channel, VARIANCES, r] = sd * sd
+                    predictions[count + channel, MEANS, r] = means[channel]
+                    predictions[count + channel, VARIANCES, r] = sd * sd
         count += chem.channels(setting)
     return count

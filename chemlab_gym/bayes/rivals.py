@@ -7,28 +7,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud, hidden_of
+from chemlab_gym.bayes.cloud import Cloud, gather
+from chemlab_gym.bayes.kernels import Model
+from chemlab_gym.bayes.likelihood import column_of, fill_hidden, hidden_of
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry, out_of_line
+from chemlab_gym.engine.design import any_follow_up
 from chemlab_gym.engine.draws import derive, uniform
 from chemlab_gym.engine.jit.intrinsics import load, store
+from chemlab_gym.engine.jit.pointers import Column, Row, Table, per_family
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.engine.reward import accuracy_of, right_answer
+from chemlab_gym.engine.reward import accuracy_of
 
 
 class Rivals(NamedTuple):
     picks: Any  # (rivals,): their numbers in the cloud
-    hidden: Floats  # (rivals, hidden)
-    right: Floats  # (rivals, answers)
+    positions: Floats  # (draws, rivals)
+    hidden: Floats  # (hidden, rivals)
+    right: Floats  # (answers, rivals)
+    scores: Floats  # (rivals,), scratch
 
 
 def rivals_for(family: Family, count: int) -> Rivals:
-    return Rivals(
-        np.empty(count, np.int64), np.empty((count, len(family.hidden))), np.empty((count, len(family.answers)))
-    )
+    tables = (np.empty((len(fields), count)) for fields in (family.draws, family.hidden, family.answers))
+    return Rivals._make((np.empty(count, np.int64), *tables, np.empty(count)))
 
 
-def pick_rivals(chem: Chemistry, given: Any, cloud: Cloud, i: int, rivals: Rivals) -> None:
+def pick_rivals(model: Model, given: Any, cloud: Cloud, i: int, rivals: Rivals) -> None:
     """One from each equal share of the weight. Even steps would keep time with the prior's lattice, and pick alike."""
     weights, p = cloud.weights[i], 0
     reached = weights[0]
@@ -37,10 +42,10 @@ def pick_rivals(chem: Chemistry, given: Any, cloud: Cloud, i: int, rivals: Rival
             p += 1
             reached += weights[p]
         rivals.picks[r] = p
-    _solve(chem, given, cloud.positions[i], rivals)
+    solve_picks(model, given, cloud.positions[i], rivals)
 
 
-def pick_rivals_along(chem: Chemistry, given: Any, cloud: Cloud, i: int, draw: int, rivals: Rivals) -> None:
+def pick_rivals_along(model: Model, given: Any, cloud: Cloud, i: int, draw: int, rivals: Rivals) -> None:
     """At even quantiles of one draw, which a few picks at random would cover badly."""
     weights, values, count = cloud.weights[i], cloud.positions[i, draw], len(rivals.picks)
     for p in range(len(weights)):
@@ -50,21 +55,46 @@ def pick_rivals_along(chem: Chemistry, given: Any, cloud: Cloud, i: int, draw: i
         for r in range(count):
             if below <= (r + 0.5) / count < below + weights[p] * (1 + 1e-9):
                 rivals.picks[r] = p
-    _solve(chem, given, cloud.positions[i], rivals)
+    solve_picks(model, given, cloud.positions[i], rivals)
 
 
 @out_of_line
-def _solve(chem: Chemistry, given: Any, positions: Any, rivals: Rivals) -> None:
+def solve_picks(model: Model, given: Any, positions: Any, rivals: Rivals) -> None:
+    gather(positions, rivals.picks, rivals.positions)
+    fill_hidden(model, rivals.positions, given, rivals.hidden)
     for r in range(len(rivals.picks)):
-        hidden = hidden_of(chem, positions[:, rivals.picks[r]], given)
-        store(rivals.hidden, hidden, r)
         if r and rivals.picks[r] == rivals.picks[r - 1]:
-            store(rivals.right, load(chem.Answer, rivals.right, r - 1), r)
+            for column in range(len(rivals.right)):
+                rivals.right[column, r] = rivals.right[column, r - 1]
         else:
-            store(rivals.right, right_answer(chem, hidden, given), r)
+            solve(model, rivals.positions[:, r], given, positions[:0], False, rivals.right[:, r])
 
 
-def accuracy_against(chem: Chemistry, answer: Any, given: Any, rivals: Rivals, r: int, sharpness: float) -> float:
+def accuracy_against(model: Model, answer: Any, given: Any, rivals: Rivals, r: int, sharpness: float) -> float:
     """What an answer would score if this rival were the truth."""
-    hidden, right = load(chem.Hidden, rivals.hidden, r), load(chem.Answer, rivals.right, r)
-    return accuracy_of(chem, chem.scores(answer, hidden, given, right, sharpness))
+    score(model, answer, given, sharpness, rivals.hidden, rivals.right, r, rivals.scores[:1])
+    return float(rivals.scores[0])
+
+
+@per_family
+def solve(chem: Chemistry, position: Column, numbers: Row, readings: Table, is_final: bool, answer: Column) -> None:
+    """Write a particle's right answer. Only a final one proposes the reading that would best follow `readings`."""
+    given = load(chem.Given, numbers)
+    hidden = hidden_of(chem, position, given)
+    if is_final:
+        follow_up = chem.best_follow_up(chem, hidden, given, readings)
+    else:
+        follow_up = any_follow_up(chem, hidden, given, readings)
+    store(answer, chem.right_answer(chem, hidden, given, follow_up))
+
+
+@per_family
+def score(
+    chem: Chemistry, answer: Column, numbers: Row, sharpness: float, hidden: Table, right: Table, first: int, out: Row
+) -> None:
+    """Write the accuracy of an answer if each of the particles from `first` on were the truth."""
+    own, given = load(chem.Answer, answer), load(chem.Given, numbers)
+    for place in range(len(out)):
+        p = max(first, 0) + place  # an index that might be negative would keep the loop from vectorising
+        truth, best = column_of(chem.Hidden, hidden, p), column_of(chem.Answer, right, p)
+        out[place] = accuracy_of(chem, chem.scores(own, truth, given, best, sharpness))

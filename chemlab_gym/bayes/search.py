@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from chemlab_gym.bayes.cloud import count_results, highest, is_unexplained
 from chemlab_gym.bayes.coordinates import from_position, standardised
+from chemlab_gym.bayes.kernels import Model
 from chemlab_gym.bayes.laplace import HOPELESS, Fitting, fit
-from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.ledger import Floats
@@ -31,7 +31,7 @@ class Humps(NamedTuple):
 
 
 def find_humps(
-    chem: Chemistry,
+    model: Model,
     given: Any,
     readings: Any,
     positions: Any,
@@ -47,13 +47,13 @@ def find_humps(
     wanted, followed, is_explained, is_choosy = _SEEDS + _FRESH_SEEDS, 0, False, True
     while found < len(humps.masses) and (found == 0 or replays > (0 if is_explained and followed > 1 else -patience)):
         centre = humps.centres[found]
-        field = write_neighbour(chem, humps.centres[parent], neighbour, centre) if parent >= 0 else -1
+        field = write_neighbour(model, humps.centres[parent], neighbour, centre) if parent >= 0 else -1
         if seeds < wanted:
-            seed(chem, positions, scores, seeds, derive(key, seeds), centre)
+            seed(model, positions, scores, seeds, derive(key, seeds), centre)
             seeds += 1
         elif field >= 0:
             neighbour += 1
-            if was_tried(chem, humps, found, humps.masses[parent] - _RETRY):
+            if was_tried(model, humps, found, humps.masses[parent] - _RETRY):
                 continue
             if is_choosy and _has_failed(humps, found, field, best - _FAILURE):
                 continue
@@ -70,13 +70,13 @@ def find_humps(
             else:
                 break
             continue
-        mass, spent = fit(chem, given, readings, centre, humps.factors[found], best, scratch)
+        mass, spent = fit(model, given, readings, centre, humps.factors[found], best, scratch)
         if mass > best:
-            best, is_explained = mass, not is_unexplained(chem, scratch.curves[0], count_results(chem, readings))
+            best, is_explained = mass, not is_unexplained(model, scratch.curves[0], count_results(model, readings))
         replays -= spent
         humps.masses[found] = humps.waiting[found] = mass
         humps.tried[found] = max(mass, humps.masses[parent]) if parent >= 0 else mass
-        found += 0 if is_known(chem, humps, found) else 1
+        found += 0 if is_known(model, humps, found) else 1
     return found
 
 
@@ -89,50 +89,50 @@ def _has_failed(humps: Humps, new: int, field: int, mass: float) -> bool:
     return tries >= 2 and top < mass
 
 
-def seed(chem: Chemistry, positions: Any, scores: Any, number: int, key: Key, centre: Any) -> None:
+def seed(model: Model, positions: Any, scores: Any, number: int, key: Key, centre: Any) -> None:
     """The best particle, then the best of ever fewer, and last a few draws from the prior."""
     count = max(1, len(scores) >> number)
     first = int(uniform(key) * (len(scores) - count))
     p = first + highest(scores[first : first + count])
     for d in range(len(centre)):
-        position = positions[d, p] if number < _SEEDS else drawn_position(d, chem.draws, key)
-        centre[d] = from_position(chem.draws[d], position)
+        position = positions[d, p] if number < _SEEDS else drawn_position(d, model.draws, key)
+        centre[d] = from_position(model.draws[d], position)
 
 
-def write_neighbour(chem: Chemistry, centre: Any, number: int, start: Any) -> int:
+def write_neighbour(model: Model, centre: Any, number: int, start: Any) -> int:
     """Write one of the starts that differ from `centre` in at most one choice. Gives which, or -1 past the last."""
     copy_rows(centre, start)
     for d in range(len(start)):
-        options = int(chem.draws[d].high) + 1 if chem.draws[d].axis == CHOICE else 0
-        for subset in range(len(chem.subsets)):  # whose members change by other means
-            options = 0 if 0 <= d - chem.subsets[subset, 0] <= chem.subsets[subset, 2] else options
+        options = int(model.draws[d].high) + 1 if model.draws[d].axis == CHOICE else 0
+        for subset in range(len(model.subsets)):  # whose members change by other means
+            options = 0 if 0 <= d - model.subsets[subset, 0] <= model.subsets[subset, 2] else options
         if number < options:
-            start[d] = position_of(chem.draws[d], float(number))
+            start[d] = position_of(model.draws[d], float(number))
             return d
         number -= options
     return -1
 
 
-def same_structure(chem: Chemistry, first: Any, second: Any) -> bool:
+def same_structure(model: Model, first: Any, second: Any) -> bool:
     for d in range(len(first)):  # noqa: SIM110
-        if first[d] != second[d] and chem.draws[d].axis == CHOICE:
+        if first[d] != second[d] and model.draws[d].axis == CHOICE:
             return False
     return True
 
 
-def was_tried(chem: Chemistry, humps: Humps, new: int, mass: float) -> bool:
+def was_tried(model: Model, humps: Humps, new: int, mass: float) -> bool:
     tried = False
     for h in range(new):
-        tried = tried or (humps.tried[h] >= mass and same_structure(chem, humps.centres[h], humps.centres[new]))
+        tried = tried or (humps.tried[h] >= mass and same_structure(model, humps.centres[h], humps.centres[new]))
     return tried
 
 
-def is_known(chem: Chemistry, humps: Humps, new: int) -> bool:
+def is_known(model: Model, humps: Humps, new: int) -> bool:
     """Whether the fit has only found an earlier hump again."""
     for h in range(new):
-        if humps.masses[h] > humps.masses[new] - 1 and same_structure(chem, humps.centres[h], humps.centres[new]):
+        if humps.masses[h] > humps.masses[new] - 1 and same_structure(model, humps.centres[h], humps.centres[new]):
             distance = 0.0
-            for d in range(len(chem.draws)):
+            for d in range(len(model.draws)):
                 distance += standardised(humps.factors[h], humps.centres[h], humps.centres[new], d) ** 2
             if distance < 2:
                 humps.tried[h] = max(humps.tried[h], humps.tried[new])

@@ -11,21 +11,19 @@ from chemlab_gym.bayes.cloud import (
     SOUND,
     Cloud,
     Work,
-    fill_hidden,
     gather,
-    hidden_of,
     highest,
     is_unexplained,
     key_of,
     pick_evenly,
-    replay,
-    sum_log_likelihoods,
+    weigh_particles,
 )
+from chemlab_gym.bayes.kernels import Model, width_of
+from chemlab_gym.bayes.likelihood import fill_hidden, replay
 from chemlab_gym.bayes.moves import propose_by_differences, propose_independently
 from chemlab_gym.declaration.quantities import NORMAL_REACH
-from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import Key, derive, uniform
-from chemlab_gym.engine.jit.intrinsics import copy_rows, load
+from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.jit.sums import dot, total_of
 from chemlab_gym.engine.ledger import Evidence
 
@@ -35,39 +33,45 @@ _MOVES_NEEDED = 0.43  # of those wanted; with fewer, the particles are stuck
 _MAX_SWEEPS, _MAX_STAGES, _MAX_HALVINGS, _STIRS = 16, 30, 50, 3
 
 
-def update(chem: Chemistry, evidence: Evidence, cloud: Cloud, work: Work, may_temper: bool, curve: Any) -> int:
-    """Take in the readings that each slot has not seen yet, or stop where its cloud is lost. Gives how many are."""
+def update(model: Model, evidence: Evidence, cloud: Cloud, work: Work, moves: float | None, curve: Any) -> int:
+    """Take in the readings that each slot has not seen yet, or stop where its cloud is lost. Gives how many are.
+
+    `moves` are to be accepted after each resampling, per particle and per quantity. With None, each reading loses the
+    cloud, and no tempering is compiled.
+    """
     lost = 0
     for i in range(len(cloud.seen)):
         while cloud.seen[i] < evidence.taken[i] and cloud.state[i] != LOST:
             cloud.seen[i] += 1
-            given, readings = load(chem.Given, evidence.given[i]), evidence.readings[i, : cloud.seen[i]]
-            if not chem.channels(load(chem.Setting, readings[len(readings) - 1])):
+            given, readings = evidence.given[i], evidence.readings[i, : cloud.seen[i]]
+            if not width_of(model, readings[len(readings) - 1]):
                 continue
             old, new = cloud.log_likelihoods[i], work.rows[0]
-            fill_hidden(chem, cloud.positions[i], given, work.hidden)
-            sum_log_likelihoods(chem, work, given, readings, len(readings) - 1, new)
-            kept = may_temper and cloud.state[i] == SOUND and _temper(chem, given, readings, cloud, i, work)
+            fill_hidden(model, cloud.positions[i], given, work.hidden)
+            weigh_particles(model, work, given, readings, len(readings) - 1, new)
+            kept = False
+            if moves is not None:
+                kept = cloud.state[i] == SOUND and _temper(model, given, readings, cloud, i, work, moves)
             for p in range(len(old)):
                 old[p] += new[p]
-            if not (kept and _explains(chem, given, readings, cloud.positions[i], old, curve)):
+            if not (kept and _explains(model, given, readings, cloud.positions[i], old, curve)):
                 cloud.state[i], lost = LOST, lost + 1
     return lost
 
 
-def _explains(chem: Chemistry, given: Any, readings: Any, positions: Any, log_likelihoods: Any, curve: Any) -> bool:
+def _explains(model: Model, given: Any, readings: Any, positions: Any, log_likelihoods: Any, curve: Any) -> bool:
     """Whether some particle fits the readings. The first one nearly always does, which spares a search for the best."""
     for attempt in range(2):
-        hidden = hidden_of(chem, positions[:, highest(log_likelihoods) if attempt else 0], given)
-        if not is_unexplained(chem, curve, replay(chem, hidden, given, readings, curve)):
+        position = positions[:, highest(log_likelihoods) if attempt else 0]
+        if not is_unexplained(model, curve, replay(model, position, given, readings, curve)):
             return True
     return False
 
 
-def _temper(chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, work: Work) -> bool:
+def _temper(model: Model, given: Any, readings: Any, cloud: Cloud, i: int, work: Work, moves: float) -> bool:
     """Bring in the last reading by stages. Gives whether the particles could follow."""
     positions, weights, old, new = cloud.positions[i], cloud.weights[i], cloud.log_likelihoods[i], work.rows[0]
-    count, key = len(weights), key_of(chem, readings)
+    count, key = len(weights), key_of(model, readings)
     left, step, trial = 1.0, 1.0, work.rows[1]
     for stage in range(_MAX_STAGES):
         top = highest_supported(new, weights)
@@ -86,24 +90,24 @@ def _temper(chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, wo
         left -= step
         if left > 0 or effective < _RESAMPLE_BELOW * count:
             _resample(positions, weights, old, new, work, derive(key, 2 * stage))
-            moved = _move(chem, given, readings, 1 - left, positions, old, new, work, derive(key, 2 * stage + 1))
-            if moved < _MOVES_NEEDED:
+            luck = derive(key, 2 * stage + 1)
+            if _move(model, given, readings, 1 - left, positions, old, new, work, moves, luck) < _MOVES_NEEDED:
                 return False
         if left <= 0:
             return True
     return False
 
 
-def stir(chem: Chemistry, given: Any, readings: Any, cloud: Cloud, i: int, work: Work, key: Key) -> bool:
+def stir(model: Model, given: Any, readings: Any, cloud: Cloud, i: int, work: Work, moves: float, key: Key) -> bool:
     """Resample a cloud that is near its posterior, and move it the rest of the way. Gives whether it moved."""
     positions, old, new, last = cloud.positions[i], cloud.log_likelihoods[i], work.rows[0], len(readings) - 1
-    fill_hidden(chem, positions, given, work.hidden)
-    sum_log_likelihoods(chem, work, given, readings[:last], 0, old)
-    sum_log_likelihoods(chem, work, given, readings, last, new)
+    fill_hidden(model, positions, given, work.hidden)
+    weigh_particles(model, work, given, readings[:last], 0, old)
+    weigh_particles(model, work, given, readings, last, new)
     _resample(positions, cloud.weights[i], old, new, work, derive(key, 0))
     moved = math.inf
     for turn in range(_STIRS):
-        moved = min(moved, _move(chem, given, readings, 1.0, positions, old, new, work, derive(key, 1 + turn)))
+        moved = min(moved, _move(model, given, readings, 1.0, positions, old, new, work, moves, derive(key, 1 + turn)))
         if moved < _MOVES_NEEDED:
             break
     for p in range(len(old)):
@@ -147,7 +151,7 @@ def _resample(positions: Any, weights: Any, old: Any, new: Any, work: Work, key:
 
 
 def _move(
-    chem: Chemistry,
+    model: Model,
     given: Any,
     readings: Any,
     heat: float,
@@ -155,29 +159,30 @@ def _move(
     old: Any,
     new: Any,
     work: Work,
+    moves: float,
     key: Key,
 ) -> float:
     """Moves that leave prior x likelihood(earlier readings) x likelihood(last reading)^heat as it is.
 
     Gives how many were accepted, as a share of those wanted.
     """
-    size, count, last = len(chem.draws), positions.shape[1], len(readings) - 1
+    size, count, last = len(model.draws), positions.shape[1], len(readings) - 1
     odds, proposed_old, proposed_new = work.rows[1], work.rows[2], work.rows[3]
-    accepted, wanted, independent = 0, work.moves * size * count, True
+    accepted, wanted, independent = 0, moves * size * count, True
     for sweep in range(_MAX_SWEEPS):
         if independent:
             propose_independently(positions, work, derive(key, 2 * sweep), odds)
         else:
             propose_by_differences(positions, work, derive(key, 2 * sweep), odds)
-        fill_hidden(chem, work.proposal, given, work.hidden)
-        sum_log_likelihoods(chem, work, given, readings[:last], 0, proposed_old)
-        sum_log_likelihoods(chem, work, given, readings, last, proposed_new)
+        fill_hidden(model, work.proposal, given, work.hidden)
+        weigh_particles(model, work, given, readings[:last], 0, proposed_old)
+        weigh_particles(model, work, given, readings, last, proposed_new)
         luck, before = derive(key, 2 * sweep + 1), accepted
         for p in range(count):
             gain = (proposed_old[p] - old[p]) + heat * (proposed_new[p] - new[p])
             odds[p] = math.log(odds[p] / uniform(derive(luck, p))) + gain
         for d in range(size):
-            _heed_prior(chem.draws[d].normal, positions[d], work.proposal[d], odds)
+            _heed_prior(model.draws[d].normal, positions[d], work.proposal[d], odds)
         for p in range(count):
             accepted += odds[p] > 0
         _accept(odds, proposed_old, old)

@@ -18,7 +18,6 @@ from chemlab_gym.evaluation.settings import Settings
 from chemlab_gym.evaluation.store import appending
 from chemlab_gym.evaluation.suites import Families, Suite, family_hash, heading_for, suites_for, suites_in, suites_of
 from chemlab_gym.evaluation.tally import THRESHOLD, Row, Tallies
-from chemlab_gym.evaluation.warming import warming
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.tasks import TaskFile
 
@@ -119,7 +118,6 @@ def evaluate(
             run.save = stack.enter_context(appending(out, run.recall, private=bool(salt)))
         if announce:
             announce(*_outlook(run, players, chat))
-        stack.enter_context(warming(one.family for one in suites if one.family))
         return run.play()
 
 

@@ -5,11 +5,12 @@ the mean of ln(p0 / mean(p0..pL)) is a lower bound (sPCE) and that of ln(p0 / me
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import sum_log_likelihoods
+from chemlab_gym.bayes.kernels import run
+from chemlab_gym.bayes.likelihood import sum_log_likelihoods
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import derive
 from chemlab_gym.engine.jit.compiler import kernel
@@ -22,12 +23,6 @@ from chemlab_gym.evaluation.records import LARGEST
 _BLOCK = 2**14  # draws at a time, so memory does not grow with their number
 
 
-class _Rivals(NamedTuple):
-    hidden: Floats  # (hidden, draws)
-    benches: Floats  # (bench, draws)
-    means: Floats  # (numbers in a reading, draws)
-
-
 def information_bounds(episode: Slot, draws: int, key: np.uint64) -> tuple[float, float]:
     """One episode's terms of sPCE and sNMC. The rivals are drawn as its split draws a task."""
     if not episode.taken:
@@ -37,8 +32,8 @@ def information_bounds(episode: Slot, draws: int, key: np.uint64) -> tuple[float
     def log_total(hidden: Floats) -> float:
         count = hidden.shape[1]
         scratch = (np.empty((rows, count)) for rows in (len(family.apparatus.state), family.apparatus.width))
-        rivals, each = _Rivals(hidden, *scratch), np.empty(count)
-        kernel(family, _log_likelihoods)(rivals, given, episode.rows, each)
+        each = np.empty(count)
+        run(family, sum_log_likelihoods, hidden, *scratch, given, episode.rows, 0, each)
         each = np.maximum(each, -LARGEST / 2)
         best = float(each.max())
         return best + math.log(np.exp(each[each >= best - 50] - best).sum())
@@ -56,7 +51,3 @@ def information_bounds(episode: Slot, draws: int, key: np.uint64) -> tuple[float
 def _draw(chem: Chemistry, key: Any, start: int, given: Any, pins: Any, is_train: bool, hidden: Any) -> None:
     for p in range(hidden.shape[1]):
         store(hidden.T, draw_hidden(chem, derive(key, start + p), load(chem.Given, given), pins, is_train), p)
-
-
-def _log_likelihoods(chem: Chemistry, rivals: Any, given: Any, readings: Any, totals: Any) -> None:
-    sum_log_likelihoods(chem, rivals, load(chem.Given, given), readings, 0, totals)

@@ -87,7 +87,7 @@ def test_the_batched_model_is_the_textbook_one_and_broadcasts():
 
 
 def test_each_likelihood_is_the_density_of_its_simulator(family):
-    if not family.apparatus.is_simple:
+    if not family.apparatus.one_number_a_turn:
         pytest.skip("its noise is the same Gaussian, and test_bench.py checks the likelihood of a history")
     given = sample_given(family, 1, seed=0)[0]
     hidden = sample_prior(family, given, 1, seed=0)[0]

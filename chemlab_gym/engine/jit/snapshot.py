@@ -16,8 +16,9 @@ from chemlab_gym.engine.jit.elementary import SUBSTITUTES
 _LIBRARIES = {"builtins", "cmath", "numba", "numpy", "operator", "random", "scipy"}
 
 # Nothing changes our own functions while we run, so all kernels share one copy of each, which is compiled once.
-_ENGINE = ("chemlab_gym.engine.", "chemlab_gym.bayes.", "chemlab_gym.scoring")
-_engine_copies: dict[FunctionType, FunctionType] = {}
+# So do closures of the same code over the same values.
+_OURS = ("chemlab_gym.engine.", "chemlab_gym.bayes.", "chemlab_gym.declaration.", "chemlab_gym.scoring")
+_our_copies: dict[object, FunctionType] = {}
 
 
 class Snapshot:
@@ -87,8 +88,6 @@ class Snapshot:
         cells = tuple(CellType() for _ in function.__closure__ or ())
         scope: dict[str, Any] = {"__name__": __name__}  # Numba imports this module when it loads a cached kernel
         copy = self._copies[function] = FunctionType(function.__code__, scope, function.__name__, None, cells)
-        if (function.__module__ or "").startswith(_ENGINE):
-            self._copies[function] = _engine_copies.setdefault(function, copy)
         copy.__defaults__ = self.take(function.__defaults__)
         copy.__kwdefaults__ = function.__kwdefaults__
         self._note(function.__kwdefaults__, list(vars(function)))  # its marks shape the code too
@@ -97,6 +96,10 @@ class Snapshot:
                 scope[name] = self.take(function.__globals__[name], names)
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             cell.cell_contents = self.take(original.cell_contents, names)
+        if (function.__module__ or "").startswith(_OURS):
+            captured = copy.__defaults__, tuple(cell.cell_contents for cell in cells), tuple(vars(function))
+            key = function.__module__, function.__code__, _identity(captured)
+            self._copies[function] = _our_copies.setdefault(key, copy)
         return self._copies[function]
 
     def _code(self, code: CodeType) -> tuple[str, ...]:
@@ -109,6 +112,15 @@ class Snapshot:
             else:
                 self._note(constant)
         return tuple(dict.fromkeys(names))
+
+
+def _identity(value: Any) -> object:
+    """Equal for frozen values that compile alike. The copy that holds them keeps their ids from being used again."""
+    if isinstance(value, tuple):
+        return type(value), *map(_identity, value)
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    return repr(value) if type(value) in (int, float, str) else id(value)
 
 
 def _in_library(module: str | None) -> bool:
