@@ -8,8 +8,8 @@ from scipy.optimize import least_squares
 from chemlab_gym.agents.protocols import even_protocol
 from chemlab_gym.agents.schedules import follow
 from chemlab_gym.bayes.belief import Belief, count_structures
-from chemlab_gym.bayes.model import hidden_at, predict
-from chemlab_gym.bayes.prior import prior_positions
+from chemlab_gym.bayes.inference.prior import prior_positions
+from chemlab_gym.bayes.simulator import hidden_at, predict
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.batch import Batch

@@ -11,7 +11,7 @@ import numpy as np
 from chemlab_gym.agents.baselines import bayesian_answers
 from chemlab_gym.agents.schedules import first_tasks, follow
 from chemlab_gym.bayes import Belief
-from chemlab_gym.bayes.expectation import expected_rewards
+from chemlab_gym.bayes.answers.expectation import expected_rewards
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.engine.batch import Batch

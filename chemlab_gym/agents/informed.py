@@ -7,7 +7,7 @@ from chemlab_gym.agents.protocols import even_protocol
 from chemlab_gym.agents.schedules import follow
 from chemlab_gym.bayes import Belief
 from chemlab_gym.bayes.belief import default_particles, may_temper
-from chemlab_gym.bayes.favouring import without_noise
+from chemlab_gym.bayes.design.favouring import without_noise
 from chemlab_gym.engine.batch import Batch
 
 _PARTICLES = 2048  # so that enough of them lie near the truth
@@ -22,9 +22,9 @@ def informed(batch: Batch) -> None:
     they carry the truth no further than good design does. The second half is planned as usual, since the answer must
     also rule out what lies far from the truth.
     """
-    family, rehearsed = batch.family, copy.deepcopy(batch)
-    follow(rehearsed, even_protocol(family, batch.budget))
-    rehearsal = without_noise(family, rehearsed.evidence(), batch.hidden)
+    family, played = batch.family, copy.deepcopy(batch)
+    follow(played, even_protocol(family, batch.budget))
+    rollout = without_noise(family, played.evidence(), batch.hidden)
     is_cheap = family.apparatus.one_number_a_turn and may_temper(family, _PARTICLES)
     particles = _PARTICLES if is_cheap else default_particles(family)
     belief = Belief(family, batch.size, particles)
@@ -32,7 +32,7 @@ def informed(batch: Batch) -> None:
         evidence = batch.evidence()
         weights, is_early = belief.update(evidence).cloud.weights.copy(), 2 * evidence.left > batch.budget
         if is_early.any():
-            weights[is_early] = belief.favouring(rehearsal, max(_LEAST_SHARE, _LEAST_FAVOURED / particles))[is_early]
+            weights[is_early] = belief.favouring(rollout, max(_LEAST_SHARE, _LEAST_FAVOURED / particles))[is_early]
         if not batch.measure(belief.next_settings(weights)):
             break
     batch.submit(bayesian_answers(batch))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chemlab_gym.agents.schedules import even_positions, even_schedule
-from chemlab_gym.bayes.model import predict
+from chemlab_gym.bayes.simulator import predict
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.bench import ALLOWED

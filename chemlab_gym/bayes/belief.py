@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from chemlab_gym.bayes import answers, deciding, expectation, favouring, lookahead, planning, redraw, smc
-from chemlab_gym.bayes.cloud import LOST, SOUND, UNEXPLAINED, Cloud, Work
+from chemlab_gym.bayes.answers import coordinate_search, expectation, mean_shift
+from chemlab_gym.bayes.design import favouring, greedy, lookahead
+from chemlab_gym.bayes.inference import importance, smc
+from chemlab_gym.bayes.inference.laplace import Fitting
+from chemlab_gym.bayes.inference.modes import Modes
+from chemlab_gym.bayes.inference.particles import LOST, SOUND, UNEXPLAINED, Cloud, Work
+from chemlab_gym.bayes.inference.prior import admitted_positions, prior_positions
+from chemlab_gym.bayes.inference.subset_changes import Screening
 from chemlab_gym.bayes.kernels import run
-from chemlab_gym.bayes.laplace import Fitting
-from chemlab_gym.bayes.members import Screening
-from chemlab_gym.bayes.model import hidden_at
-from chemlab_gym.bayes.prior import admitted_positions, prior_positions
-from chemlab_gym.bayes.search import Humps
+from chemlab_gym.bayes.simulator import hidden_at
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.packing import subsets
 from chemlab_gym.declaration.quantities import Choice
@@ -26,10 +28,10 @@ from chemlab_gym.scoring import gaussian_log_likelihood
 
 ANSWER_TRIES = 9
 _PARTICLES_TO_TEMPER = 24  # for each structure; with fewer, resampling would lose some by chance
-_MOST_TO_TEMPER = 8  # quantities; with more, fitting the humps is far quicker than moving particles there
+_MOST_TO_TEMPER = 8  # quantities; with more, fitting the modes is far quicker than moving particles there
 _MOVES, _QUICK_MOVES = 0.7, 0.35  # as `smc.update` takes them
 _LEAST_NOISE = 1e-3  # of a declared level; a quieter instrument is taken as that, which keeps the shape of its noise
-_HUMPS, _MOST_HUMPS = 256, 2**16  # the most that one search finds, at an effort of 1 and at any
+_MODES, _MOST_MODES = 256, 2**16  # the most that one search finds, at an effort of 1 and at any
 
 
 def default_particles(family: Family, effort: float = 1.0) -> int:
@@ -43,9 +45,9 @@ def default_particles(family: Family, effort: float = 1.0) -> int:
 def _quick_particles(family: Family) -> int:
     draws, structures = len(family.draws), count_structures(family)
     noises = [operation.noise for operation in family.apparatus.operations.values() if operation.noise]
-    has_humps = structures > 1 or any(noise.log_likelihood is not gaussian_log_likelihood for noise in noises)
+    has_modes = structures > 1 or any(noise.log_likelihood is not gaussian_log_likelihood for noise in noises)
     count = 96 if draws <= 2 else 32 * max(draws, 4)
-    return max(count * 3 // 2 if has_humps else count, structures * _PARTICLES_TO_TEMPER)
+    return max(count * 3 // 2 if has_modes else count, structures * _PARTICLES_TO_TEMPER)
 
 
 def may_temper(family: Family, particles: int) -> bool:
@@ -118,17 +120,17 @@ class Belief:
 
     def update(self, evidence: Evidence) -> "Belief":
         """Take in the readings that are new since the last update."""
-        given, readings = (np.require(array, float, "CW") for array in (evidence.given, evidence.readings))
+        given, readings = (np.require(array, float, ["C", "W"]) for array in (evidence.given, evidence.readings))
         self.evidence = evidence = evidence._replace(given=given, readings=readings)
         self._assumed = evidence = evidence._replace(given=np.maximum(evidence.given, self._least_given))
         curve = np.empty((4, evidence.readings.shape[1] * self.family.apparatus.width))
         for i, (positions, _) in self._admitted(self.cloud.seen == 0):
             self.cloud.positions[i] = positions
         while run(self.family, smc.update, evidence, self.cloud, self._work, self._moves, curve):
-            method, scratch = _search_for(self.family, curve, min(math.ceil(_HUMPS * self._effort), _MOST_HUMPS))
+            method, scratch = _search_for(self.family, curve, min(math.ceil(_MODES * self._effort), _MOST_MODES))
             lost, information = self.cloud.state == LOST, np.full(self.size, math.nan)
             run(self.family, method, evidence, self.cloud, self._work, self._effort, information, *scratch)
-            run(self.family, redraw.finish, evidence, self.cloud, self._work, self._moves, information)
+            run(self.family, importance.finish, evidence, self.cloud, self._work, self._moves, information)
             for i, (_, log_share) in self._admitted(lost):
                 self.cloud.log_evidence[i] -= log_share
         return self
@@ -153,11 +155,11 @@ class Belief:
         family = self.family
         if family.parts or family.compares_answers or not family.answers.is_plain:
             tries = max(tries, 1)
-            work = deciding.deciding_for(family, tries)
-            run(family, deciding.best_answers, self.evidence, self.cloud, work, tries, best, expected)
+            work = coordinate_search.search_for(family, tries)
+            run(family, coordinate_search.best_answers, self.evidence, self.cloud, work, tries, best, expected)
         else:
             unread = np.empty((len(family.answers), self.cloud.weights.shape[1]))
-            run(family, answers.best_answers, self.evidence, self.cloud, self._work, unread, tries, best, expected)
+            run(family, mean_shift.best_answers, self.evidence, self.cloud, self._work, unread, tries, best, expected)
         return best, expected
 
     def next_settings(self, weights: Floats | None = None) -> Floats:
@@ -171,10 +173,10 @@ class Belief:
         run(self.family, method, self._assumed, cloud, scratch, settings)
         return settings
 
-    def favouring(self, rehearsal: Evidence, share: float) -> Floats:
+    def favouring(self, rollout: Evidence, share: float) -> Floats:
         """Weights that keep this share of the effective sample: the part that would best explain other readings."""
-        weights, rehearsal = np.empty_like(self.cloud.weights), rehearsal._replace(given=self._assumed.given)
-        run(self.family, favouring.favour, rehearsal, self.cloud, self._work, share, weights)
+        weights, rollout = np.empty_like(self.cloud.weights), rollout._replace(given=self._assumed.given)
+        run(self.family, favouring.favour, rollout, self.cloud, self._work, share, weights)
         return weights
 
     def schedule(self, seed: int) -> Floats:
@@ -189,7 +191,7 @@ class Belief:
     def _planner(self) -> tuple[Any, Any]:
         if not self.family.apparatus.one_number_a_turn:
             return lookahead.planner_for(self.family, self.size, self._effort)
-        return planning.next_settings, planning.plan_for(self.family, self.cloud.weights.shape[1])
+        return greedy.next_settings, greedy.plan_for(self.family, self.cloud.weights.shape[1])
 
     def information(self) -> Floats:
         """The divergence of the posterior from the prior, in nats (n,)."""
@@ -234,11 +236,11 @@ class Belief:
         return ranks
 
 
-def _search_for(family: Family, curve: Floats, humps: int) -> tuple[Any, tuple[Any, ...]]:
+def _search_for(family: Family, curve: Floats, modes: int) -> tuple[Any, tuple[Any, ...]]:
     """What redraws this family's clouds, and its scratch space."""
     draws, results, groups = len(family.draws), curve.shape[1], [subset for _, subset in subsets(family.draws)]
     if not groups:
-        return redraw.redraw_lost, (*_search_space(draws, curve, humps), ())
+        return importance.redraw_lost, (*_search_space(draws, curve, modes), ())
     candidates, most = max(len(subset.candidates) for subset in groups), max(subset.size[1] for subset in groups)
     screening = Screening(
         np.empty((candidates, results)),
@@ -247,13 +249,13 @@ def _search_for(family: Family, curve: Floats, humps: int) -> tuple[Any, tuple[A
         np.empty((most + 1, candidates + 1)),
         np.empty((2, results)),
     )
-    return redraw.redraw_lost_subsets, (*_search_space(draws, curve, humps), (screening,))
+    return importance.redraw_lost_subsets, (*_search_space(draws, curve, modes), (screening,))
 
 
-def _search_space(draws: int, curve: Floats, humps: int) -> tuple[Humps, Fitting]:
+def _search_space(draws: int, curve: Floats, modes: int) -> tuple[Modes, Fitting]:
     results = curve.shape[1]
     return (
-        Humps(np.empty((humps, draws)), np.empty((humps, draws, draws)), *np.empty((3, humps))),
+        Modes(np.empty((modes, draws)), np.empty((modes, draws, draws)), *np.empty((3, modes))),
         Fitting(
             np.empty((2, *curve.shape)),
             np.empty(results),

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chemlab_gym.bayes.belief import count_structures
-from chemlab_gym.bayes.model import hidden_at
-from chemlab_gym.bayes.prior import prior_positions
+from chemlab_gym.bayes.inference.prior import prior_positions
+from chemlab_gym.bayes.simulator import hidden_at
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.engine.ledger import Floats

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from chemlab_gym import FamilyError, Lab, get_family
-from chemlab_gym.bayes import Belief, Posterior, smc
+from chemlab_gym.bayes import Belief, Posterior
+from chemlab_gym.bayes.inference import smc
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.jit.compiler import kernel
 from chemlab_gym.options import Options
@@ -20,11 +21,14 @@ def modelled_by(model):
 
 
 def decaying(speed):
-    return modelled_by(lambda hidden, given, setting: given[0] * math.exp(-speed * hidden[0] * setting[0]))
+    def model(hidden, given, setting):
+        return given.baseline + given.amplitude * math.exp(-speed * hidden.rate_constant_per_min * setting.time_min)
+
+    return modelled_by(model)
 
 
 def posterior_of(family):
-    lab = Lab(KINETICS, seed=0, hidden={next(iter(KINETICS.hidden)): 0.02})
+    lab = Lab(KINETICS, seed=0, hidden={"rate_constant_per_min": 0.02})
     for minutes in (20, 50, 90):
         lab.measure(time_min=minutes)
     return Posterior(family, lab.given, lab.readings)
@@ -40,7 +44,7 @@ def test_families_share_the_engine_and_keep_their_own_chemistry():
     first, versions = estimate(plain), len(kernel(None, smc.update)._dispatcher.overloads)
     assert estimate(twice) == pytest.approx(first / 2, rel=0.03)
     assert estimate(plain) == first
-    Posterior.of(Lab("arrhenius", seed=0))
+    Posterior.of(Lab("arrhenius", seed=0))  # with records of other sizes
     assert len(kernel(None, smc.update)._dispatcher.overloads) == versions
 
 
@@ -48,7 +52,7 @@ def test_an_exception_of_the_family_comes_through_the_engine():
     def model(hidden, given, setting):
         if setting.time_min == 50:
             raise ArithmeticError("not at 50 minutes")
-        return given[0] * math.exp(-hidden[0] * setting.time_min)
+        return given.baseline
 
     with pytest.raises(ArithmeticError, match="not at 50 minutes"):
         posterior_of(modelled_by(model))

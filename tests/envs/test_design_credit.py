@@ -11,7 +11,7 @@ import pytest
 from chemlab_gym import ChemLabError, Lab, Leverage, get_family, grade
 from chemlab_gym.agents.schedules import even_schedule, first_tasks, follow
 from chemlab_gym.bayes import predict
-from chemlab_gym.bayes.model import hidden_at
+from chemlab_gym.bayes.simulator import hidden_at
 from chemlab_gym.envs import arrhenius_real
 from chemlab_gym.testing.conformance import measured
 

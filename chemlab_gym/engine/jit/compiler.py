@@ -38,7 +38,7 @@ class Kernel:
         with _lock:
             self._snapshot = Snapshot(_frozen(family)[1] if family else _hooks())
             self._function = self._snapshot.take(function)
-        entry = _entry_point(self._function, family and chemistry(family))
+        entry = _entry_point(self._function, chemistry(family) if family else None)
         entry.__qualname__ = f"{function.__name__}_{self._snapshot.fingerprint}"
         self._dispatcher = numba.njit(nogil=True, pipeline_class=Entry, **_OPTIONS, **options)(entry)
         name = f"{family.name if family else 'shared'}-{function.__name__}"

@@ -7,10 +7,10 @@ squares, which is accurate just where it matters: when the new member does nearl
 import math
 from typing import Any, NamedTuple
 
-from chemlab_gym.bayes.cloud import highest
-from chemlab_gym.bayes.coordinates import from_position, to_position, within_reason
+from chemlab_gym.bayes.inference.coordinates import from_position, to_position, within_reason
+from chemlab_gym.bayes.inference.laplace import Fitting, linearise, measure_slopes, replay_at, solve_step
+from chemlab_gym.bayes.inference.particles import highest
 from chemlab_gym.bayes.kernels import Model
-from chemlab_gym.bayes.laplace import Fitting, linearise, measure_slopes, replay_at, solve_step
 from chemlab_gym.bayes.likelihood import MEAN, VALUE
 from chemlab_gym.engine.compiled import out_of_line
 from chemlab_gym.engine.jit.intrinsics import copy_rows
@@ -76,7 +76,7 @@ def has_member(model: Model, subset: int, point: Any, candidate: int) -> bool:
 
 
 def screen(model: Model, given: Any, readings: Any, subset: int, centre: Any, scratch: Fitting, work: Screening) -> int:
-    """Write what each change would add to the logarithm of a hump's mass. Gives the replays spent."""
+    """Write what each change would add to the logarithm of a mode's mass. Gives the replays spent."""
     (first, fewest, most), size = model.subsets[subset], size_of(model, subset, centre)
     count, widening, replays = measure_slopes(model, given, readings, centre, scratch)
     replays += _probe_candidates(model, given, readings, subset, centre, count, scratch, work)

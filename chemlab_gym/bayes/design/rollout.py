@@ -17,7 +17,7 @@ from chemlab_gym.engine.ledger import Floats
 MEANS, VARIANCES = range(2)
 
 
-class Rehearsal(NamedTuple):
+class Rollout(NamedTuple):
     """Of the last plan, whose beginning the next one often shares."""
 
     settings: Floats  # (operations + 1, settings), and NaN after the last
@@ -25,23 +25,23 @@ class Rehearsal(NamedTuple):
     predictions: Floats  # (numbers read, 2, sets)
 
 
-def rehearsal_for(family: Family, sets: int, depth: int) -> Rehearsal:
-    return Rehearsal(
+def rollout_for(family: Family, sets: int, depth: int) -> Rollout:
+    return Rollout(
         np.empty((depth + 1, len(family.settings))),
         np.empty((depth + 1, sets, len(family.apparatus.state))),
         np.empty((depth * family.apparatus.width, 2, sets)),
     )
 
 
-def start(model: Model, given: Any, readings: Any, hidden: Any, work: Rehearsal) -> None:
+def start(model: Model, given: Any, readings: Any, hidden: Any, work: Rollout) -> None:
     """Begin with the benches as these operations leave them."""
     replay_benches(model, given, readings, hidden, work.benches[0])
     work.settings[0, 0] = math.nan
 
 
-def advance(model: Model, given: Any, row: Any, hidden: Any, work: Rehearsal) -> int:
+def advance(model: Model, given: Any, row: Any, hidden: Any, work: Rollout) -> int:
     """Begin one operation later. Gives how many numbers it reads, which are now the first predictions."""
-    count = rehearse(model, given, row, hidden, work.settings, work.benches, work.predictions)
+    count = roll_out(model, given, row, hidden, work.settings, work.benches, work.predictions)
     copy_rows(work.benches[1], work.benches[0])
     work.settings[0, 0] = math.nan
     return count
@@ -54,10 +54,10 @@ def replay_benches(chem: Chemistry, numbers: Row, readings: Table, hidden: Table
 
 
 @per_family
-def rehearse(
+def roll_out(
     chem: Chemistry, numbers: Row, settings: Table, hidden: Table, last: Table, benches: Tables, predictions: Tables
 ) -> int:
-    """Bring the arrays of a `Rehearsal` up to this plan. Gives how many numbers are read."""
+    """Bring the arrays of a `Rollout` up to this plan. Gives how many numbers are read."""
     given, count = load(chem.Given, numbers), 0
     for turn in range(len(settings)):
         setting = load(chem.Setting, settings, turn)

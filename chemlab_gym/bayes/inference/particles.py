@@ -59,16 +59,20 @@ def log_density_at(model: Model, curve: Any, r: int, value: float, sd: float) ->
     return log_density(model, curve[OPERATION, r], value, curve[MEAN, r], sd)
 
 
+def chi_squared(curve: Any, count: int) -> float:
+    squares = 0.0
+    for r in range(count):
+        squares += ((curve[VALUE, r] - curve[MEAN, r]) / curve[SD, r]) ** 2
+    return squares
+
+
 @out_of_line
 def is_unexplained(model: Model, curve: Any, count: int) -> bool:
     """Whether a noisier instrument would make these results far likelier than the declared one does.
 
     At the true values, whatever the shape of the noise, a likelihood ratio exceeds x with a chance of at most 1 / x.
     """
-    squares = 0.0
-    for r in range(count):
-        squares += ((curve[VALUE, r] - curve[MEAN, r]) / curve[SD, r]) ** 2
-    if squares < count + _SURPRISE:
+    if chi_squared(curve, count) < count + _SURPRISE:
         return False
     for widening in (1.5, 3.0, 10.0):
         ratio = 0.0

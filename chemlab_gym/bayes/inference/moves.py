@@ -6,7 +6,7 @@ Each writes a proposal for every particle, and its Hastings ratio. Every loop ov
 import math
 from typing import Any
 
-from chemlab_gym.bayes.cloud import Work
+from chemlab_gym.bayes.inference.particles import Work
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.jit.sums import dot, total_of
@@ -16,7 +16,7 @@ _REDRAW_SHARE, _JUMP_SHARE = 0.15, 0.1
 
 
 def propose_independently(positions: Any, work: Work, key: Key, ratio: Any) -> None:
-    """From a logistic with the cloud's mean and covariance. For a posterior with one hump, one such move is enough."""
+    """From a logistic with the cloud's mean and covariance. For a posterior with one mode, one such move is enough."""
     size, count = positions.shape
     z, factor = work.standardised, work.factor
     for p in range(count):

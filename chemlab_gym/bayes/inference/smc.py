@@ -1,12 +1,13 @@
 """Sequential Monte Carlo: each reading is tempered in, with resampling and moves whenever the weights wear thin.
 
-A cloud that cannot follow is marked as lost, for `redraw` to replace.
+A cloud that cannot follow is marked as lost, for `importance` to replace.
 """
 
 import math
 from typing import Any
 
-from chemlab_gym.bayes.cloud import (
+from chemlab_gym.bayes.inference.moves import propose_by_differences, propose_independently
+from chemlab_gym.bayes.inference.particles import (
     LOST,
     SOUND,
     Cloud,
@@ -20,7 +21,6 @@ from chemlab_gym.bayes.cloud import (
 )
 from chemlab_gym.bayes.kernels import Model, width_of
 from chemlab_gym.bayes.likelihood import fill_hidden, replay
-from chemlab_gym.bayes.moves import propose_by_differences, propose_independently
 from chemlab_gym.declaration.quantities import NORMAL_REACH
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import copy_rows

@@ -1,10 +1,20 @@
-"""Fresh particles for a cloud that has lost its posterior: drawn about the humps, and weighed against the truth."""
+"""Fresh particles for a cloud that has lost its posterior: drawn about the modes, and weighed against the truth."""
 
 import math
 from typing import Any
 
-from chemlab_gym.bayes.climbing import climb
-from chemlab_gym.bayes.cloud import (
+from chemlab_gym.bayes.inference.coordinates import (
+    from_position,
+    log_logistic,
+    log_prior,
+    standardised,
+    to_position,
+    unstandardise,
+)
+from chemlab_gym.bayes.inference.laplace import Fitting, is_admitted, replay_at, settle
+from chemlab_gym.bayes.inference.modes import Modes, find_modes, same_structure
+from chemlab_gym.bayes.inference.moves import LOGISTIC_SCALE
+from chemlab_gym.bayes.inference.particles import (
     LOST,
     ROUGH,
     SOUND,
@@ -17,34 +27,24 @@ from chemlab_gym.bayes.cloud import (
     pick_evenly,
     weigh_particles,
 )
-from chemlab_gym.bayes.coordinates import (
-    from_position,
-    log_logistic,
-    log_prior,
-    standardised,
-    to_position,
-    unstandardise,
-)
+from chemlab_gym.bayes.inference.smc import stir
+from chemlab_gym.bayes.inference.subset_search import climb
 from chemlab_gym.bayes.kernels import Model
-from chemlab_gym.bayes.laplace import Fitting, is_admitted, replay_at, settle
 from chemlab_gym.bayes.likelihood import fill_hidden
-from chemlab_gym.bayes.moves import LOGISTIC_SCALE
-from chemlab_gym.bayes.search import Humps, find_humps, same_structure
-from chemlab_gym.bayes.smc import stir
 from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.ledger import Evidence
 from chemlab_gym.engine.scales import CHOICE
 
 # What one search may spend at an effort of 1: replays of the whole history, and calls of the model besides.
 _REPLAYS, _CALLS = 450, 2200
-_SHARE_POWER = 0.6  # a hump's particles go as this power of its mass, so that an unlikely one still has some
-_SETTLE_BELOW = 0.05  # the overlap of the humps with the posterior
+_SHARE_POWER = 0.6  # a mode's particles go as this power of its mass, so that an unlikely one still has some
+_SETTLE_BELOW = 0.05  # the overlap of the modes with the posterior
 _FEWEST_SETTLED = 8
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, however few are taken
 
 
 def redraw_lost(model: Model, *arguments: Any) -> None:
-    _redraw(model, find_humps, *arguments)
+    _redraw(model, find_modes, *arguments)
 
 
 def redraw_lost_subsets(model: Model, *arguments: Any) -> None:
@@ -59,7 +59,7 @@ def _redraw(
     work: Work,
     effort: float,
     information: Any,
-    humps: Humps,
+    modes: Modes,
     scratch: Fitting,
     more: Any,
 ) -> None:
@@ -70,16 +70,16 @@ def _redraw(
         given, readings = evidence.given[i], evidence.readings[i, : cloud.seen[i]]
         positions, scores, key = cloud.positions[i], cloud.log_likelihoods[i], derive(key_of(model, readings), -1)
         replays = effort * (_REPLAYS + _CALLS / len(readings))
-        found = search(model, given, readings, positions, scores, replays, derive(key, 0), humps, scratch, *more)
-        best = highest(humps.masses[:found])
-        if humps.masses[best] == -math.inf:
+        found = search(model, given, readings, positions, scores, replays, derive(key, 0), modes, scratch, *more)
+        best = highest(modes.masses[:found])
+        if modes.masses[best] == -math.inf:
             raise FloatingPointError("the family's log-likelihood rules out a reading for every particle")
-        _draw(model, humps, found, derive(key, 1), positions, work)
+        _draw(model, modes, found, derive(key, 1), positions, work)
         fill_hidden(model, positions, given, work.hidden)
         weigh_particles(model, work, given, readings, 0, scores)
         overlap, log_total = _weigh(cloud.weights[i], scores, work.rows[0], work.rows[1])
-        cloud.log_evidence[i] = humps.masses[best] + log_total
-        count = replay_at(model, given, readings, humps.centres[best], scratch.curves[0], scratch)
+        cloud.log_evidence[i] = modes.masses[best] + log_total
+        count = replay_at(model, given, readings, modes.centres[best], scratch.curves[0], scratch)
         unexplained = overlap < 0 or is_unexplained(model, scratch.curves[0], count)
         cloud.state[i] = UNEXPLAINED if unexplained else ROUGH
         if unexplained:
@@ -110,12 +110,12 @@ def _mean(values: Any, weights: Any) -> float:
     return total
 
 
-def _draw(model: Model, humps: Humps, found: int, key: Key, positions: Any, work: Work) -> None:
-    """Write the particles, their weights if the humps were exact, and the log-likelihoods that they would then have."""
-    shares, weights, implied, point = humps.waiting[:found], work.rows[0], work.rows[1], work.mean
-    top, total = humps.masses[highest(humps.masses[:found])], 0.0
+def _draw(model: Model, modes: Modes, found: int, key: Key, positions: Any, work: Work) -> None:
+    """Write the particles, their weights if the modes were exact, and the log-likelihoods that they would then have."""
+    shares, weights, implied, point = modes.waiting[:found], work.rows[0], work.rows[1], work.mean
+    top, total = modes.masses[highest(modes.masses[:found])], 0.0
     for h in range(found):
-        shares[h] = math.exp(_SHARE_POWER * (humps.masses[h] - top))
+        shares[h] = math.exp(_SHARE_POWER * (modes.masses[h] - top))
         total += shares[h]
     for h in range(found):
         shares[h] /= total
@@ -125,17 +125,17 @@ def _draw(model: Model, humps: Humps, found: int, key: Key, positions: Any, work
         for d in range(len(point)):
             u = uniform(derive(luck, d)) + 1e-17
             point[d] = 0.0 if model.draws[d].axis == CHOICE else LOGISTIC_SCALE * math.log(u / (1 - u))
-        unstandardise(humps.factors[own], point)
+        unstandardise(modes.factors[own], point)
         for d in range(len(point)):
-            point[d] += humps.centres[own, d]
+            point[d] += modes.centres[own, d]
             scale = model.draws[d]
             within = (uniform(derive(luck, d)) - 0.5) * scale.per_reach if scale.axis == CHOICE else 0.0
             positions[d, p] = to_position(scale, point[d]) + 0.999 * within
         drawn = believed = 0.0
         for h in range(found):
-            if shares[h] > 1e-9 and same_structure(model, humps.centres[h], point):
-                density = _density(model, humps.factors[h], humps.centres[h], point)
-                drawn, believed = drawn + shares[h] * density, believed + math.exp(humps.masses[h] - top) * density
+            if shares[h] > 1e-9 and same_structure(model, modes.centres[h], point):
+                density = _density(model, modes.factors[h], modes.centres[h], point)
+                drawn, believed = drawn + shares[h] * density, believed + math.exp(modes.masses[h] - top) * density
         weights[p], implied[p] = believed / drawn, math.log(believed) + top - log_prior(model, point)
 
 
@@ -149,7 +149,7 @@ def _density(model: Model, factor: Any, centre: Any, point: Any) -> float:
 
 
 def _weigh(weights: Any, log_likelihoods: Any, plain: Any, implied: Any) -> tuple[float, float]:
-    """Gives the humps' overlap with the posterior (-1 if all is ruled out) and the log mean weight.
+    """Gives the modes' overlap with the posterior (-1 if all is ruled out) and the log mean weight.
 
     This is importance sampling. Draws miss a thin, bent ridge, and the few that hit it would be sure and wrong. So the
     less the overlap, the less a particle can lose by the correction. Nor can one gain without limit (Ionides 2008).

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud, gather
+from chemlab_gym.bayes.inference.particles import Cloud, gather
 from chemlab_gym.bayes.kernels import Model
 from chemlab_gym.bayes.likelihood import column_of, fill_hidden, hidden_of
 from chemlab_gym.declaration.family import Family
@@ -20,60 +20,60 @@ from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.reward import accuracy_of
 
 
-class Rivals(NamedTuple):
-    picks: Any  # (rivals,): their numbers in the cloud
-    positions: Floats  # (draws, rivals)
-    hidden: Floats  # (hidden, rivals)
-    right: Floats  # (answers, rivals)
-    scores: Floats  # (rivals,), scratch
+class Sample(NamedTuple):
+    picks: Any  # (particles,): their numbers in the cloud
+    positions: Floats  # (draws, particles)
+    hidden: Floats  # (hidden, particles)
+    right: Floats  # (answers, particles)
+    scores: Floats  # (particles,), scratch
 
 
-def rivals_for(family: Family, count: int) -> Rivals:
+def sample_for(family: Family, count: int) -> Sample:
     tables = (np.empty((len(fields), count)) for fields in (family.draws, family.hidden, family.answers))
-    return Rivals._make((np.empty(count, np.int64), *tables, np.empty(count)))
+    return Sample._make((np.empty(count, np.int64), *tables, np.empty(count)))
 
 
-def pick_rivals(model: Model, given: Any, cloud: Cloud, i: int, rivals: Rivals) -> None:
+def pick_sample(model: Model, given: Any, cloud: Cloud, i: int, sample: Sample) -> None:
     """One from each equal share of the weight. Even steps would keep time with the prior's lattice, and pick alike."""
     weights, p = cloud.weights[i], 0
     reached = weights[0]
-    for r in range(len(rivals.picks)):
-        while reached < (r + uniform(derive(np.uint64(0), r))) / len(rivals.picks) and p < len(weights) - 1:
+    for r in range(len(sample.picks)):
+        while reached < (r + uniform(derive(np.uint64(0), r))) / len(sample.picks) and p < len(weights) - 1:
             p += 1
             reached += weights[p]
-        rivals.picks[r] = p
-    solve_picks(model, given, cloud.positions[i], rivals)
+        sample.picks[r] = p
+    solve_picks(model, given, cloud.positions[i], sample)
 
 
-def pick_rivals_along(model: Model, given: Any, cloud: Cloud, i: int, draw: int, rivals: Rivals) -> None:
+def pick_sample_along(model: Model, given: Any, cloud: Cloud, i: int, draw: int, sample: Sample) -> None:
     """At even quantiles of one draw, which a few picks at random would cover badly."""
-    weights, values, count = cloud.weights[i], cloud.positions[i, draw], len(rivals.picks)
+    weights, values, count = cloud.weights[i], cloud.positions[i, draw], len(sample.picks)
     for p in range(len(weights)):
         below = 0.0
         for q in range(len(weights)):
             below += weights[q] if (values[q], q) < (values[p], p) else 0.0
         for r in range(count):
             if below <= (r + 0.5) / count < below + weights[p] * (1 + 1e-9):
-                rivals.picks[r] = p
-    solve_picks(model, given, cloud.positions[i], rivals)
+                sample.picks[r] = p
+    solve_picks(model, given, cloud.positions[i], sample)
 
 
 @out_of_line
-def solve_picks(model: Model, given: Any, positions: Any, rivals: Rivals) -> None:
-    gather(positions, rivals.picks, rivals.positions)
-    fill_hidden(model, rivals.positions, given, rivals.hidden)
-    for r in range(len(rivals.picks)):
-        if r and rivals.picks[r] == rivals.picks[r - 1]:
-            for column in range(len(rivals.right)):
-                rivals.right[column, r] = rivals.right[column, r - 1]
+def solve_picks(model: Model, given: Any, positions: Any, sample: Sample) -> None:
+    gather(positions, sample.picks, sample.positions)
+    fill_hidden(model, sample.positions, given, sample.hidden)
+    for r in range(len(sample.picks)):
+        if r and sample.picks[r] == sample.picks[r - 1]:
+            for column in range(len(sample.right)):
+                sample.right[column, r] = sample.right[column, r - 1]
         else:
-            solve(model, rivals.positions[:, r], given, positions[:0], False, rivals.right[:, r])
+            solve(model, sample.positions[:, r], given, positions[:0], False, sample.right[:, r])
 
 
-def accuracy_against(model: Model, answer: Any, given: Any, rivals: Rivals, r: int, sharpness: float) -> float:
-    """What an answer would score if this rival were the truth."""
-    score(model, answer, given, sharpness, rivals.hidden, rivals.right, r, rivals.scores[:1])
-    return float(rivals.scores[0])
+def accuracy_against(model: Model, answer: Any, given: Any, sample: Sample, r: int, sharpness: float) -> float:
+    """What an answer would score if this particle were the truth."""
+    score(model, answer, given, sharpness, sample.hidden, sample.right, r, sample.scores[:1])
+    return float(sample.scores[0])
 
 
 @per_family

@@ -1,8 +1,8 @@
 """A judge of plans for a recipe: how much merit would still be lost through what the readings leave unknown?
 
-Around each of a few rivals the readings are taken as linear in the hidden quantities, and the merit as quadratic in the
-recipe. The expected regret then has a closed form (the criterion of L-optimal design), in which a reading that repeats
-another gains little, and one about something that leaves the best recipe where it is gains nothing.
+Around each of a few particles the readings are taken as linear in the hidden quantities, and the merit as quadratic in
+the recipe. The expected regret then has a closed form (the criterion of L-optimal design), in which a reading that
+repeats another gains little, and one about something that leaves the best recipe where it is gains nothing.
 """
 
 import math
@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud, highest
+from chemlab_gym.bayes.answers.sample import Sample, pick_sample, pick_sample_along, sample_for
+from chemlab_gym.bayes.design.rollout import MEANS, VARIANCES, Rollout, advance, start
+from chemlab_gym.bayes.inference.laplace import solve_step
+from chemlab_gym.bayes.inference.particles import Cloud, highest
 from chemlab_gym.bayes.kernels import Model, as_records
-from chemlab_gym.bayes.laplace import solve_step
 from chemlab_gym.bayes.likelihood import column_of, fill_hidden
-from chemlab_gym.bayes.rehearsal import MEANS, VARIANCES, Rehearsal, advance, start
-from chemlab_gym.bayes.rivals import Rivals, pick_rivals, pick_rivals_along, rivals_for
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.quantities import NORMAL_REACH, Choice
 from chemlab_gym.engine.compiled import Chemistry, out_of_line
@@ -26,7 +26,7 @@ from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.scales import field_at, position_of
 from chemlab_gym.scoring import clip
 
-_RIVALS = 10
+_PARTICLES = 10
 _NUDGE = 0.05  # of a draw, in standard deviations of its prior
 _STEP = 0.035  # of a number in the recipe, as a position in the Box
 _FLAT = 2e-4  # the unit of curvature, as a share of the merit over a step; the limits end any flatter ridge
@@ -35,12 +35,12 @@ _FLAT = 2e-4  # the unit of curvature, as a share of the merit over a step; the 
 class Regret(NamedTuple):
     """Draws are counted in standard deviations of their prior."""
 
-    positions: Floats  # (draws, rivals * (1 + draws)): each rival, and then the same with each draw nudged
+    positions: Floats  # (draws, particles * (1 + draws)): each particle, and then the same with each draw nudged
     hidden: Floats  # (hidden, the same)
     scales: Any  # (answers,)
-    rivals: Rivals
-    known: Floats  # (rivals, draws, draws): the precision from the prior and the readings so far
-    stakes: Floats  # (rivals, answers, draws): the regret of an error e is the sum of (stake . e)^2 / 2
+    sample: Sample
+    known: Floats  # (particles, draws, draws): the precision from the prior and the readings so far
+    stakes: Floats  # (particles, answers, draws): the regret of an error e is the sum of (stake . e)^2 / 2
     squares: Floats  # (2, draws, draws), scratch
     curvatures: Floats  # (2, answers, answers), scratch
     vector: Floats  # (draws,), scratch
@@ -54,12 +54,12 @@ def applies_to(family: Family) -> bool:
 
 
 def judge_for(family: Family, breadth: float) -> Regret:
-    count, draws, answers = round(_RIVALS * breadth), len(family.draws), len(family.answers)
+    count, draws, answers = round(_PARTICLES * breadth), len(family.draws), len(family.answers)
     return Regret(
         np.zeros((draws, count * (1 + draws))),
         np.empty((len(family.hidden), count * (1 + draws))),
         as_records(chemistry(family).answers),
-        rivals_for(family, count),
+        sample_for(family, count),
         np.empty((count, draws, draws)),
         np.empty((count, answers, draws)),
         np.empty((2, draws, draws)),
@@ -71,25 +71,25 @@ def judge_for(family: Family, breadth: float) -> Regret:
 
 
 def prepare(
-    model: Model, given: Any, readings: Any, cloud: Cloud, i: int, _: float, work: Regret, rehearsal: Rehearsal
+    model: Model, given: Any, readings: Any, cloud: Cloud, i: int, _: float, work: Regret, rollout: Rollout
 ) -> None:
-    pick_rivals(model, given, cloud, i, work.rivals)
+    pick_sample(model, given, cloud, i, work.sample)
     _surround(model, given, 0, work)
-    pick_rivals_along(model, given, cloud, i, _most_at_stake(model, cloud, i, work), work.rivals)
+    pick_sample_along(model, given, cloud, i, _most_at_stake(model, cloud, i, work), work.sample)
     for r in range(len(work.known)):
         _surround(model, given, r, work)
-    start(model, given, readings[:0], work.hidden, rehearsal)
+    start(model, given, readings[:0], work.hidden, rollout)
     for row in range(len(readings)):
-        count = advance(model, given, readings[row : row + 1], work.hidden, rehearsal)
+        count = advance(model, given, readings[row : row + 1], work.hidden, rollout)
         for r in range(len(work.known)):
-            _learn(rehearsal.predictions[:count], r, work.vector, work.known[r])
+            _learn(rollout.predictions[:count], r, work.vector, work.known[r])
     work.before[0] = 1.0
-    work.before[0] = loss_left(work, rehearsal.predictions[:0])
+    work.before[0] = loss_left(work, rollout.predictions[:0])
 
 
 @out_of_line
 def loss_left(work: Regret, predictions: Any) -> float:
-    """Roots are averaged, since the reward is bounded and one hopeless rival must not decide the plan."""
+    """Roots are averaged, since the reward is bounded and one hopeless particle must not decide the plan."""
     loss, precision = 0.0, work.squares[0]
     for r in range(len(work.known)):
         copy_rows(work.known[r], precision)
@@ -112,9 +112,9 @@ def _learn(predictions: Any, r: int, slopes: Any, precision: Any) -> None:
 
 
 def _most_at_stake(model: Model, cloud: Cloud, i: int, work: Regret) -> int:
-    """The draw whose uncertainty alone would cost the first rival most."""
+    """The draw whose uncertainty alone would cost the first particle most."""
     for d in range(len(work.vector)):
-        centre, variance, stake = cloud.positions[i, d, work.rivals.picks[0]], 0.0, 0.0
+        centre, variance, stake = cloud.positions[i, d, work.sample.picks[0]], 0.0, 0.0
         for p in range(cloud.weights.shape[1]):
             variance += cloud.weights[i, p] * ((cloud.positions[i, d, p] - centre) / _prior_sd(model, d)) ** 2
         for a in range(work.stakes.shape[1]):
@@ -129,12 +129,12 @@ def _prior_sd(model: Model, draw: int) -> float:
 
 @out_of_line
 def _surround(model: Model, given: Any, r: int, work: Regret) -> None:
-    """Write a rival's hidden values, nudged and not, what is at stake there, and the prior's precision."""
+    """Write a particle's hidden values, nudged and not, what is at stake there, and the prior's precision."""
     draws = len(model.draws)
     for nudged in range(-1, draws):
         for d in range(draws):
             nudge = _NUDGE * _prior_sd(model, d)
-            position = min(work.rivals.positions[d, r], 1 - nudge) + nudge * (d == nudged)
+            position = min(work.sample.positions[d, r], 1 - nudge) + nudge * (d == nudged)
             work.positions[d, r * (1 + draws) + 1 + nudged] = position
     fill_hidden(model, work.positions, given, work.hidden)
     for d in range(draws):
@@ -147,7 +147,7 @@ def _weigh_stakes(model: Model, given: Any, r: int, work: Regret) -> None:
     """An error in the draws tilts the merit by g, and the regret is then g' A^-1 g / 2, where A is its curvature."""
     own, stakes, curvature, factor = r * (1 + len(model.draws)), work.stakes[r], work.curvatures[0], work.curvatures[1]
     for a in range(len(stakes)):
-        work.recipe[0, a] = clip(position_of(work.scales[a], work.rivals.right[a, r]), 2 * _STEP - 1, 1 - 2 * _STEP)
+        work.recipe[0, a] = clip(position_of(work.scales[a], work.sample.right[a, r]), 2 * _STEP - 1, 1 - 2 * _STEP)
     best = _merit(model, given, own, 0, 0, 0, 0, work)
     unit = _FLAT * (abs(best) + 1e-300)
     for a in range(len(stakes)):
@@ -172,7 +172,7 @@ def _slope(model: Model, given: Any, column: int, a: int, work: Regret) -> float
 
 @out_of_line
 def _merit(model: Model, given: Any, column: int, a: int, a_steps: int, b: int, b_steps: int, work: Regret) -> float:
-    """Of the rival's recipe with two of its numbers moved, for one column of the hidden values."""
+    """Of the particle's recipe with two of its numbers moved, for one column of the hidden values."""
     moved = work.recipe[1]
     copy_rows(work.recipe[0], moved)
     moved[a] += a_steps * _STEP

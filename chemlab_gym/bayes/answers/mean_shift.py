@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud, Work
+from chemlab_gym.bayes.answers.sample import score, solve
+from chemlab_gym.bayes.inference.particles import Cloud, Work
 from chemlab_gym.bayes.kernels import Model
 from chemlab_gym.bayes.likelihood import fill_hidden
-from chemlab_gym.bayes.rivals import score, solve
 from chemlab_gym.engine.compiled import out_of_line
 from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.jit.sums import dot, total_of

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud, pick_evenly
-from chemlab_gym.bayes.forecasts import Forecasts, best_beside, forecasts_for, plan_ahead
+from chemlab_gym.bayes.answers.sample import Sample, sample_for, score, solve_picks
+from chemlab_gym.bayes.design.forecasts import Forecasts, best_beside, forecasts_for, plan_ahead
+from chemlab_gym.bayes.inference.particles import Cloud, pick_evenly
 from chemlab_gym.bayes.kernels import Model
 from chemlab_gym.bayes.likelihood import column_of, noise_of
-from chemlab_gym.bayes.rivals import Rivals, rivals_for, score, solve_picks
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.declaration.quantities import Choice
@@ -38,8 +38,8 @@ class Plan(NamedTuple):
     window: Floats  # (2, settings): the centre and the reach of the grid
     settings: Floats  # (trials, settings)
     is_one_way: Any  # (settings,)
-    rivals: Rivals  # the sample
-    agreement: Floats  # (sample, sample): what one's right answer scores if another is true; each row adds up to 1
+    sample: Sample
+    agreement: Floats  # (particles, particles): what one's right answer scores if another is true; rows add up to 1
     forecasts: Forecasts
     variety: int  # how many different settings the design credit asks for
 
@@ -51,8 +51,8 @@ def next_settings(model: Model, evidence: Evidence, cloud: Cloud, plan: Plan, se
     centre, reach, planned = plan.window[0], plan.window[1], plan.forecasts.planned
     for i in range(len(cloud.seen)):
         given, readings = evidence.given[i], evidence.readings[i, : cloud.seen[i]]
-        pick_evenly(cloud.weights[i], 0.5, plan.rivals.picks)
-        solve_picks(model, given, cloud.positions[i], plan.rivals)
+        pick_evenly(cloud.weights[i], 0.5, plan.sample.picks)
+        solve_picks(model, given, cloud.positions[i], plan.sample)
         _compare(model, given, 1 / evidence.tolerance[i], plan)
         for field in range(len(centre)):
             lowest = position_of(model.settings[field], _lowest(model, field, readings, plan)) if one_way >= 0 else -1.0
@@ -88,9 +88,9 @@ def _first_of(plan: Plan, count: int, one_way: int) -> int:
 
 
 def _compare(model: Model, given: Any, sharpness: float, plan: Plan) -> None:
-    agreement, rivals = plan.agreement, plan.rivals
+    agreement, sample = plan.agreement, plan.sample
     for p in range(len(agreement)):
-        score(model, rivals.right[:, p], given, sharpness, rivals.hidden, rivals.right, 0, agreement[p, :p])
+        score(model, sample.right[:, p], given, sharpness, sample.hidden, sample.right, 0, agreement[p, :p])
         for q in range(p):
             # The floor keeps subnormal numbers, which are slow, out of the products.
             agreement[p, q] = agreement[q, p] = agreement[p, q] + 1e-30
@@ -123,19 +123,19 @@ def _is_repeat(setting: Any, readings: Any) -> bool:
 
 
 def _forecast(model: Model, given: Any, readings: Any, must_differ: bool, plan: Plan) -> None:
-    work, sample = plan.forecasts, len(plan.agreement)
+    work, size = plan.forecasts, len(plan.agreement)
     variances, logs = work.spare[0], work.spare[1]
     for trial in range(len(plan.grid)):
         setting, means, idle = plan.settings[trial], work.spreads[trial, 0], work.spreads[trial, 1]
         for field in range(len(setting)):
             setting[field] = _trial_setting(model, field, readings, plan, trial)
-        _predict(model, plan.rivals.hidden, given, setting, means, variances, logs)
-        mean, work.noises[trial] = total_of(means) / sample, total_of(variances)
+        _predict(model, plan.sample.hidden, given, setting, means, variances, logs)
+        mean, work.noises[trial] = total_of(means) / size, total_of(variances)
         heeded = 0.0 if must_differ and _is_repeat(setting, readings) else 1.0
-        work.hints[trial] = heeded * (math.log(work.noises[trial] / sample) - 2 * total_of(logs) / sample)
-        for p in range(sample):
+        work.hints[trial] = heeded * (math.log(work.noises[trial] / size) - 2 * total_of(logs) / size)
+        for p in range(size):
             means[p] = heeded * (means[p] - mean)
-        for p in range(sample):
+        for p in range(size):
             idle[p] = means[p] - dot(plan.agreement[p], means)
 
 
@@ -153,7 +153,7 @@ def _predict(chem: Chemistry, hidden: Table, numbers: Row, values: Row, means: R
 def plan_for(family: Family, particles: int) -> Plan:
     grid, spacing = _grid(family)
     has_structures = any(isinstance(quantity, Choice) for quantity in family.draws.values())
-    (trials, settings), sample = grid.shape, min(particles, 2 * _SAMPLE if has_structures else _SAMPLE)
+    (trials, settings), size = grid.shape, min(particles, 2 * _SAMPLE if has_structures else _SAMPLE)
     # One quantity is best read alike each time. Among structures, the next result changes too much to plan past it.
     horizon = trials if family.apparatus.bounds else 1 if has_structures or len(family.draws) == 1 else _HORIZON
     return Plan(
@@ -162,9 +162,9 @@ def plan_for(family: Family, particles: int) -> Plan:
         np.empty((2, settings)),
         np.empty((trials, settings)),
         np.array([below >= 0 for below, _ in chemistry(family).bounds]),
-        rivals_for(family, sample),
-        np.empty((sample, sample)),
-        forecasts_for(trials, horizon, sample, 1.0 if has_structures else _TRUST),
+        sample_for(family, size),
+        np.empty((size, size)),
+        forecasts_for(trials, horizon, size, 1.0 if has_structures else _TRUST),
         family.readings_needed if isinstance(family.design, Leverage) else 0,
     )
 

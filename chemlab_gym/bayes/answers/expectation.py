@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud, pick_evenly
+from chemlab_gym.bayes.inference.particles import Cloud, pick_evenly
 from chemlab_gym.bayes.likelihood import hidden_of
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import Chemistry

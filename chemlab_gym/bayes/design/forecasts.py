@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import highest
+from chemlab_gym.bayes.inference.particles import highest
 from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.jit.sums import dot
 from chemlab_gym.engine.ledger import Floats

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes.cloud import Cloud
+from chemlab_gym.bayes.answers.sample import Sample, accuracy_against, pick_sample, sample_for, solve
+from chemlab_gym.bayes.inference.particles import Cloud
 from chemlab_gym.bayes.kernels import Model, as_records
-from chemlab_gym.bayes.rivals import Rivals, accuracy_against, pick_rivals, rivals_for, solve
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.groups import Probabilities
 from chemlab_gym.engine.jit.compiler import chemistry
@@ -15,13 +15,13 @@ from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.engine.scales import CHOICE, LOG, position_of, value_at
 from chemlab_gym.scoring import clip
 
-_RIVALS_A_TRY, _RIVALS_FOR_PROBABILITIES = 4, 16
+_PARTICLES_A_TRY, _PARTICLES_FOR_PROBABILITIES = 4, 16
 
 
-class Deciding(NamedTuple):
+class Search(NamedTuple):
     """Scratch space."""
 
-    rivals: Rivals
+    sample: Sample
     scales: Any  # (answers,)
     is_all_accuracy: bool  # whether the score has no other part
     is_probability: Any  # (answers,)
@@ -29,60 +29,58 @@ class Deciding(NamedTuple):
     steps: Floats  # (answers,)
 
 
-def deciding_for(family: Family, tries: int) -> Deciding:
+def search_for(family: Family, tries: int) -> Search:
     is_probability = np.zeros(len(family.answers), bool)
     for name, field in family.answers.declared.items():
         is_probability[family.answers.spans[name]] = isinstance(field, Probabilities)
-    count = tries * (_RIVALS_FOR_PROBABILITIES if is_probability.any() else _RIVALS_A_TRY)
+    count = tries * (_PARTICLES_FOR_PROBABILITIES if is_probability.any() else _PARTICLES_A_TRY)
     scales, is_all_accuracy = as_records(chemistry(family).answers), family.weights[0] == 1
-    return Deciding(
-        rivals_for(family, count), scales, is_all_accuracy, is_probability, *np.empty((2, len(is_probability)))
+    return Search(
+        sample_for(family, count), scales, is_all_accuracy, is_probability, *np.empty((2, len(is_probability)))
     )
 
 
 def best_answers(
-    model: Model, evidence: Evidence, cloud: Cloud, work: Deciding, tries: int, answers: Any, expected: Any
+    model: Model, evidence: Evidence, cloud: Cloud, work: Search, tries: int, answers: Any, expected: Any
 ) -> None:
-    """Probabilities are the posterior's own. The rest is the best rival's answer, improved one number at a time."""
-    rivals, count = work.rivals, len(work.rivals.picks)
+    """Probabilities are the posterior's own. The rest is the best particle's answer, improved one number at a time."""
+    sample, count = work.sample, len(work.sample.picks)
     for i in range(len(cloud.seen)):
         given, best, sharpness = evidence.given[i], answers[i], 1 / evidence.tolerance[i]
-        pick_rivals(model, given, cloud, i, rivals)
+        pick_sample(model, given, cloud, i, sample)
         for column in range(len(best)):
             if work.is_probability[column]:
                 work.trial[column] = 0.0
                 for r in range(count):
-                    work.trial[column] += rivals.right[column, r] / count
+                    work.trial[column] += sample.right[column, r] / count
         expected[i], winner = -1.0, 0
         for attempt in range(2 * tries):
             r = (2 * attempt + 1) * count // (4 * tries)
             for column in range(len(best)):
                 if not work.is_probability[column]:
-                    work.trial[column] = rivals.right[column, r]
+                    work.trial[column] = sample.right[column, r]
             mean = _mean_accuracy(model, given, sharpness, work)
             if mean > expected[i]:
                 expected[i], winner = mean, r
                 copy_rows(work.trial, best)
         expected[i] = _polish(model, given, sharpness, tries // 2, best, expected[i], work)
         if not work.is_all_accuracy:  # only a right answer as a whole is sure to be consistent, and to propose well
-            solve(model, rivals.positions[:, winner], given, evidence.readings[i, : cloud.seen[i]], True, work.trial)
+            solve(model, sample.positions[:, winner], given, evidence.readings[i, : cloud.seen[i]], True, work.trial)
             for column in range(len(best)):
                 if not work.is_probability[column]:
                     best[column] = work.trial[column]
 
 
-def _mean_accuracy(model: Model, given: Any, sharpness: float, work: Deciding) -> float:
-    picks, accuracy, total = work.rivals.picks, 0.0, 0.0
+def _mean_accuracy(model: Model, given: Any, sharpness: float, work: Search) -> float:
+    picks, accuracy, total = work.sample.picks, 0.0, 0.0
     for r in range(len(picks)):
         if r == 0 or picks[r] != picks[r - 1]:
-            accuracy = accuracy_against(model, work.trial, given, work.rivals, r, sharpness)
+            accuracy = accuracy_against(model, work.trial, given, work.sample, r, sharpness)
         total += accuracy
     return total / len(picks)
 
 
-def _polish(
-    model: Model, given: Any, sharpness: float, rounds: int, best: Any, expected: float, work: Deciding
-) -> float:
+def _polish(model: Model, given: Any, sharpness: float, rounds: int, best: Any, expected: float, work: Search) -> float:
     """A step that gains is doubled, and one that does not is turned and shortened."""
     for column in range(len(best)):
         work.steps[column] = _first_step(column, best[column], work)
@@ -99,9 +97,9 @@ def _polish(
     return expected
 
 
-def _first_step(column: int, value: float, work: Deciding) -> float:
-    """About as far as the nearer rivals are from the answer; 0 for a column that is not to be moved."""
-    scale, right, nearness = work.scales[column], work.rivals.right[column], 0.0
+def _first_step(column: int, value: float, work: Search) -> float:
+    """About as far as the nearer particles are from the answer; 0 for a column that is not to be moved."""
+    scale, right, nearness = work.scales[column], work.sample.right[column], 0.0
     if work.is_probability[column] or scale.axis == CHOICE or (scale.axis == LOG and value <= 0):
         return 0.0
     for r in range(len(right)):

@@ -11,8 +11,8 @@ from chemlab_gym import Family, Lab, Linear, Operation, Reading, Recipe
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.agents.schedules import first_tasks
 from chemlab_gym.bayes import Belief, Posterior
+from chemlab_gym.bayes.answers.sample import pick_sample, sample_for
 from chemlab_gym.bayes.kernels import run
-from chemlab_gym.bayes.rivals import pick_rivals, rivals_for
 
 
 class Point(NamedTuple):
@@ -79,9 +79,9 @@ def test_a_slot_does_not_inherit_the_plan_of_its_neighbour():
     np.testing.assert_array_equal(one.answers[0], many.answers[2])
 
 
-def test_rivals_do_not_keep_time_with_a_lattice():
+def test_a_sample_does_not_keep_time_with_a_lattice():
     """Even steps through these particles would meet one value 24 times."""
-    belief, rivals = Belief(OVEN, 1, 24 * 16).update(first_tasks(OVEN, "train", 1).evidence()), rivals_for(OVEN, 24)
+    belief, sample = Belief(OVEN, 1, 24 * 16).update(first_tasks(OVEN, "train", 1).evidence()), sample_for(OVEN, 24)
     belief.cloud.positions[0, 0] = np.tile(np.linspace(-1, 1, 16), 24)
-    run(OVEN, pick_rivals, belief.evidence.given[0], belief.cloud, 0, rivals)
-    assert len(set(rivals.hidden[0])) >= 8
+    run(OVEN, pick_sample, belief.evidence.given[0], belief.cloud, 0, sample)
+    assert len(set(sample.hidden[0])) >= 8

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chemlab_gym.bayes import pairs, regret
-from chemlab_gym.bayes.cloud import Cloud, key_of
+from chemlab_gym.bayes.design import pairs, regret
+from chemlab_gym.bayes.design.plans import lay_out, splice, vary, write_setting
+from chemlab_gym.bayes.design.rollout import Rollout, replay_benches, roll_out, rollout_for
+from chemlab_gym.bayes.inference.particles import Cloud, key_of
 from chemlab_gym.bayes.kernels import Model, width_of
-from chemlab_gym.bayes.plans import lay_out, splice, vary, write_setting
-from chemlab_gym.bayes.rehearsal import Rehearsal, rehearsal_for, rehearse, replay_benches
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.bench import SLACK
 from chemlab_gym.engine.draws import Key, derive, uniform
@@ -32,7 +32,7 @@ _THRIFT = 1e-3  # what a unit of the budget is worth in a whole plan, so that it
 
 class Lookahead(NamedTuple):
     judge: Any
-    rehearsal: Rehearsal
+    rollout: Rollout
     plans: Floats  # (n, operations, settings): what each slot means to do
     lengths: Any  # (n,)
     histories: Any  # (n, 2): hashes of what had been done then, and of that with the plan's first operation
@@ -67,11 +67,12 @@ def _planner(family: Family, size: int, breadth: float, depth: int, *search: Any
     plan = (depth, len(family.settings))
     return method, Lookahead(
         judge,
-        rehearsal_for(family, judge.hidden.shape[1], depth),
+        rollout_for(family, judge.hidden.shape[1], depth),
         np.zeros((size, *plan)),
         np.zeros(size, np.int64),
         np.zeros((size, 2), np.uint64),
-        *np.empty((2, *plan)),
+        np.empty(plan),
+        np.empty(plan),
         np.empty((1, len(family.apparatus.state))),
         float(family.apparatus.least_cost),
         *search,
@@ -105,7 +106,7 @@ def _next_settings(
                 copy_rows(plan[turn + 1], plan[turn])
             is_current = work.lengths[i] > 0 and not width_of(model, readings[len(readings) - 1])
         if not is_current:
-            prepare(model, given, readings, cloud, i, 1 / evidence.tolerance[i], work.judge, work.rehearsal)
+            prepare(model, given, readings, cloud, i, 1 / evidence.tolerance[i], work.judge, work.rollout)
         replay_benches(model, given, readings, work.judge.hidden, work.bench)  # all show the same
         if not is_current:
             key = derive(key_of(model, readings) if len(readings) else np.uint64(work.seed), -2)
@@ -157,8 +158,8 @@ def _search(
 
 
 def _gain(model: Model, loss_left: Any, given: Any, settings: Any, work: Lookahead) -> float:
-    last, benches, predictions = work.rehearsal
-    count, first = rehearse(model, given, settings, work.judge.hidden, last, benches, predictions), 0
+    last, benches, predictions = work.rollout
+    count, first = roll_out(model, given, settings, work.judge.hidden, last, benches, predictions), 0
     gain = -math.log(loss_left(work.judge, predictions[:count]))
     if work.haste:
         for turn in range(len(settings)):

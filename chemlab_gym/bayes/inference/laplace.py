@@ -1,10 +1,10 @@
-"""A Laplace approximation of one hump of the posterior, found by Levenberg-Marquardt steps."""
+"""A Laplace approximation of one mode of the posterior, found by Levenberg-Marquardt steps."""
 
 import math
 from typing import Any, NamedTuple
 
-from chemlab_gym.bayes.cloud import log_density_at
-from chemlab_gym.bayes.coordinates import log_prior, to_position, unstandardise, within_reason
+from chemlab_gym.bayes.inference.coordinates import log_prior, to_position, unstandardise, within_reason
+from chemlab_gym.bayes.inference.particles import log_density_at
 from chemlab_gym.bayes.kernels import Model
 from chemlab_gym.bayes.likelihood import MEAN, SD, VALUE, admits, is_present, replay
 from chemlab_gym.engine.compiled import out_of_line
@@ -12,7 +12,7 @@ from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.scales import CHOICE
 
-HOPELESS, _CONTENDS = 10.0, 1.0  # nats below a rival, past which a fit is given up, and within which it is polished
+HOPELESS, _CONTENDS = 10.0, 1.0  # nats below the best, past which a fit is given up, and within which it is polished
 _MAX_STEPS, _MAX_RETRIES, _MAX_AGE, _LONGEST_STEP = 120, 8, 5, 2.0
 _CLOSE_ENOUGH = 0.15  # nats left to gain
 _LONGEST_PROBE = 0.03
@@ -31,12 +31,12 @@ class Fitting(NamedTuple):
 
 
 def fit(
-    model: Model, given: Any, readings: Any, centre: Any, factor: Any, rival: float, scratch: Fitting
+    model: Model, given: Any, readings: Any, centre: Any, factor: Any, best: float, scratch: Fitting
 ) -> tuple[float, int]:
     """Move `centre` to the nearest peak, and write the Cholesky factor of the precision there.
 
-    Gives the logarithm of the hump's mass and the number of replays spent. The further that mass lies below its
-    `rival`, the less care is taken: slopes that secants have kept up to date are not measured again.
+    Gives the logarithm of the mode's mass and the number of replays spent. The further that mass lies below the
+    `best` so far, the less care is taken: slopes that secants have kept up to date are not measured again.
     """
     here, count = scratch.curves[0], _begin(model, given, readings, centre, scratch)
     mass, damping, replays, age = -math.inf, 0.0, 1, 0  # the age of the slopes, in steps
@@ -50,10 +50,10 @@ def fit(
             mass += log_density_at(model, here, r, here[VALUE, r], here[SD, r])
         for d in range(len(centre)):
             mass += 0.0 if model.draws[d].axis == CHOICE else 0.5 * math.log(2 * math.pi / factor[d, d] ** 2)
-        if steps == _MAX_STEPS or (steps > 1 and mass + 2 * gain * widening < rival - HOPELESS):
+        if steps == _MAX_STEPS or (steps > 1 and mass + 2 * gain * widening < best - HOPELESS):
             break
         if not gain > _CLOSE_ENOUGH:
-            if not age or mass < rival - _CONTENDS:
+            if not age or mass < best - _CONTENDS:
                 break
             age = 0
             continue

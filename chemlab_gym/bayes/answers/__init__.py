@@ -1,0 +1,1 @@
+"""The best answer under a posterior, and what an answer is expected to earn."""
