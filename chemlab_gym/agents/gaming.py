@@ -90,7 +90,8 @@ def _bred(batch: Batch, scripts: list[Script], rounds: int, random: np.random.Ge
     """The best for the reward, and then for each part that it weighs. Each of those aims keeps its own parents."""
     family, brood = batch.family, len(scripts)
     aims = [0, *(1 + column for column, name in enumerate(family.part_names) if name in family.parts)]
-    aims += [1 + family.part_names.index("design")] * (family.design is not None)
+    if family.design is not None:
+        aims.append(1 + family.part_names.index("design"))
     scores = np.array([_scores(batch, script) for script in scripts])
     for step in np.geomspace(0.3, 0.01, rounds):
         parents = np.argsort(-scores[:, aims], axis=0, kind="stable")[: brood // 8].ravel()

@@ -179,7 +179,7 @@ class Game:
         _say("\nThe reference agent's episode:")
         _print_logbook(rival)
         if self._hints:
-            _say(f"You took {self._hints} hint{'s' * (self._hints > 1)}.")
+            _say(f"You took {self._hints} hint{'s' if self._hints > 1 else ''}.")
 
     def _draw(self) -> None:
         if self._picture:
@@ -209,7 +209,7 @@ def _belief(posterior: Posterior, name: str) -> str:
         if isinstance(field, Group):
             chances = dict(sorted(chances, key=lambda pair: -pair[1])[:_LIKELIEST]).items()
         return ", ".join(f"{option} {chance:.0%}" for option, chance in chances)
-    return " to ".join(map(brief, posterior.interval(name))) + " (0 if it does not apply)" * bool(field.when)
+    return " to ".join(map(brief, posterior.interval(name))) + (" (0 if it does not apply)" if field.when else "")
 
 
 def _command(lab: Lab, setting: Values) -> str:

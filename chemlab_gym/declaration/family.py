@@ -305,7 +305,7 @@ class Family:
         return f"{self.name} {self.level}" if self.levels else self.name
 
     def __repr__(self) -> str:
-        return f"<Family {self.name}{f', level {self.level}' * bool(self.levels)}>"
+        return f"<Family {self.name}, level {self.level}>" if self.levels else f"<Family {self.name}>"
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """One of ours is pickled by name, so that the copy shares its kernels."""

@@ -71,7 +71,7 @@ def _of_part(part: Part | Leverage | None) -> dict[str, Any]:
 
 
 def _of_operation(family: Family, operation: Operation) -> dict[str, tuple[Any, tuple[str, ...]]]:
-    on_bench = ("hidden", "given", *["bench"] * bool(family.bench), "setting")
+    on_bench = ("hidden", "given", "bench", "setting") if family.bench else ("hidden", "given", "setting")
     found: dict[str, tuple[Any, tuple[str, ...]]] = {}
     if operation.reading and operation.noise:
         found["reading.model"] = operation.reading.model, on_bench

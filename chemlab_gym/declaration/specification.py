@@ -25,7 +25,7 @@ def specification(family: Family, escape: Callable[[str], str] = str) -> str:
     budgets = [f"{family.at_level(level).budget} at level {level}" for level in LEVELS if family.levels]
     blocks = [
         f"**{family.title}.** {escape(family.task)}",
-        f"- **Budget:** {', '.join(budgets) or family.budget}{f'. The rest is level {family.level}' * bool(budgets)}.\n"
+        f"- **Budget:** {', '.join(budgets) + f'. The rest is level {family.level}' if budgets else family.budget}.\n"
         f"- **Challenge split:** {family.challenge_noise:g} times the noise.\n"
         f"- **Action** of `{family.id}`: the submit flag, "
         f"`{'`, `'.join([*family.settings, *family.answers.declared])}`: "

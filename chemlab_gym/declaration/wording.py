@@ -45,7 +45,7 @@ def setting_rule(quantity: Quantity) -> str:
     """What a setting, or an answer that is held to limits, means and may be."""
     if isinstance(quantity, Choice):
         return f"{quantity.label}; one of {', '.join(quantity.options)}"
-    bound = quantity.bound + ", so never below its value in the last reading" * quantity.irreversible
+    bound = quantity.bound + (", so never below its value in the last reading" if quantity.irreversible else "")
     return f"{meaning(quantity)}; from {exact(quantity.low)} to {exact(quantity.high)}{bound and f'; {bound}'}"
 
 
@@ -56,7 +56,7 @@ def answer_rule(family: Family, name: str) -> str:
     if isinstance(field, Subset):
         member, constant = field.keys
         entries = f'{field.size[0]} to {field.size[1]} entries {{"{member}": ..., "{constant}": ...}}'
-        listed = f"; {member}: one of {', '.join(field.candidates)}" * (len(field.candidates) <= MAX_LISTED)
+        listed = f"; {member}: one of {', '.join(field.candidates)}" if len(field.candidates) <= MAX_LISTED else ""
         return f"{field.label}; a list of {entries}{listed}; {constant}: {meaning(field.constant)}; positive"
     assert isinstance(field, Quantity)
     when = _only_when(field)
@@ -133,7 +133,7 @@ def operation_rules(operation: Operation, closed: bool = False) -> list[str]:
 @lru_cache(1024)
 def scoring_rule(family: Family, tolerance: float, closed: bool = False) -> str:
     parts = family.scored.items()
-    terms = [f"{part.weight:g} * {name}" + " * accuracy" * (name == "consistency") for name, part in parts]
+    terms = [f"{part.weight:g} * {name}" + (" * accuracy" if name == "consistency" else "") for name, part in parts]
     rules = {name: (closed and _in_outline(name, part)) or _credit(family, part, tolerance) for name, part in parts}
     if "design" in rules and not family.free_design:
         rules["design"] = f"accuracy * credit, where the credit is {rules['design']}"
@@ -156,7 +156,9 @@ def _in_outline(name: str, part: Part | Leverage) -> str:
             "from 0 to 1, for how much the next reading that you propose would add to those that you took, against the "
             "best within the limits. It is 0 if you took too few different readings to find the answer."
         )
-    return "from 0 to 1, for how well what you predict follows from the rest of your answer" * (name == "consistency")
+    if name == "consistency":
+        return "from 0 to 1, for how well what you predict follows from the rest of your answer"
+    return ""
 
 
 def _credit(family: Family, part: Part | Leverage, tolerance: float) -> str:

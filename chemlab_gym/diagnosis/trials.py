@@ -109,7 +109,7 @@ class _Trials:
             is_free = len(scores) == 1 if self.family.recipe else min(scores) >= FULL_MARKS
             if is_free and name.partition(".")[0] in self.family.accuracy_parts:
                 problem = f"{name} gives every answer full marks; compare answer with hidden"
-                problem += ", and divide by a width" * name.endswith(".error")
+                problem += ", and divide by a width" if name.endswith(".error") else ""
                 raise mistake(self.family, Place.of(self.roles[name].function), problem)
 
     def _grade_the_solution(self, hidden: Any, given: Any) -> Any:

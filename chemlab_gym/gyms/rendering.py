@@ -63,7 +63,9 @@ def logbook(family: Family, readings: Sequence[Values], *, results: bool = True)
         operation, setting, result = _parted(family, reading)
         cells = map(brief, setting.values()) if shared else [_pairs(setting)]
         rows.append([str(number), operation.name, *cells, result])
-    return [(number, *[name] * apparatus.has_choice, *cells, *[last] * results) for number, name, *cells, last in rows]
+    if not apparatus.has_choice:
+        rows = [[number, *cells] for number, _, *cells in rows]
+    return [tuple(row if results else row[:-1]) for row in rows]
 
 
 def _parted(family: Family, reading: Values) -> tuple[Operation, Values, str]:

@@ -112,7 +112,7 @@ def curve_entries(scenes: Sequence[Scene]) -> list[Any]:
         colour = style.MUTED if several else style.SKY
         entries.append(Patch(color=colour, alpha=0.35, linewidth=0, label=f"{BAND:.0%} posterior band"))
     if any(each.truth is not None for each in curves):
-        entries.append(Line2D([], [], label="truth" + ", in each colour" * several, **_TRUTH))
+        entries.append(Line2D([], [], label="truth, in each colour" if several else "truth", **_TRUTH))
     if any(each.answer is not None for each in curves):
         entries.append(Line2D([], [], label="answer", **_ANSWER | (_THIN if several else {})))
     for whose in scenes[0].follow_ups:

@@ -88,8 +88,8 @@ def _beliefs(top: float, family: Family, grade: Grade | None, posterior: Posteri
     believed = [name for name in names if posterior and isinstance(hidden.get(name), Choice | Subset)]
     if not (names := names if grade else believed):
         return []
-    titles = ("belief" * bool(believed), *(("answer", "right") if grade else ("", "")))
-    keys: tuple[Bar, ...] = (Bar(32.3, 0.7, style.SKY),) * bool(believed)
+    titles = ("belief" if believed else "", *(("answer", "right") if grade else ("", "")))
+    keys: tuple[Bar, ...] = (Bar(32.3, 0.7, style.SKY),) if believed else ()
     if grade and grade.answer and any(isinstance(fields[name], Choice | Probabilities) for name in names):
         keys += (Bar(39.7, 0.7, style.VERMILION),)
     lines = [Line(top, ((0, ""), *zip(_COLUMNS, titles, strict=True)), style.MUTED, ruled=True, bars=keys)]
@@ -110,11 +110,11 @@ def _beliefs(top: float, family: Family, grade: Grade | None, posterior: Posteri
         lines.append(Line(y := y + 1, ((0, cut(name, LETTERS)),), bold=True))
         for option in listed:
             stated = brief(answer.get(option, "-")) if is_list else f"{answer.get(option, 0):.0%}" if answer else "-"
-            true = brief(right.get(option, "-")) if is_list else "\N{CHECK MARK}" * bool(right.get(option))
-            texts = (f"{belief.get(option, 0):.0%}" * bool(belief), *((stated, true) if grade else ("", "")))
-            shares = [(belief.get(option, 0), style.SKY)] * bool(belief)
-            shares += [(answer.get(option, 0), style.VERMILION)] * bool(answer and not is_list)
-            bars = [Bar(_START, _LENGTH, style.FAINT)] * bool(shares)
+            true = brief(right.get(option, "-")) if is_list else "\N{CHECK MARK}" if right.get(option) else ""
+            texts = (f"{belief.get(option, 0):.0%}" if belief else "", *((stated, true) if grade else ("", "")))
+            shares = [(belief.get(option, 0), style.SKY)] if belief else []
+            shares += [(answer.get(option, 0), style.VERMILION)] if answer and not is_list else []
+            bars = [Bar(_START, _LENGTH, style.FAINT)] if shares else []
             bars += [
                 Bar(_START, _LENGTH * p, c, n / len(shares), (n + 1) / len(shares)) for n, (p, c) in enumerate(shares)
             ]

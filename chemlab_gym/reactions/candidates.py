@@ -49,7 +49,7 @@ def tabulated(network: Network) -> Candidates:
     steps, names = [parse_step(step) for step in network.steps], network.species
     return Candidates(
         np.array([[names.index(step.reactants[0]), names.index(step.reactants[-1])] for step in steps]),
-        np.array([[step.products.count(name) - step.reactants.count(name) for name in names] for step in steps], float),
+        np.array([[step.change.get(name, 0.0) for name in names] for step in steps]),
         np.array(
             [step.reactants != after.reactants for step, after in zip(steps, [*steps[1:], steps[0]], strict=True)]
         ),

@@ -83,7 +83,7 @@ class Results:
 
 def _named(section: Section, attempts: Iterator[tuple[int, int]]) -> str:
     names = [section.label(*attempt) for attempt in islice(attempts, _NAMED + 1)]
-    return "; ".join(names[:_NAMED]) + "; …" * (len(names) > _NAMED)
+    return "; ".join(names[:_NAMED]) + ("; …" if len(names) > _NAMED else "")
 
 
 def records_in(paths: Sequence[FilePath]) -> Iterator[tuple[FilePath, int, Record]]:

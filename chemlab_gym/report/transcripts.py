@@ -22,7 +22,7 @@ def turns_of(transcript: Any) -> list[Record]:
             continue
         calls = message.get("tool_calls") if isinstance(message.get("tool_calls"), list) else None
         waiting = [(call.get("id") if isinstance(call, dict) else None, {"call": _call(call)}) for call in calls or ()]
-        waiting = waiting or [(None, {})] * (role == "assistant")
+        waiting = waiting or ([(None, {})] if role == "assistant" else [])
         reasoning = as_text(message.get("reasoning") or "")
         turns.append({"role": role, "reasoning": reasoning, "text": content, "steps": [step for _, step in waiting]})
     return turns

@@ -143,7 +143,8 @@ def load_tasks(
             raise ChemLabError("a closed briefing is for measurement problems, and the file has none")
     except ChemLabError as error:
         raise ChemLabError(f"{path}: {error}") from None
-    options = (salt, maker.max_turns, *[briefing] * (briefing == "closed"))  # stored results hold the open digest
+    # Stored results hold the open digest.
+    options = (salt, maker.max_turns, briefing) if briefing == "closed" else (salt, maker.max_turns)
     digest = hashlib.sha256(content + ascii(options).encode()).hexdigest()[:16]
     loaded = TaskFile(path, digest, tasks)
     if not lazy:

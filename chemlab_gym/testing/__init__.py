@@ -40,7 +40,7 @@ def check_family(
         if not faults:
             audits[variant] = audit = audit_of(variant, tasks)
             faults += reward_faults(variant, audit, max_blind, min_reference, max_gain)
-        lines += [f"- {f'level {variant.level}: ' * bool(family.levels)}{fault}" for fault in faults]
+        lines += [f"- level {variant.level}: {fault}" if family.levels else f"- {fault}" for fault in faults]
     if lines:
         raise AssertionError("\n".join([f"{family.name}:", *lines]))
     return audits[family]

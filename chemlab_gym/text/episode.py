@@ -230,7 +230,7 @@ class Episode(ABC):
             result = self.toolbox.call(*action)
             texts.append(result.text)
             if not result.ok:
-                texts += ["The calls after that one were not played."] * (len(texts) < len(actions))
+                texts += ["The calls after that one were not played."] if len(texts) < len(actions) else []
                 break
             self._played.append(action)
         return "\n".join(texts), result.error_message

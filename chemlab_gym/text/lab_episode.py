@@ -134,7 +134,7 @@ class LabEpisode(Episode):
 
 @cache
 def _unscored(family: Family) -> tuple[str, ...]:
-    told = {*family.scored, *["accuracy"] * ("consistency" in family.scored)}
+    told = {*family.scored, "accuracy"} if "consistency" in family.scored else set(family.scored)
     return tuple(name for name in family.part_names if name not in told)
 
 

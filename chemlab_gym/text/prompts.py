@@ -165,7 +165,7 @@ def _unknown(family: Family, stated: tuple[str, ...], pinned: bool, shifted: tup
 
 @lru_cache(1024)
 def _instruments(family: Family, budget: int, chosen: bool, closed: bool) -> str:
-    apparatus, count = family.apparatus, f"{budget} reading{'s' * (budget > 1)}"
+    apparatus, count = family.apparatus, f"{budget} reading{'s' if budget > 1 else ''}"
     if list(apparatus.operations) == [MEASURE] and not (apparatus.has_costs or apparatus.is_declared):
         if chosen:
             opening = f"You may take up to {count}, and unused ones earn nothing. For each, you choose:"

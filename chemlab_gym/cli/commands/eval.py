@@ -87,7 +87,8 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.json:  # an agent's own printing must not spoil it
             stack.enter_context(redirect_stdout(sys.stderr))
         rows = evaluate(
-            **chosen(arguments, *_TASKS, *_RUN, *["briefing"] * (arguments.task_file is None)),
+            **chosen(arguments, *_TASKS, *_RUN),
+            **(chosen(arguments, "briefing") if arguments.task_file is None else {}),
             tasks=None if arguments.task_file is None else _tasks(arguments),
             information=arguments.information or arguments.contrastive is not None,
             chat=chat,

@@ -49,4 +49,4 @@ def _described(operation: Operation) -> dict[str, object]:
 def _budget(family: Family) -> str:
     budgets = dict.fromkeys(family.at_level(level).budget for level in LEVELS) if family.levels else [family.budget]
     unit = "units" if family.apparatus.has_costs else "readings"
-    return f"{'/'.join(map(str, budgets))} {unit}{' at levels 1/2/3' * bool(family.levels)}"
+    return f"{'/'.join(map(str, budgets))} {unit}{' at levels 1/2/3' if family.levels else ''}"

@@ -95,7 +95,7 @@ def tidy(record: list[str], separator: str) -> list[str]:
         if "#" in cell:  # a comment may follow a number, but "sample #2" is a name
             before = cell.partition("#")[0].strip()
             if is_number(before) or (separator == " " and cell == "#" and cells):
-                cells += [before] * bool(before)
+                cells += [before] if before else []
                 break
         if separator == " " and cells and cell.startswith(("(", "[")) and _NAME.fullmatch(cells[-1]):
             cells[-1] += f" {cell}"  # "time (min)" is one name
