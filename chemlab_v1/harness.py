@@ -9,7 +9,7 @@ import verifiers.v1 as vf
 from openai import APIError, AsyncOpenAI, DefaultAsyncHttpxClient, RateLimitError
 from verifiers.v1.dialects.chat import message_to_wire
 
-from chemlab_gym.evaluation.pauses import backoff
+from chemlab_gym.evaluation.llm.pauses import backoff
 from chemlab_gym.text.endings import InterruptedReplyError, is_cut_off
 
 RATE_LIMIT_RETRIES = 10  # five to seven minutes, as Verifiers does not pass on how long the server asks for

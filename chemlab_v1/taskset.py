@@ -9,7 +9,7 @@ import verifiers.v1 as vf
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.settings import salt_hash
+from chemlab_gym.evaluation.results.settings import salt_hash
 from chemlab_gym.options import SALT_VARIABLE
 from chemlab_gym.text.endings import UNKNOWN
 from chemlab_gym.text.episode import Episode

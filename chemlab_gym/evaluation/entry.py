@@ -7,17 +7,17 @@ from typing import Any
 
 from chemlab_gym.benchmark import get_suite
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.chat import Chat
 from chemlab_gym.evaluation.fingerprints import while_playing
-from chemlab_gym.evaluation.models import ChatPlayer
+from chemlab_gym.evaluation.llm.chat import Chat
+from chemlab_gym.evaluation.llm.models import ChatPlayer
 from chemlab_gym.evaluation.players import Player
-from chemlab_gym.evaluation.records import FilePath
+from chemlab_gym.evaluation.results.records import FilePath
+from chemlab_gym.evaluation.results.settings import Settings
+from chemlab_gym.evaluation.results.store import appending
+from chemlab_gym.evaluation.results.tally import THRESHOLD, Row, Tallies
 from chemlab_gym.evaluation.roster import Agents, players_of
 from chemlab_gym.evaluation.run import Progress, Run
-from chemlab_gym.evaluation.settings import Settings
-from chemlab_gym.evaluation.store import appending
 from chemlab_gym.evaluation.suites import Families, Suite, family_hash, heading_for, suites_for, suites_in, suites_of
-from chemlab_gym.evaluation.tally import THRESHOLD, Row, Tallies
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.tasks import TaskFile
 

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from chemlab_gym.evaluation.players import Played
-from chemlab_gym.evaluation.recording import Attempt, baselines
-from chemlab_gym.evaluation.records import Record
+from chemlab_gym.evaluation.results.recording import Attempt, baselines
+from chemlab_gym.evaluation.results.records import Record
 
 
 class Marks(dict[Attempt, Record]):

@@ -9,10 +9,10 @@ from chemlab_gym.agents import AGENTS, Agent
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.errors import ChemLabError, EpisodeError, shown
 from chemlab_gym.evaluation.fingerprints import fingerprint
-from chemlab_gym.evaluation.recording import Attempt, judged
-from chemlab_gym.evaluation.records import Record
-from chemlab_gym.evaluation.remembered import Memo
-from chemlab_gym.evaluation.settings import digest
+from chemlab_gym.evaluation.play_cache import Memo
+from chemlab_gym.evaluation.results.recording import Attempt, judged
+from chemlab_gym.evaluation.results.records import Record
+from chemlab_gym.evaluation.results.settings import digest
 from chemlab_gym.evaluation.suites import Suite, heading_for
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.episode import Episode

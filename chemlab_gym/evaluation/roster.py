@@ -5,8 +5,8 @@ from typing import Any
 
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.errors import ChemLabError, unknown
-from chemlab_gym.evaluation.chat import Chat
-from chemlab_gym.evaluation.models import ChatPlayer
+from chemlab_gym.evaluation.llm.chat import Chat
+from chemlab_gym.evaluation.llm.models import ChatPlayer
 from chemlab_gym.evaluation.players import BuiltIn, Function, Player, Policy
 
 Entrant = str | Callable[[Any], Any]

@@ -7,12 +7,12 @@ from itertools import chain, islice
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.marks import Marks
 from chemlab_gym.evaluation.players import CHUNK, BuiltIn, Played, Player
-from chemlab_gym.evaluation.recording import Attempt, details_of, information_of, judged, scores_of
-from chemlab_gym.evaluation.records import FORMAT, Record, heading_of, sealed
-from chemlab_gym.evaluation.replaying import fault_in, mismatches_in
-from chemlab_gym.evaluation.settings import Settings
+from chemlab_gym.evaluation.results.recording import Attempt, details_of, information_of, judged, scores_of
+from chemlab_gym.evaluation.results.records import FORMAT, Record, heading_of, sealed
+from chemlab_gym.evaluation.results.replaying import fault_in, mismatches_in
+from chemlab_gym.evaluation.results.settings import Settings
+from chemlab_gym.evaluation.results.tally import Rewards, Row, Seen, Tallies, episode_name
 from chemlab_gym.evaluation.suites import Suite, heading_for
-from chemlab_gym.evaluation.tally import Rewards, Row, Seen, Tallies, episode_name
 from chemlab_gym.options import whole_number
 
 Progress = Callable[[int, int, str], None]  # episodes done, episodes in all, and what is being played

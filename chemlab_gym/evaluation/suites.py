@@ -10,9 +10,9 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.jit import compiler
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.fingerprints import fingerprint
-from chemlab_gym.evaluation.recording import Attempt, fresh_batch
-from chemlab_gym.evaluation.records import Record
-from chemlab_gym.evaluation.settings import Settings, heading
+from chemlab_gym.evaluation.results.recording import Attempt, fresh_batch
+from chemlab_gym.evaluation.results.records import Record
+from chemlab_gym.evaluation.results.settings import Settings, heading
 from chemlab_gym.gyms.registration import is_built_in
 from chemlab_gym.lab import slot_of
 from chemlab_gym.options import Options

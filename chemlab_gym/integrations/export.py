@@ -10,7 +10,7 @@ from chemlab_gym.bayes import Belief
 from chemlab_gym.declaration.apparatus import OPERATION
 from chemlab_gym.declaration.fields import Limits, Values
 from chemlab_gym.errors import ChemLabError, EpisodeError
-from chemlab_gym.evaluation.settings import salt_hash
+from chemlab_gym.evaluation.results.settings import salt_hash
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.options import ranged
 from chemlab_gym.scoring import clip

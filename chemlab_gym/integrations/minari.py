@@ -13,11 +13,11 @@ import numpy as np
 from chemlab_gym import __version__
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, require, shown
-from chemlab_gym.evaluation.chat import Chat
 from chemlab_gym.evaluation.entry import MAX_EPISODES
-from chemlab_gym.evaluation.records import FilePath
+from chemlab_gym.evaluation.llm.chat import Chat
+from chemlab_gym.evaluation.results.records import FilePath
+from chemlab_gym.evaluation.results.settings import Settings, salt_hash
 from chemlab_gym.evaluation.roster import Entrant, players_of
-from chemlab_gym.evaluation.settings import Settings, salt_hash
 from chemlab_gym.evaluation.suites import FamilySuite
 from chemlab_gym.evaluation.trajectories import Demonstrations
 from chemlab_gym.gyms.specs import WITHHELD

@@ -11,11 +11,11 @@ import numpy as np
 
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.evaluation.editions import id_of
-from chemlab_gym.evaluation.records import Record, heading_of
-from chemlab_gym.evaluation.settings import shared
-from chemlab_gym.evaluation.tally import THRESHOLD, Seen
-from chemlab_gym.evaluation.totals import Tally
+from chemlab_gym.evaluation.results.editions import id_of
+from chemlab_gym.evaluation.results.records import Record, heading_of
+from chemlab_gym.evaluation.results.settings import shared
+from chemlab_gym.evaluation.results.tally import THRESHOLD, Seen
+from chemlab_gym.evaluation.results.totals import Tally
 from chemlab_gym.registry import families
 
 ERROR_WIDTHS = np.geomspace(0.03, 30, 61)  # where the distribution of errors is given

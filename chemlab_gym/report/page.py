@@ -11,7 +11,7 @@ from string import Template
 
 from chemlab_gym import __version__
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.records import FilePath, Record
+from chemlab_gym.evaluation.results.records import FilePath, Record
 from chemlab_gym.options import whole_number
 from chemlab_gym.plots import style
 from chemlab_gym.plots.scene import SHADE_COLOURS

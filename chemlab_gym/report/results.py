@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.records import FilePath, Record, at_line, scan
-from chemlab_gym.evaluation.settings import shared
+from chemlab_gym.evaluation.results.records import FilePath, Record, at_line, scan
+from chemlab_gym.evaluation.results.settings import shared
 from chemlab_gym.report.groups import Section, canonical, edition_of, give_names
 
 _NAMED = 12  # tasks, in a line of those that were not played

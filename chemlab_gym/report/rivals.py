@@ -6,10 +6,10 @@ import numpy as np
 
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.editions import family_of, is_retired
-from chemlab_gym.evaluation.recording import details_of, empty_batch, fresh_batch, restore, scores_of
-from chemlab_gym.evaluation.records import Record
-from chemlab_gym.evaluation.settings import REFERENCE_VERSION, Settings
+from chemlab_gym.evaluation.results.editions import family_of, is_retired
+from chemlab_gym.evaluation.results.recording import details_of, empty_batch, fresh_batch, restore, scores_of
+from chemlab_gym.evaluation.results.records import Record
+from chemlab_gym.evaluation.results.settings import REFERENCE_VERSION, Settings
 from chemlab_gym.evaluation.suites import BENCH_EPISODES
 
 OTHER_NOISE = "The results do not give this task's noise, so the reference met the same sample with other noise."

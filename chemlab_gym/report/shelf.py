@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from chemlab_gym.evaluation.records import FilePath, Record
+from chemlab_gym.evaluation.results.records import FilePath, Record
 from chemlab_gym.report import views
 from chemlab_gym.report.groups import Group, Section
 from chemlab_gym.report.results import records_in

@@ -7,9 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
-from chemlab_gym.evaluation.overall import overall_rows
-from chemlab_gym.evaluation.records import Record
-from chemlab_gym.evaluation.settings import shared
+from chemlab_gym.evaluation.results.overall import overall_rows
+from chemlab_gym.evaluation.results.records import Record
+from chemlab_gym.evaluation.results.settings import shared
 from chemlab_gym.report.groups import COMPARED, Group, Section, canonical, described, differing
 
 _MOST_RANKINGS = 3  # of one set of laboratories, where agents played different parts of it

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from chemlab_gym.evaluation.records import Record
+from chemlab_gym.evaluation.results.records import Record
 
 _REFUSALS = ("Error: ", "The episode is over, with score 0: ")
 

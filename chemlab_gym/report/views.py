@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from chemlab_gym.declaration.wording import brief
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation import lab_of
-from chemlab_gym.evaluation.editions import id_of, is_retired
-from chemlab_gym.evaluation.recording import grade_in
-from chemlab_gym.evaluation.records import Record
+from chemlab_gym.evaluation.results.editions import id_of, is_retired
+from chemlab_gym.evaluation.results.recording import grade_in
+from chemlab_gym.evaluation.results.records import Record
 from chemlab_gym.gyms.rendering import logbook
 from chemlab_gym.lab import Lab
 from chemlab_gym.plots.episode import scenes_of

@@ -11,7 +11,7 @@ import chemlab_gym
 from chemlab_gym import Lab, registry
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate, lab_of, read_records, replay, summarise
-from chemlab_gym.evaluation.records import sealed
+from chemlab_gym.evaluation.results.records import sealed
 from chemlab_gym.tasks import load_tasks
 
 

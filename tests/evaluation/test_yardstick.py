@@ -8,7 +8,7 @@ import pytest
 from chemlab_gym import get_family
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.engine import cache
-from chemlab_gym.evaluation import evaluate, players, read_records, remembered
+from chemlab_gym.evaluation import evaluate, play_cache, players, read_records
 
 
 @pytest.fixture
@@ -31,8 +31,8 @@ def store(monkeypatch, tmp_path):
 
 
 def test_within_a_run_and_from_the_file(plays, monkeypatch, tmp_path):
-    monkeypatch.setattr(remembered, "read_entry", lambda name, key: None)
-    monkeypatch.setattr(remembered, "write_entry", lambda name, key, payload: None)
+    monkeypatch.setattr(play_cache, "read_entry", lambda name, key: None)
+    monkeypatch.setattr(play_cache, "write_entry", lambda name, key, payload: None)
     out = tmp_path / "results.jsonl"
     evaluate("kinetics", ["random", "reference", "blind"], 5, out=out)
     assert sum(plays) == 5
@@ -62,7 +62,7 @@ def test_all_that_a_score_depends_on_is_in_the_key(plays, store, monkeypatch):
     for count, other in enumerate(others, 1):
         evaluate(**{"families": kinetics, "agents": "reference", "episodes": 1, **other})
         assert len(plays) == count
-    monkeypatch.setattr(remembered, "_edition", lambda: "edited")
+    monkeypatch.setattr(play_cache, "_edition", lambda: "edited")
     evaluate(kinetics, "reference", 1)
     assert len(plays) == len(others) + 1
 

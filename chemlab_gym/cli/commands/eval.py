@@ -117,7 +117,7 @@ def _tasks(arguments: argparse.Namespace) -> "TaskFile":
 
 def print_rows(rows: list[dict[str, Any]], as_json: bool) -> None:
     from chemlab_gym.cli.display import console, print_table
-    from chemlab_gym.evaluation.tables import tables_of
+    from chemlab_gym.evaluation.results.tables import tables_of
 
     if as_json:
         print(json.dumps(rows, indent=2))

@@ -8,7 +8,7 @@ from typing import Any
 from inspect_ai.model import ChatMessage, ModelAPI, ModelOutput, get_model
 from inspect_ai.tool import Tool, ToolInfo
 
-from chemlab_gym.evaluation.apis import APIS
+from chemlab_gym.evaluation.llm.apis import APIS
 from chemlab_gym.text.context import FullContextError
 from chemlab_gym.text.endings import UNKNOWN, InterruptedReplyError, is_cut_off
 

@@ -10,7 +10,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import Tool, ToolInfo
 from inspect_ai.util import LimitExceededError
 
-from chemlab_gym.evaluation.recording import Attempt
+from chemlab_gym.evaluation.results.recording import Attempt
 from chemlab_gym.evaluation.suites import Suite
 from chemlab_gym.integrations.inspect.asking import ask, prompt_tokens
 from chemlab_gym.integrations.inspect.python_tool import MAX_CALLS, NAME, PythonTool

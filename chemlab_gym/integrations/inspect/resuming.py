@@ -7,7 +7,7 @@ from inspect_ai.log import EvalSpec
 
 from chemlab_gym import __version__
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.settings import Settings, digest, require_same
+from chemlab_gym.evaluation.results.settings import Settings, digest, require_same
 from chemlab_gym.options import SALT_VARIABLE
 
 _KEY = "chemlab"

@@ -11,10 +11,10 @@ from inspect_ai.solver import TaskState
 from chemlab_gym.benchmark import OVERALL
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.players import BuiltIn, Played
-from chemlab_gym.evaluation.recording import baselines, judged, scores_of
-from chemlab_gym.evaluation.records import Record
-from chemlab_gym.evaluation.settings import heading
-from chemlab_gym.evaluation.tally import Row, summarise
+from chemlab_gym.evaluation.results.recording import baselines, judged, scores_of
+from chemlab_gym.evaluation.results.records import Record
+from chemlab_gym.evaluation.results.settings import heading
+from chemlab_gym.evaluation.results.tally import Row, summarise
 from chemlab_gym.integrations.inspect.playing import VISITS, Visit
 from chemlab_gym.text.endings import is_cut_off
 

@@ -11,9 +11,9 @@ from inspect_ai.dataset import Sample
 from chemlab_gym.benchmark import get_suite
 from chemlab_gym.errors import ChemLabError, refuse_unknown
 from chemlab_gym.evaluation.entry import MODEL_EPISODES
-from chemlab_gym.evaluation.settings import Settings
+from chemlab_gym.evaluation.results.settings import Settings
+from chemlab_gym.evaluation.results.tally import THRESHOLD, Tallies
 from chemlab_gym.evaluation.suites import Suite, heading_for, suites_for, suites_in, suites_of
-from chemlab_gym.evaluation.tally import THRESHOLD, Tallies
 from chemlab_gym.integrations.inspect.playing import episode, forget
 from chemlab_gym.integrations.inspect.python_tool import IMAGE, PythonTool
 from chemlab_gym.integrations.inspect.resuming import Edition

@@ -6,8 +6,8 @@ from statistics import fmean
 
 from chemlab_gym.benchmark import OVERALL, SIZES, SUITES, Benchmark
 from chemlab_gym.declaration.parts import PARTS
-from chemlab_gym.evaluation.settings import heading
-from chemlab_gym.evaluation.totals import Row, Tally, knew_answers
+from chemlab_gym.evaluation.results.settings import heading
+from chemlab_gym.evaluation.results.totals import Row, Tally, knew_answers
 
 
 def overall_rows(tallies: Mapping[tuple[str, str], Tally]) -> Iterator[Row]:

@@ -18,7 +18,7 @@ from chemlab_gym.engine.jit.intrinsics import load, store
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.engine.tasks import draw_hidden, no_pins
-from chemlab_gym.evaluation.records import LARGEST
+from chemlab_gym.evaluation.results.records import LARGEST
 
 _BLOCK = 2**14  # draws at a time, so memory does not grow with their number
 

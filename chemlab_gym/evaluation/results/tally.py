@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from numbers import Real
 
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.evaluation.editions import id_of
-from chemlab_gym.evaluation.overall import overall_rows
-from chemlab_gym.evaluation.records import Record, heading_of
-from chemlab_gym.evaluation.settings import heading, require_same, shared
-from chemlab_gym.evaluation.totals import Row as Row, Tally
+from chemlab_gym.evaluation.results.editions import id_of
+from chemlab_gym.evaluation.results.overall import overall_rows
+from chemlab_gym.evaluation.results.records import Record, heading_of
+from chemlab_gym.evaluation.results.settings import heading, require_same, shared
+from chemlab_gym.evaluation.results.totals import Row as Row, Tally
 
 THRESHOLD = 0.8
 _PAGE = 256

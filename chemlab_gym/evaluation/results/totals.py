@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chemlab_gym.declaration.parts import PARTS
-from chemlab_gym.evaluation.records import AVERAGED, COUNTED, Record
+from chemlab_gym.evaluation.results.records import AVERAGED, COUNTED, Record
 
 _UNIT = 2**80  # sums are whole numbers of 1 / _UNIT
 _ALWAYS = (*PARTS, "achievable", "readings_used", "reference", "gap", "gap_se", "expected", "expected_se")

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from queue import SimpleQueue
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.apis import Message, Reply, mended
-from chemlab_gym.evaluation.chat import Chat, Client, RequestError
+from chemlab_gym.evaluation.llm.apis import Message, Reply, mended
+from chemlab_gym.evaluation.llm.chat import Chat, Client, RequestError
 from chemlab_gym.evaluation.players import Played, Player, blamed
-from chemlab_gym.evaluation.recording import Attempt
-from chemlab_gym.evaluation.records import MAX_LINE_BYTES
+from chemlab_gym.evaluation.results.recording import Attempt
+from chemlab_gym.evaluation.results.records import MAX_LINE_BYTES
 from chemlab_gym.evaluation.suites import Suite, heading_for
 from chemlab_gym.text.chat_turns import play_message
 from chemlab_gym.text.context import ContextWatch, FullContextError

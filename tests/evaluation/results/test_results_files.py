@@ -9,7 +9,7 @@ from hypothesis import given, strategies as st
 from chemlab_gym import ChemLabError
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate, read_records, replay
-from chemlab_gym.evaluation.store import appending
+from chemlab_gym.evaluation.results.store import appending
 
 RUN = {"families": "kinetics", "agents": ["random", "reference"], "episodes": 6}
 COMMAND = [sys.executable, "-m", "chemlab_gym.cli", "eval", "--family", "kinetics", "--agent", "random", "--json"]

@@ -18,7 +18,7 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.cache import read_entry, write_entry
 from chemlab_gym.engine.jit.compiler import fingerprint
 from chemlab_gym.engine.slot import Slot
-from chemlab_gym.evaluation.records import Record
+from chemlab_gym.evaluation.results.records import Record
 
 
 class Memo:

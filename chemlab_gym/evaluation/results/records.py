@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.evaluation.settings import Settings, digest, heading
+from chemlab_gym.evaluation.results.settings import Settings, digest, heading
 from chemlab_gym.options import MAX_COUNT, Options, whole_number
 
 FORMATS = ("chemlab-results/1", "chemlab-results/2")  # the second only adds to the first

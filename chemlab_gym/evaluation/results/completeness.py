@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from chemlab_gym.evaluation.records import Record, heading_of
-from chemlab_gym.evaluation.tally import Seen, Tallies
+from chemlab_gym.evaluation.results.records import Record, heading_of
+from chemlab_gym.evaluation.results.tally import Seen, Tallies
 
 
 class Plans:

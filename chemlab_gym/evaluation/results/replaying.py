@@ -13,14 +13,14 @@ from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.completeness import Plans
-from chemlab_gym.evaluation.editions import family_of, id_of, is_retired
-from chemlab_gym.evaluation.old_pins import was_drawn_otherwise
-from chemlab_gym.evaluation.recording import empty_batch, fresh_batch, grade_in, recorded_parts, restore
-from chemlab_gym.evaluation.records import FilePath, Record, at_line, checksum_of, heading_of, scan
-from chemlab_gym.evaluation.settings import Settings, salt_hash
-from chemlab_gym.evaluation.store import appending
-from chemlab_gym.evaluation.tally import THRESHOLD, ConflictError, Row, Seen, Tallies, episode_name
+from chemlab_gym.evaluation.results.completeness import Plans
+from chemlab_gym.evaluation.results.editions import family_of, id_of, is_retired
+from chemlab_gym.evaluation.results.old_pins import was_drawn_otherwise
+from chemlab_gym.evaluation.results.recording import empty_batch, fresh_batch, grade_in, recorded_parts, restore
+from chemlab_gym.evaluation.results.records import FilePath, Record, at_line, checksum_of, heading_of, scan
+from chemlab_gym.evaluation.results.settings import Settings, salt_hash
+from chemlab_gym.evaluation.results.store import appending
+from chemlab_gym.evaluation.results.tally import THRESHOLD, ConflictError, Row, Seen, Tallies, episode_name
 from chemlab_gym.registry import named_tasks
 from chemlab_gym.text.schedule import single_turn_budget
 

@@ -1,7 +1,7 @@
 """Which laboratory a record is of. An id that is retired has given way to a later version, with another grader."""
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.evaluation.records import Record
+from chemlab_gym.evaluation.results.records import Record
 from chemlab_gym.gyms.registration import is_built_in
 from chemlab_gym.registry import families, get_family, is_earlier_version
 

@@ -14,11 +14,11 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.editions import family_of, is_retired
-from chemlab_gym.evaluation.information import information_bounds
-from chemlab_gym.evaluation.old_pins import truth_in
-from chemlab_gym.evaluation.records import Record
-from chemlab_gym.evaluation.settings import MAX_REPEATS, Settings
+from chemlab_gym.evaluation.results.editions import family_of, is_retired
+from chemlab_gym.evaluation.results.information import information_bounds
+from chemlab_gym.evaluation.results.old_pins import truth_in
+from chemlab_gym.evaluation.results.records import Record
+from chemlab_gym.evaluation.results.settings import MAX_REPEATS, Settings
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options, pinned, stream_keys
 

@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from chemlab_gym.errors import ChemLabError, refuse_unknown, require, shown
-from chemlab_gym.evaluation.apis import APIS, Message, Reply
-from chemlab_gym.evaluation.pauses import LONGEST_WAIT, Pause, backoff, retry_after
+from chemlab_gym.evaluation.llm.apis import APIS, Message, Reply
+from chemlab_gym.evaluation.llm.pauses import LONGEST_WAIT, Pause, backoff, retry_after
 from chemlab_gym.options import whole_number
 from chemlab_gym.text.endings import InterruptedReplyError
 from chemlab_gym.text.episode import MODES
@@ -110,7 +110,7 @@ class RequestError(Exception):
 class Client:
     def __init__(self, model: str, chat: Chat) -> None:
         self._openai, self._chat, self.api = require("openai", "llm"), chat, APIS[chat.api]
-        from chemlab_gym.evaluation.transport import BoundedClient
+        from chemlab_gym.evaluation.llm.transport import BoundedClient
 
         self._key = os.environ.get(chat.api_key_var, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):

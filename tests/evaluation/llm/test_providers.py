@@ -10,8 +10,9 @@ from hypothesis import given, strategies as st
 
 from chemlab_gym import ChemLabError
 from chemlab_gym.cli import main
-from chemlab_gym.evaluation import Chat, chat, evaluate, read_records
-from chemlab_gym.evaluation.apis import APIS
+from chemlab_gym.evaluation import Chat, evaluate, read_records
+from chemlab_gym.evaluation.llm import chat
+from chemlab_gym.evaluation.llm.apis import APIS
 
 pytest.importorskip("openai")
 

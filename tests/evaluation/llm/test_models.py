@@ -12,7 +12,8 @@ from chat_server import ANSWER, KEY, SETTING, calls, plays, says
 
 from chemlab_gym import ChemLabError
 from chemlab_gym.cli import main
-from chemlab_gym.evaluation import Chat, evaluate, models, read_records, replay
+from chemlab_gym.evaluation import Chat, evaluate, read_records, replay
+from chemlab_gym.evaluation.llm import models
 from chemlab_gym.tasks import load_tasks
 
 pytest.importorskip("openai")

@@ -7,7 +7,7 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.declaration.groups import Subset
 from chemlab_gym.declaration.packing import subsets
-from chemlab_gym.evaluation.records import Record
+from chemlab_gym.evaluation.results.records import Record
 from chemlab_gym.options import pinned
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.records import FilePath, Record, at_line, line_of, scan
+from chemlab_gym.evaluation.results.records import FilePath, Record, at_line, line_of, scan
 
 
 @contextmanager

@@ -4,7 +4,8 @@ from typing import Annotated, NamedTuple
 import pytest
 
 from chemlab_gym import Bell, Family, Linear, Noise, NoiseLevel, Normal, Reading
-from chemlab_gym.evaluation import evaluate, information, read_records
+from chemlab_gym.evaluation import evaluate, read_records
+from chemlab_gym.evaluation.results import information
 
 
 class Given(NamedTuple):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chemlab_gym.declaration.parts import PARTS
-from chemlab_gym.evaluation.settings import heading
-from chemlab_gym.evaluation.tally import Row
+from chemlab_gym.evaluation.results.settings import heading
+from chemlab_gym.evaluation.results.tally import Row
 
 _GUTTER = 2
 _FLAG = "!"
