@@ -23,7 +23,7 @@ integration: .venv/integration.stamp  ## The slow tests: real servers, trainers,
 
 # RLlib pins an older Gymnasium, so it gets an environment of its own.
 ray: .venv/test.stamp .venv-ray/stamp
-	RAY_PYTHON=$(CURDIR)/.venv-ray/bin/python $(BIN)/pytest -q -m slow tests/test_ray_example.py
+	RAY_PYTHON=$(CURDIR)/.venv-ray/bin/python $(BIN)/pytest -q -m slow tests/training/test_ray_example.py
 
 # Inspect and OpenEnv each clash with Verifiers, so each has an environment of its own.
 HARNESS_TESTS := -q -m slow tests/integrations/test_same_rewards.py

@@ -16,7 +16,7 @@ from chemlab_gym.chemistry.equilibria import acid_system, charge_balance, debye_
 from chemlab_gym.chemistry.ph import solution_ph
 from chemlab_gym.errors import ChemLabError
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(__file__).parents[3] / "shared" / "data"
 
 
 def reference(name):

@@ -1,7 +1,7 @@
 """Every parser that we wrote either reads its input or refuses it with a `ChemLabError`.
 
 The tests splice good inputs at random. For a longer, coverage-guided search, install atheris and run
-`python tests/test_fuzzing.py TARGET -max_total_time=60`.
+`python tests/project/test_fuzzing.py TARGET -max_total_time=60`.
 """
 
 import contextlib
@@ -40,7 +40,7 @@ with instrumented:
     from chemlab_gym.text import LabEpisode
     from chemlab_gym.tools.docstrings import read_docstring
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 SLAB = {"mp_id": "mp-149", "miller_index": [1, 0, 0], "min_slab_size": 3, "vacuum_size": 5, "num_layers": 2}
 
 

@@ -1,4 +1,4 @@
-"""The bits of every released id. `python tests/test_golden.py` adds the ids that the file lacks, and changes none."""
+"""The bits of every released id. Run as a script, this adds the ids that the file lacks, and changes none."""
 
 import copy
 import hashlib
