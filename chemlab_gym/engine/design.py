@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from chemlab_gym.engine.compiled import Chemistry, interleaved
 from chemlab_gym.engine.jit.intrinsics import LANES, SIDE_BY_SIDE, bits_of, build, from_bits, lanes, load, square, store
 from chemlab_gym.engine.scales import CHOICE, LOG, RECIPROCAL, Scales, field_at
@@ -184,7 +182,7 @@ def search_candidates(chem: Chemistry, covariance: Any, hidden: Any, given: Any)
 
 
 def _candidate(chem: Chemistry, hidden: Any, given: Any, number: int) -> Any:
-    setting = chem.candidate(hidden, given, np.int32(number))  # AVX2 cannot turn a wider integer into a float
+    setting = chem.candidate(hidden, given, number)
     return build(chem.Setting, _within_limits, (chem.settings, load(chem.Setting, setting)))
 
 
