@@ -3,7 +3,9 @@
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector import VectorWrapper
+from numpy.typing import NDArray
 
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.gyms.single import LabEnv, Step
@@ -13,7 +15,7 @@ from chemlab_gym.training.aids import AidedBatch, Aids
 
 class TrainingAids(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Makes a single env easier to learn. The keywords are the fields of `chemlab_gym.training.Aids`:
-    `estimate`, `design_only`, `discrete`, `reading_cost` and `information_gain`.
+    `estimate`, `design_only`, `discrete`, `reading_cost`, `information_gain` and `whole_budget`.
     """
 
     def __init__(self, env: gym.Env[Any, Any], **aids: Any) -> None:
@@ -32,6 +34,10 @@ class TrainingAids(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         observation, reward, terminated, truncated, info = self.env.step(self.aided.full_actions([action])[0])
         bonus = float(self.aided.catch_up()[0])
         return self.aided.extend(observation[None])[0], float(reward) + bonus, terminated, truncated, info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Under the `discrete` aid, true for each action that can be taken now. sb3-contrib's MaskablePPO reads it."""
+        return np.asarray(self.aided.action_masks()[0])
 
 
 class VectorTrainingAids(VectorWrapper):
@@ -55,3 +61,7 @@ class VectorTrainingAids(VectorWrapper):
 
     def step(self, actions: Any) -> VectorStep:
         return as_step(self.aided.batch.family, *self.aided.step(actions, self._mode), self._mode)
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """As the single form's, with a row for each slot."""
+        return self.aided.action_masks()

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from chemlab_gym.bayes import Belief
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.engine.actions import Standing, settings_at
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of
 from chemlab_gym.engine.ledger import HOLD, OBSERVATION_LIMIT, SAME_STEP, Floats, Outcome
@@ -32,6 +33,7 @@ class Aids:
     discrete: bool = False  # design only, with an action for each setting of a grid, and the last one to stop
     reading_cost: float = 0.0  # taken from the reward for each reading, or each unit of the budget that is spent
     information_gain: float = 0.0  # added to the reward for each nat that a reading gains
+    whole_budget: bool = False  # no action submits or stops by choice, so an episode runs until it cannot pay
 
     def __post_init__(self) -> None:
         for name in ("reading_cost", "information_gain"):
@@ -71,15 +73,36 @@ class AidedBatch:
         family, size = batch.family, batch.size
         self._belief = Belief.quick(family, size) if aids.needs_estimator else None
         self.grid = action_grid(family) if aids.discrete else np.empty((0, len(family.settings)))
-        self._extra = np.zeros((size, estimate_size(family) * aids.estimate), np.float32)
+        self._choices = len(self.grid) if aids.whole_budget else len(self.grid) + 1
+        self._extra = np.zeros((size, estimate_size(family) if aids.estimate else 0), np.float32)
         self._left, self._information = np.full(size, float(batch.budget)), np.zeros(size)
 
     def action_space(self) -> Space[Any]:
         if self.aids.discrete:
-            return Discrete(len(self.grid) + 1)
-        if self.aids.design_only:
-            return Box(-1, 1, (1 + self.grid.shape[1],), np.float32)
-        return self.batch.action_space()
+            return Discrete(self._choices)
+        highest = np.ones(1 + self.grid.shape[1] if self.aids.design_only else self.batch.action_size, np.float32)
+        if self.aids.whole_budget:  # a saved policy clips to its space, so it submits in no other env either
+            highest[0] = 0
+        return Box(-np.ones_like(highest), highest, dtype=np.float32)
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """For each slot, the `Discrete` actions that the bench allows and the budget pays for, and any one that stops.
+
+        Where there is none, every action ends the episode or wastes what is left, and all are marked.
+        """
+        if not self.aids.discrete:
+            raise ChemLabError("only the actions of the discrete aid have masks")
+        batch, points = self.batch, len(self.grid)
+        if not batch.started:
+            raise batch.not_running(int(batch.over.argmax()))
+        masks = np.ones((batch.size, self._choices), bool)
+        if batch.family.apparatus.may_refuse:
+            standing = Standing._make(part.repeat(points, 0) for part in Standing.of(batch))
+            costs = settings_at(batch.family, standing, np.tile(self.grid, (batch.size, 1)).astype(np.float32))[1]
+            masks[:, :points] = np.isfinite(costs).reshape(-1, points)
+        masks[(batch.evidence().taken == batch.turns) | (batch.over != 0), :points] = False
+        masks[~masks.any(1)] = True
+        return masks
 
     def observation_space(self) -> Space[Any]:
         size = self.batch.observation_size + self._extra.shape[1]
@@ -87,10 +110,14 @@ class AidedBatch:
 
     def full_actions(self, actions: Any) -> Any:
         """The batch's Box actions (n, action size) for one aided action per slot."""
+        batch, width = self.batch, 1 + self.grid.shape[1]
+        if self.aids.whole_budget and not self.aids.discrete:
+            shape = batch.size, width if self.aids.design_only else batch.action_size
+            actions = batch.flat_actions(actions, shape).reshape(shape).copy()
+            actions[np.isfinite(actions[:, 0]), 0] = -1
         if not self.aids.answers_for_the_agent:
             return actions
         assert self._belief is not None
-        batch, width = self.batch, 1 + self.grid.shape[1]
         full = np.zeros((batch.size, batch.action_size), np.float32)
         if self.aids.discrete:
             full[:, :width] = operations_on(self.grid, self._chosen(actions))
@@ -102,17 +129,17 @@ class AidedBatch:
         return full
 
     def _submitting(self, actions: Observations) -> NDArray[np.bool_]:
-        if self.batch.family.apparatus.is_simple:
+        if not self.batch.family.apparatus.may_refuse:
             return np.asarray((actions[:, 0] > SUBMIT_ABOVE) | (self._left == 0))
-        # An operation that is refused hands in the answer too, and only the engine knows which are.
+        # An operation that is too dear hands in the answer too, and only the engine knows which are.
         return copy.deepcopy(self.batch).step(actions, HOLD)[0].terminated
 
     def _chosen(self, actions: Any) -> NDArray[np.intp]:
         chosen = np.asarray(actions)
         if chosen.shape != (self.batch.size,) or chosen.dtype.kind not in "iu":
             raise ChemLabError(f"a discrete action is one whole number for each environment, not {shown(actions)}")
-        if (outside := np.flatnonzero((chosen < 0) | (chosen > len(self.grid)))).size:
-            raise ChemLabError(f"slot {outside[0]}: action {chosen[outside[0]]} is not from 0 to {len(self.grid)}")
+        if (outside := np.flatnonzero((chosen < 0) | (chosen >= self._choices))).size:
+            raise ChemLabError(f"slot {outside[0]}: action {chosen[outside[0]]} is not from 0 to {self._choices - 1}")
         return chosen
 
     def catch_up(self) -> Floats:

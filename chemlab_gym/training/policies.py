@@ -1,11 +1,13 @@
 """A Stable-Baselines3 model as an agent."""
 
 import copy
+import inspect
 import io
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from chemlab_gym.agents import Agent
 from chemlab_gym.declaration.layout import Layout
@@ -13,6 +15,7 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.errors import ChemLabError, require
 from chemlab_gym.training.aids import AidedBatch, Aids
+from chemlab_gym.training.grid import action_grid
 from chemlab_gym.training.normalising import normaliser_of
 from chemlab_gym.training.saving import MODEL, attributes_of, models_in
 
@@ -30,7 +33,10 @@ _CONTRIB = {
 
 
 class SavedPolicy:
-    """A model's file, or a folder that `chemlab train` wrote, and after a comma any `VecNormalize` file."""
+    """A model's file, or a folder that `chemlab train` wrote, and after a comma any `VecNormalize` file.
+
+    Loading a model runs code in it.
+    """
 
     def __init__(self, path: str | Path, rows: int = 0) -> None:
         require("stable_baselines3", "rl")
@@ -86,6 +92,7 @@ def model_agent(model: Any, normaliser: Any = None, rows: int = 0) -> Agent:
     The network is given at least `rows` observations at a time.
     """
     normaliser = normaliser or model.get_vec_normalize_env()
+    is_maskable = "action_masks" in inspect.signature(model.policy.predict).parameters
 
     def play(batch: Batch) -> None:
         aided, policy = aided_for(model, normaliser, batch), copy.copy(model.policy)
@@ -93,11 +100,15 @@ def model_agent(model: Any, normaliser: Any = None, rows: int = 0) -> Agent:
         observations, memory = aided.after_reset(batch.observations), None
         while not batch.over.all():
             seen = normaliser.normalize_obs(observations) if normaliser else observations
-            padded = np.pad(seen, ((0, max(rows - batch.size, 0)), (0, 0)), "edge")
-            actions, memory = policy.predict(padded, state=memory, deterministic=True)
+            masks = {"action_masks": _padded(aided.action_masks(), rows)} if is_maskable else {}
+            actions, memory = policy.predict(_padded(seen, rows), state=memory, deterministic=True, **masks)
             observations = aided.step(actions[: batch.size], HOLD)[0].observations
 
     return play
+
+
+def _padded(array: Any, rows: int) -> Any:
+    return np.pad(array, ((0, max(rows - len(array), 0)), (0, 0)), "edge")
 
 
 def aided_for(model: Any, normaliser: Any, batch: Batch) -> AidedBatch:
@@ -106,17 +117,20 @@ def aided_for(model: Any, normaliser: Any, batch: Batch) -> AidedBatch:
 
     family, size = batch.family, model.observation_space.shape
     shape = next((module.shape for module in model.policy.modules() if isinstance(module, ReadingSet)), None)
+    actions = model.action_space
+    discrete = isinstance(actions, Discrete)
     aids = Aids(
         estimate=bool(shape.extra) if shape else size != (batch.observation_size,),
-        design_only=model.action_space.shape != (batch.action_size,),
-        discrete=hasattr(model.action_space, "n"),
+        design_only=actions.shape != (batch.action_size,),
+        discrete=discrete,
+        whole_budget=bool(actions.n == len(action_grid(family)) if discrete else actions.high[0] < 1),
     )
     aided, any_budget = AidedBatch(batch, aids), shape and not (normaliser and normaliser.norm_obs)
     observations_fit = any_budget or aided.observation_space() == model.observation_space
     parts_fit = not shape or shape.fits(Layout(family, batch.turns))
-    if observations_fit and parts_fit and aided.action_space() == model.action_space:
+    if observations_fit and parts_fit and aided.action_space() == actions:
         return aided
-    where = family.name + f" at level {family.level}" * bool(family.levels)
+    where = f"{family.name} at level {family.level}" if family.levels else family.name
     origin = f"; it was trained on {name}" if (name := getattr(model, "chemlab_family", None)) else ""
     budget = "" if any_budget else f" with a budget of {batch.budget}"
     raise ChemLabError(f"the model's spaces are not those of {where}{budget}{origin}")

@@ -1,6 +1,7 @@
 """A Stable-Baselines3 `VecEnv` on the native batch. Importing this module needs the `rl` extra."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -18,6 +19,7 @@ from chemlab_gym.gyms.vector import LabVectorEnv
 from chemlab_gym.training.aids import AID_NAMES, AidedBatch, Aids
 
 _RUNNING = {"TimeLimit.truncated": False}
+_METHODS = "action_masks", "render", "get_wrapper_attr", "set_wrapper_attr"
 
 
 class LabVecEnv(Curriculum, VecEnv):
@@ -58,6 +60,13 @@ class LabVecEnv(Curriculum, VecEnv):
                     info[name] = value
         return observations, grades[0].astype(np.float32), dones, infos
 
+    def action_masks(self) -> np.ndarray:
+        """Under the `discrete` aid, a row for each env that is true for the actions that it can take now."""
+        return self._aided.action_masks()
+
+    def _mask_of(self, slot: int) -> Any:
+        return self.action_masks()[slot]
+
     def close(self) -> None:
         self._envs.close()
 
@@ -67,6 +76,8 @@ class LabVecEnv(Curriculum, VecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         if attr_name in ("action_space", "observation_space"):
             return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+        if attr_name == "action_masks" and self._aided.aids.discrete:  # how sb3-contrib asks whether there are any
+            return [partial(self._mask_of, slot) for slot in self._get_indices(indices)]
         values = self._envs.get_attr(attr_name)
         return [values[slot] for slot in self._get_indices(indices)]
 
@@ -77,6 +88,8 @@ class LabVecEnv(Curriculum, VecEnv):
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """The slots are not objects, so only these methods of a single environment can be called on them."""
         slots = list(self._get_indices(indices))
+        if method_name == "action_masks":
+            return list(self.action_masks()[slots])
         if method_name == "render":
             return [render(self._envs.lab(slot), self.render_mode) for slot in slots]
         if method_name == "get_wrapper_attr":
@@ -84,7 +97,7 @@ class LabVecEnv(Curriculum, VecEnv):
         if method_name == "set_wrapper_attr":
             self.set_attr(args[0], args[1], slots)
             return [True] * len(slots)
-        raise AttributeError(unknown("method", method_name, ("render", "get_wrapper_attr", "set_wrapper_attr")))
+        raise AttributeError(unknown("method", method_name, _METHODS))
 
     def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]

@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from steps import same_results
 from chemlab_gym import ChemLabError
 from chemlab_gym.bayes import Belief, Posterior
 from chemlab_gym.engine.conversions import values_at
+from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.gyms.vector import LabVectorEnv
 from chemlab_gym.wrappers import TrainingAids, VectorTrainingAids
@@ -129,3 +132,57 @@ def test_on_any_bench_the_vector_form_equals_single_environments(declared):
         step = native.step(actions)
         assert same_results(step, sync.step(actions))
         assert step[0] in native.observation_space
+
+
+@pytest.mark.parametrize("aids", [{}, {"design_only": True}, {"estimate": True, "reading_cost": 0.01}], ids=str)
+def test_the_aids_pay_the_shaped_reward_and_change_nothing_else(aids):
+    envs = [TrainingAids(gym.make(KINETICS, reward=reward), **aids) for reward in ("score", "shaped")]
+    assert same_results(*(env.reset(seed=2) for env in envs))
+    for position in np.linspace(-0.6, 0.7, 7):
+        plain, shaped = (env.step(np.full(env.action_space.shape, position)) for env in envs)
+        assert same_results((plain[0], *plain[2:]), (shaped[0], *shaped[2:]))
+    assert plain[4]["score"] == plain[1] < shaped[1] == plain[4]["shaped"]
+
+
+@pytest.mark.parametrize("aids", [{}, {"design_only": True}, {"discrete": True}], ids=str)
+def test_under_whole_budget_no_action_ends_an_episode_early(aids):
+    env = aided(whole_budget=True, **aids)
+    keenest = env.action_space.n - 1 if "discrete" in aids else np.ones(env.action_space.shape)
+    assert [env.step(keenest)[2] for _ in range(7)] == [False] * 6 + [True]
+    if "discrete" not in aids:
+        assert env.action_space.high.tolist() == [0] + [1] * (len(keenest) - 1)
+        assert keenest[0] == 1
+        env.reset()
+        with pytest.raises(ChemLabError, match=r"submit flag.*nan"):
+            env.step(keenest * np.nan)
+
+
+@pytest.mark.parametrize("family", [OVEN, "kinetics"], ids=str)
+def test_a_mask_marks_just_the_actions_that_the_engine_performs(family):
+    envs, seen = VectorTrainingAids(LabVectorEnv(family, 8), discrete=True), set()
+    envs.reset(seed=0)
+    batch, grid, random = envs.aided.batch, envs.aided.grid, np.random.default_rng(0)
+    for _ in range(12):
+        masks, taken = envs.action_masks(), batch.evidence().taken
+        for number, point in enumerate(grid):
+            trial, action = copy.deepcopy(batch), np.zeros((8, batch.action_size), np.float32)
+            action[:, 1 : 1 + len(point)] = point
+            trial.step(action, HOLD)
+            assert masks[:, number].tolist() == (trial.evidence().taken > taken).tolist()
+        assert masks[:, -1].all()
+        seen.update(masks.flat)
+        envs.step(np.array([random.choice(np.flatnonzero(mask)) for mask in masks]))
+    assert seen == {False, True}
+
+
+def test_a_single_env_has_masks_only_for_discrete_actions():
+    env = oven(discrete=True)
+    assert np.flatnonzero(~env.action_masks()).tolist() == list(range(49, 74))  # no assay before the oven has been on
+    spent = aided(discrete=True, whole_budget=True)
+    for _ in range(6):
+        spent.step(0)
+    assert spent.action_masks().tolist() == [True] * 25  # any of them hands in the answer
+    with pytest.raises(ChemLabError, match="discrete"):
+        oven().action_masks()
+    with pytest.raises(ChemLabError, match="call reset"):
+        TrainingAids(LabEnv(OVEN), discrete=True).action_masks()

@@ -1,6 +1,8 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
+from laboratories import OVEN
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
@@ -8,6 +10,11 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, Ve
 from steps import same_results
 
 from chemlab_gym import ChemLabError
+from chemlab_gym.engine.batch import Batch
+from chemlab_gym.evaluation import evaluate
+from chemlab_gym.gyms.single import LabEnv
+from chemlab_gym.options import Options
+from chemlab_gym.training import policy_agent
 from chemlab_gym.wrappers import TrainingAids, make_sb3_vec_env
 
 KINETICS = "ChemLab/Kinetics-v0"
@@ -75,3 +82,42 @@ def test_the_manuals_call_changes_the_tolerance(make):
         return envs.step(np.tile(np.float32([1, 0, 0, 0, 0, 0]), (4, 1)))[1].tolist()
 
     assert rewards(8) == rewards(None, tolerance=8) != rewards(None)
+
+
+def test_the_adapter_pays_the_shaped_reward_and_reports_the_score():
+    native = make_sb3_vec_env(KINETICS, 4, reward="shaped")
+    assert_same_play(native, DummyVecEnv([lambda: gym.make(KINETICS, reward="shaped")] * 4))
+    _, rewards, _, infos = native.step(np.ones((4, 6)))
+    assert rewards.tolist() == pytest.approx([info["shaped"] for info in infos])
+    assert all(info["score"] < info["shaped"] for info in infos)
+
+
+@pytest.mark.parametrize("whole_budget", [False, True])
+def test_maskable_ppo_trains_and_plays_without_a_refused_operation(tmp_path, whole_budget):
+    contrib, aids = pytest.importorskip("sb3_contrib"), {"discrete": True, "whole_budget": whole_budget}
+    single = DummyVecEnv([lambda: TrainingAids(LabEnv(OVEN), **aids)] * 4)
+    models = [
+        contrib.MaskablePPO("MlpPolicy", envs, n_steps=16, n_epochs=1, seed=0).learn(64)
+        for envs in (single, VecMonitor(make_sb3_vec_env(OVEN, 4, **aids)))
+    ]
+    for name in ("actions", "action_masks"):
+        assert np.array_equal(*(getattr(model.rollout_buffer, name) for model in models))
+    assert not models[1].rollout_buffer.action_masks.all()
+
+    models[1].policy.action_net.bias.data[[49, 0]] += torch.tensor([20, 10])  # it would assay a cold oven for ever
+    models[1].save(tmp_path / "model")
+    batch = Batch(OVEN, 2, Options())
+    batch.begin(0, np.arange(2))
+    policy_agent(tmp_path)(batch)
+    assert batch.evidence().readings[:, :2, 0].tolist() == [[0, 1]] * 2  # a bake, and then an assay
+
+
+def test_an_adapter_without_discrete_actions_claims_no_masks():
+    assert not make_sb3_vec_env(KINETICS, 2).has_attr("action_masks")
+
+
+def test_a_policy_that_was_trained_to_spend_its_whole_budget_is_played_so(tmp_path):
+    model = PPO("MlpPolicy", make_sb3_vec_env(KINETICS, 2, whole_budget=True), n_steps=32)
+    model.policy.action_net.bias.data[0] = 5
+    model.save(tmp_path / "model")
+    assert evaluate("kinetics", f"sb3:{tmp_path}", 4)[0]["readings_used"] == 6
