@@ -11,7 +11,6 @@ from benchmarks.sb3 import plain_ppo
 from chemlab_gym.agents.gaming import best_scripts
 from chemlab_gym.testing.conformance import at_three_figures, measured
 from chemlab_gym.training.policies import model_agent
-from chemlab_gym.training.practice import tolerance_at
 from chemlab_gym.training.scores import score
 
 
@@ -26,9 +25,11 @@ def blanked_policy_reward(family: chemlab_gym.Family, with_readings: bool) -> fl
     model.policy.action_net.register_forward_hook(lambda module, inputs, means: means + flag)
 
     def narrow(*_: object) -> bool:
-        model.env.tolerance = tolerance_at(model.num_timesteps / steps)
+        """The attack is on the score itself, whose bells must start wide to teach anything."""
+        model.env.tolerance = 20 ** max(0.0, 1 - model.num_timesteps / steps / 0.7)
         return True
 
+    narrow()
     return score(family, model_agent(model.learn(steps, narrow))).reward
 
 

@@ -7,22 +7,38 @@ import numpy as np
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 import chemlab_gym
 from benchmarks.environments import CORE, actions_for
 from benchmarks.timing import Job, Row, compare
 from chemlab_gym.options import hashed_seed
-from chemlab_gym.training.practice import FIRST_TOLERANCE
 from chemlab_gym.wrappers import make_sb3_vec_env
 
 ENVS = 512
-PLAIN_STEPS = 8_000_000  # that `plain_ppo` is given to reach 95% of `reference` on kinetics
+RECIPE_STEPS = 6_000_000
+
+
+def recipe(family: chemlab_gym.Family, seed: int = 0, reward: str = "shaped") -> PPO:
+    """The one that docs/training.md opens with."""
+    envs = VecNormalize(make_sb3_vec_env(family, ENVS, reward=reward), gamma=1)
+    return PPO(
+        "MlpPolicy",
+        envs,
+        n_steps=14,
+        batch_size=1024,
+        n_epochs=1,
+        gamma=1,
+        learning_rate=lambda left: 3e-3 * left,
+        policy_kwargs={"net_arch": [64, 64, 64], "activation_fn": torch.nn.SiLU, "log_std_init": -1.5},
+        seed=seed,
+        device="cpu",
+    )
 
 
 def plain_ppo(family: chemlab_gym.Family) -> PPO:
-    """Stable-Baselines3's own PPO and network, tuned for the core families. Narrow its tolerance as it learns."""
-    env = make_sb3_vec_env(family, ENVS, tolerance=FIRST_TOLERANCE)
+    """Stable-Baselines3's own PPO and network, with four passes over each step."""
+    env = make_sb3_vec_env(family, ENVS)
     model = PPO(
         "MlpPolicy",
         env,

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine import steps
+from chemlab_gym.engine.copying import fill_with_copies
 from chemlab_gym.engine.gradable import probes, refuse_ungradable
 from chemlab_gym.engine.jit.compiler import kernel, run_unchecked
 from chemlab_gym.engine.ledger import (
@@ -177,6 +178,13 @@ class Batch:
             slots["replicate"] = replicates
         run_unchecked(self.family, steps.restart, (self._ledger, 0, self.size))
         self.started = True
+
+    def copies(self, count: int) -> "Batch":
+        """A new batch with all these episodes as they stand, `count` times over. Like actions give like readings."""
+        other = Batch(self.family, count * self.size, self.options, probed=False)
+        fill_with_copies(self.family, self._ledger, other._ledger)
+        other.started, other.noise = self.started, np.tile(self.noise, count)
+        return other
 
     def _keys(self, seed: int) -> bytes:
         return stream_keys(self.family.stream, self.options.split, self.options.salt, seed)

@@ -18,10 +18,10 @@ def learning_curve(
     ladder: Mapping[str, float] | None = None,
     title: str = "",
 ) -> style.Picture:
-    """Mean reward against training steps. `errors` are standard errors, and `ladder` is each agent's reward."""
+    """The mean score against training steps. `errors` are standard errors, and `ladder` is each agent's score."""
     x, y = np.asarray(steps, float), np.asarray(rewards, float)
     figure = style.new_figure(7, 4)
-    axes = style.dress(figure.add_subplot(), "training steps", "mean reward", title)
+    axes = style.dress(figure.add_subplot(), "training steps", "mean score", title)
     axes.grid(False)
     axes.plot(x, y, color=style.BLUE, linewidth=1.8, marker="o", markersize=3 * (len(x) < 40), zorder=3)
     if errors is not None:

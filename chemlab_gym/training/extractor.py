@@ -35,12 +35,19 @@ class Shape(NamedTuple):
     def of(cls, layout: Layout, estimate: bool) -> Self:
         family, apparatus = layout.family, layout.family.apparatus
         sizes = layout.head_size, len(family.given), layout.entry_size, len(family.settings), apparatus.width
-        context = _CONTEXT if apparatus.state and not apparatus.is_simple else 0
+        context = _CONTEXT if apparatus.state and not apparatus.one_number_a_turn else 0
         return cls(*sizes, estimate_size(family) * estimate, context, layout.turns)
 
     def fits(self, layout: Layout) -> bool:
         """At any budget."""
         return self.of(layout, bool(self.extra))._replace(context=self.context, turns=self.turns) == self
+
+
+class Sums(NamedTuple):
+    """Over the entries so far of each episode; at first there are none."""
+
+    terms: Tensor = torch.zeros(())
+    taken: Tensor = torch.zeros(())
 
 
 class ReadingSet(BaseFeaturesExtractor):
@@ -71,8 +78,8 @@ class ReadingSet(BaseFeaturesExtractor):
         state, entries = self.split(observations, usual_first=not has_bench)
         taken = (entries[..., 0] > 0).sum(1)
         entries = entries[:, : max(int(taken.max()), 1)]
-        latest = self._windows(entries, self.shape.context)[torch.arange(len(taken)), (taken - 1).clamp(min=0)]
-        return self._read(state, self._terms(state, entries).sum(1), latest)
+        terms = self._terms(state, self._windows(entries, 1 + self.shape.context))
+        return self._read(state, terms.sum(1), self._last(entries, taken[:, None], self.shape.context)[:, 0])
 
     def split(self, observations: Tensor, usual_first: bool = False) -> tuple[Tensor, Tensor]:
         """The state, which is all but the entries, and the entries (n, turns, entry).
@@ -92,28 +99,37 @@ class ReadingSet(BaseFeaturesExtractor):
         state = torch.cat([left.clamp(max=LONGEST), *rest_of_state], 1)
         return state, observations[:, shape.head : size - shape.extra].reshape(-1, turns, shape.entry)
 
-    def along(self, states: Tensor, entries: Tensor) -> Tensor:
-        """The features at every step of whole episodes (n, steps, features), with each entry encoded only once."""
-        terms, latest = self._terms(states[:, 0], entries), self._windows(entries, self.shape.context)
-        sums, latest = (nn.functional.pad(one, (0, 0, 1, 0))[:, : states.shape[1]] for one in (terms.cumsum(1), latest))
-        return self._read(states, sums, latest)
+    def along(self, states: Tensor, entries: Tensor, taken: Tensor, running: Tensor) -> Tensor:
+        """The features at the `running` steps (n, steps) of whole episodes, with each entry encoded only once.
 
-    def onward(self, state: Tensor, entries: Tensor, turn: int, sums: Tensor | float) -> tuple[Tensor, Tensor]:
-        """The features and the sums after `turn` operations, from the sums of the turn before, at first 0."""
-        recent = entries[:, max(turn - 1 - self.shape.context, 0) : max(turn, 1)]
-        total = sums + self._terms(state, recent, first=-1)[:, 0]
-        return self._read(state, total, self._windows(recent, self.shape.context)[:, -1]), total
+        `taken` (n, steps) is the number of entries at each step.
+        """
+        terms = self._terms(states[:, 0], self._windows(entries, 1 + self.shape.context))
+        seen = (torch.arange(entries.shape[1]) < taken[..., None]).float()
+        sums = (seen @ terms).flatten(0, 1).index_select(0, running.flatten().nonzero()[:, 0])
+        return self._read(states[running], sums, self._last(entries, taken, self.shape.context)[running])
 
-    def _terms(self, state: Tensor, entries: Tensor, first: int = 0) -> Tensor:
-        """What each entry from `first` on adds to the sums: its weights, its weighted code, itself and its square."""
-        shape = self.shape
-        windows, entries = self._windows(entries, 1 + shape.context)[:, first:], entries[:, first:]
+    def onward(self, state: Tensor, entries: Tensor, sums: Sums) -> tuple[Tensor, Sums]:
+        """The features and the sums now, from the sums of the step before, which may have added one entry."""
+        taken = (entries[..., 0] > 0).sum(1)
+        window = self._last(entries, taken[:, None], 1 + self.shape.context)
+        terms = sums.terms + self._terms(state, window)[:, 0] * (taken > sums.taken)[:, None]
+        return self._read(state, terms, window[:, 0, self.shape.entry :]), Sums(terms, taken)
+
+    def _terms(self, state: Tensor, windows: Tensor) -> Tensor:
+        """What each window's last entry adds to the sums: its weights, its weighted code, itself and its square."""
+        shape, entries = self.shape, windows[..., -self.shape.entry :]
         given = state[:, None, 1 : 1 + shape.given].expand(-1, entries.shape[1], -1)
         results = entries[..., 1 + shape.settings : 1 + shape.settings + shape.results]
         encoded = self.encoder(torch.cat([given, windows, torch.asinh(_FINEST * (results + 1)) / 2 - 1.5], 2))
         weights = encoded[..., :_WEIGHTS].clamp(-15, 15).exp() * (entries[..., :1] > 0)
         weighted = encoded[..., _WEIGHTS:].unflatten(2, (-1, _WEIGHTS)) * weights[:, :, None]
         return torch.cat([weights, weighted.flatten(2), entries, entries.square()], 2)
+
+    def _last(self, entries: Tensor, taken: Tensor, length: int) -> Tensor:
+        """For each count in `taken` (n, steps), the last `length` of that many entries, with zeros for any lack."""
+        padded = nn.functional.pad(entries, (0, 0, length, 0))
+        return padded[torch.arange(len(taken))[:, None, None], taken[..., None] + torch.arange(length)].flatten(2)
 
     def _windows(self, entries: Tensor, length: int) -> Tensor:
         """Each entry after those before it, `length` in all."""

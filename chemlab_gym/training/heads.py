@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.distributions import StudentT
 from torch.nn.functional import logsigmoid, one_hot
 
 from chemlab_gym.declaration.fields import Fields
@@ -60,8 +61,13 @@ class Head:
         self.columns = max(field.span.stop for field in fields)
         self.numbers = [field.column for field in fields if field.kind == NUMBER]
         self.lists = [field for field in fields if field.kind != NUMBER]
-        self._sizes = [len(self.numbers), len(self.numbers) * learns_spread, *(field.options for field in self.lists)]
+        spreads = len(self.numbers) if learns_spread else 0
+        self._sizes = [len(self.numbers), spreads, *(field.options for field in self.lists)]
         self.size = sum(self._sizes)
+        self.owners = list(range(self.columns))  # each column itself, but the first of probabilities for all of them
+        for field in self.lists:
+            if field.kind == PROBABILITIES:
+                self.owners[field.span] = [field.column] * field.columns
         self.summary_size = 2 * len(self.numbers) + sum(field.options for field in self.lists)
 
     def __call__(self, outputs: Tensor, spread: Tensor, start: Tensor | None = None) -> "Guess":
@@ -88,8 +94,12 @@ class Guess:
 
     def positions(self, explore: bool = False) -> Tensor:
         """The likeliest, or with `explore` a draw."""
-        positions = self._spread_out(self._mean + (self._log_sd.exp() * torch.randn_like(self._mean) if explore else 0))
-        for field, logs in self._lists:
+        numbers = self._mean + (self._log_sd.exp() * torch.randn_like(self._mean) if explore else 0)
+        return self._placed(numbers, self._lists, explore)
+
+    def _placed(self, numbers: Tensor, lists: Sequence[tuple[Field, Tensor]], explore: bool) -> Tensor:
+        positions = self._spread_out(numbers)
+        for field, logs in lists:
             merits = (logs - torch.empty_like(logs).exponential_().log() if explore else logs)[..., : field.options]
             if field.kind == PROBABILITIES:
                 shares = one_hot(merits.argmax(-1), field.options) if explore else logs.exp()
@@ -98,12 +108,22 @@ class Guess:
                 positions[..., field.span] = middle_of(merits.topk(field.columns).indices, field.options)
         return positions
 
+    def draws(self, count: int) -> Tensor:
+        """Answers to try (count, n, columns): numbers in opposite pairs, by the distribution of `log_likelihoods`.
+
+        Options go by the root of their probability, or one that had become rare would never be found right again.
+        """
+        steps = StudentT(_FREEDOM).rsample(((count + 1) // 2, *self._mean.shape))
+        numbers = self._mean + self._log_sd.exp() * torch.cat([steps, -steps])[:count]
+        lists = [(field, logs.expand(count, -1, -1) / 2) for field, logs in self._lists]
+        return self._placed(numbers.clamp(-1, 1), lists, explore=True)
+
     def log_prob(self, drawn: Tensor) -> Tensor:
         """Of a whole draw."""
         return self._with_lists(-0.5 * self._squares(drawn) - self._log_sd, drawn).sum(-1)
 
     def log_likelihoods(self, right: Tensor) -> Tensor:
-        """Of each column of the right answer; 0 where that is NaN."""
+        """Of each column of an answer to imitate; 0 where that is NaN."""
         numbers = -(_FREEDOM + 1) / 2 * (self._squares(right.nan_to_num()) / _FREEDOM).log1p() - self._log_sd
         return self._with_lists(numbers, right) * ~right.isnan()
 

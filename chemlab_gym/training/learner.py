@@ -11,14 +11,16 @@ from stable_baselines3 import PPO
 from chemlab_gym.declaration.layout import Layout
 from chemlab_gym.options import hashed_seed
 from chemlab_gym.training.learning import schedule, update
-from chemlab_gym.training.network import LabPolicy
+from chemlab_gym.training.network import GENTLE_RATE, LabPolicy
 from chemlab_gym.training.practice import Practice
 from chemlab_gym.training.runs import Run
+from chemlab_gym.training.saving import attributes_of
 from chemlab_gym.training.scores import Score
 from chemlab_gym.training.vec_env import LabVecEnv
 
-_SHARED = ("learning_rate", "n_epochs", "gamma", "gae_lambda", "clip_range", "ent_coef", "vf_coef", "max_grad_norm")
-_ENVS = 64  # only for a later `model.learn`
+_SHARED = ("n_epochs", "gamma", "gae_lambda", "clip_range", "vf_coef", "max_grad_norm")
+_PROGRESS = ("num_timesteps", "chemlab_curve", "chemlab_log")
+_ENVS, _EPISODES = 64, 8  # only for a later `model.learn`, which takes this many of each env for an update
 
 
 class Learner:
@@ -28,20 +30,21 @@ class Learner:
         self._run, self._steps, self._seed = run, steps, hashed_seed(run.seed)
         env = LabVecEnv(run.family, _ENVS, **vars(run.options), **asdict(run.aids))
         layout = Layout(run.family, env.batch.turns)
-        self.model: Any
+        self.model: Any = PPO(
+            LabPolicy,  # type: ignore[arg-type]
+            env,
+            learning_rate=GENTLE_RATE,
+            n_steps=_EPISODES * (layout.turns + 1),
+            batch_size=_EPISODES * _ENVS,
+            policy_kwargs=LabPolicy.arguments(layout, run.aids, run.settings),
+            seed=self._seed % 2**32,
+            device="cpu",
+            **{name: getattr(run.settings, name) for name in _SHARED},
+        )
         if saved:
-            self.model = PPO.load(io.BytesIO(saved), env, device="cpu")
-        else:
-            self.model = PPO(
-                LabPolicy,  # type: ignore[arg-type]
-                env,
-                n_steps=layout.turns + 1,
-                batch_size=_ENVS,
-                policy_kwargs=LabPolicy.arguments(layout, run.aids, run.settings),
-                seed=self._seed % 2**32,
-                device="cpu",
-                **{name: getattr(run.settings, name) for name in _SHARED},
-            )
+            self.model.set_parameters(io.BytesIO(saved), device="cpu")
+            attributes = attributes_of(saved, "the model")
+            vars(self.model).update({name: attributes[name] for name in _PROGRESS if name in attributes})
         level = run.family.level if run.family.levels else None
         vars(self.model).update(chemlab_family=run.family.name, chemlab_level=level, _total_timesteps=steps)
         self._practice = Practice(run.family, run.options, run.aids, run.settings, self.model.policy)
@@ -52,8 +55,7 @@ class Learner:
         progress, random = model.num_timesteps / self._steps, np.random.default_rng([self._seed, model.num_timesteps])
         torch.manual_seed(random.integers(2**63))
         schedule(model.policy, settings, progress)
-        batch = self._practice.tasks(random, progress)
-        episodes = self._practice.play(batch)
+        episodes, score, steps = self._practice.play(self._practice.tasks(random))
         losses = update(model.policy, episodes, settings, progress)
-        model.num_timesteps += int(episodes.running.sum())
-        return Score.of(batch), losses
+        model.num_timesteps += steps
+        return score, losses

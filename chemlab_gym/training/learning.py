@@ -1,4 +1,4 @@
-"""PPO's update, on whole episodes, and beside it the supervised one."""
+"""PPO's update, on whole episodes, and beside it the answer's."""
 
 import torch
 from torch import Tensor
@@ -9,13 +9,12 @@ from chemlab_gym.training.practice import Episodes
 from chemlab_gym.training.settings import Settings
 
 _WARMING, _COOLING = 0.02, 0.7  # the shares of a run in which the learning rate rises, and falls to 0
-_UNTAUGHT = 0.1  # an answer that learns from the reward has far noisier gradients, so its rate falls to this share
 
 
 def schedule(policy: LabPolicy, settings: Settings, progress: float) -> None:
     rate = settings.learning_rate * min(0.1 + progress / _WARMING, 1, (1 - progress) / _COOLING)
     inference, planner = policy.optimizer.param_groups
-    inference["lr"] = rate * (1 if settings.supervised else _UNTAUGHT**progress)
+    inference["lr"] = rate
     planner["lr"] = rate * settings.planner_rate
     policy.spread.fill_(settings.first_spread * (settings.last_spread / settings.first_spread) ** progress)
 
@@ -38,33 +37,26 @@ def update(policy: LabPolicy, episodes: Episodes, settings: Settings, progress: 
 
 
 def _losses(policy: LabPolicy, episodes: Episodes, settings: Settings, progress: float) -> dict[str, Tensor]:
-    features = policy.features_extractor.along(episodes.states, episodes.entries)
-    thought, running, acting = policy.think(features), episodes.running, episodes.acting
-    log_probs, answers = thought.design.log_prob(episodes.designs) * acting, episodes.answers[:, None]
-    if not settings.supervised:
-        log_probs = log_probs + thought.answer.log_prob(answers) * (running.cumsum(1) == running.sum(1, True)) * running
-    gain = _clipped_gain(log_probs, episodes, acting if settings.supervised else running, settings.clip_range)
+    running, episode = episodes.running, episodes.running.nonzero()[:, 0]
+    thought = policy.think(policy.features_extractor.along(episodes.states, episodes.entries, episodes.taken, running))
+    acting, lateness = episodes.acting[running], (running.cumsum(1) / running.sum(1, keepdim=True))[running]
+    log_ratios = thought.design.log_prob(episodes.designs[running]) - episodes.log_probs[running]
+    gain = _clipped_gain(log_ratios, episodes.advantages[running], acting, settings.clip_range)
+    likelihoods = thought.answer.log_likelihoods(episodes.lessons[episode]) * episodes.weights[episode]
     # A log-probability's gradient grows as the spread falls; this keeps it in step with the value's.
-    losses = {
+    return {
         "policy": -policy.spread * gain,
         "entropy": -policy.spread * settings.ent_coef * (1 - progress) * _mean(thought.design.entropy(), acting),
-        "value": settings.vf_coef * _mean((thought.value - episodes.returns).square(), running),
+        "value": settings.vf_coef * (thought.value - episodes.returns[running]).square().mean(),
         "overshoot": _mean(thought.design.overshoot(), acting),
+        "answer": -_mean(likelihoods.mean(1), lateness),  # it learns at every step, and at the later ones most
     }
-    if settings.supervised:  # at every step, and the later ones most
-        lateness = running * running.cumsum(1) / running.sum(1, keepdim=True)
-        losses["answer"] = -_mean(
-            (thought.answer.log_likelihoods(answers) * episodes.weights[:, None]).mean(2), lateness
-        )
-    else:
-        losses["overshoot"] = losses["overshoot"] + _mean(thought.answer.overshoot(), running)
-    return losses
 
 
-def _clipped_gain(log_probs: Tensor, episodes: Episodes, where: Tensor, clip_range: float) -> Tensor:
-    advantages = episodes.advantages - _mean(episodes.advantages, where)
+def _clipped_gain(log_ratios: Tensor, advantages: Tensor, where: Tensor, clip_range: float) -> Tensor:
+    advantages = advantages - _mean(advantages, where)
     advantages = advantages / (_mean(advantages.square(), where).sqrt() + 1e-8)
-    ratio = (log_probs - episodes.log_probs).clamp(max=5).exp()
+    ratio = log_ratios.clamp(max=5).exp()
     return _mean(torch.minimum(advantages * ratio, advantages * ratio.clamp(1 - clip_range, 1 + clip_range)), where)
 
 

@@ -16,6 +16,9 @@ from chemlab_gym.training.heads import CHOICE, Field, Guess, Head, fields_of, mi
 from chemlab_gym.training.settings import Settings
 from chemlab_gym.training.soap import Soap
 
+# For Stable-Baselines3's `learn` on a trained model. Ten times this rate begins to undo a precise answer.
+GENTLE_RATE = 1e-5
+
 
 class Thought(NamedTuple):
     design: Guess  # [stop flag, settings...], or the flag and a point of the grid
@@ -28,9 +31,13 @@ class LabPolicy(BasePolicy):
 
     The planner's gradients are far noisier than the answer's, so they stop short of the extractor. The policy has an
     answer of its own even where its action space has no room for one. Unless it `stops`, it spends its whole budget.
+
+    A model of version 0.2.0 differs in two arguments. Unless it was `supervised`, its answer has no spreads of its own.
+    And it names no `max_rate`, but holds its peak learning rate, which would ruin it.
     """
 
     features_extractor: ReadingSet
+    optimizer: Soap
     spread: Tensor  # of the settings that it explores
 
     def __init__(
@@ -44,13 +51,16 @@ class LabPolicy(BasePolicy):
         stops: bool,
         width: int,
         supervised: bool = True,
+        max_rate: float | None = GENTLE_RATE,
         use_sde: bool = False,
     ) -> None:
         extractor = ReadingSet(observation_space, shape, width)
         super().__init__(observation_space, action_space, features_extractor=extractor)
+        self._arguments = {"shape": shape, "settings": settings, "answer": answer, "stops": stops, "width": width}
+        self._arguments |= {"supervised": supervised, "max_rate": max_rate}
         self.stops, self.grid_size = stops, int(action_space.n) - 1 if isinstance(action_space, Discrete) else 0
         settings = [Field(CHOICE, 1, self.grid_size)] if self.grid_size else settings
-        self.design_head = Head([*settings, *[Field(CHOICE, 0, 2)] * stops])
+        self.design_head = Head([*settings, Field(CHOICE, 0, 2)] if stops else settings)
         self.answer_head = Head(answer, learns_spread=supervised)
         self._width, inputs = width, extractor.features_dim + self.answer_head.summary_size
         self.answerer = _output(width, self.answer_head.size)
@@ -59,7 +69,7 @@ class LabPolicy(BasePolicy):
             last.bias.data[self.design_head.size - 1] = -3
         self.register_buffer("spread", torch.tensor(0.5))
         inference = [*extractor.parameters(), *self.answerer.parameters()]
-        self.optimizer = Soap([{"params": inference}, {"params": self.planner.parameters()}], lr_schedule(1))
+        self.optimizer = Soap([{"params": inference}, {"params": self.planner.parameters()}], lr_schedule(1), max_rate)
 
     @staticmethod
     def arguments(layout: Layout, aids: Aids, settings: Settings) -> dict[str, Any]:
@@ -70,17 +80,17 @@ class LabPolicy(BasePolicy):
             "answer": fields_of(layout.family.answers),
             "stops": bool(aids.reading_cost),
             "width": settings.width,
-            "supervised": settings.supervised,
+            "max_rate": None,
         }
 
-    def think(self, features: Tensor) -> Thought:
+    def answer(self, features: Tensor) -> Guess:
         """Under the `estimate` aid, the answer is a correction to the estimator's."""
         extra = self.features_extractor.shape.extra
         estimate = features[..., -extra:] if extra else None
-        # For an answer that is not taught. It must end far more precise than a setting, and a spread that it learnt
-        # from the reward would collapse.
-        spread = 2 * self.spread.square()
-        answer = self.answer_head(self.answerer(features[..., : self._width]), spread, estimate)
+        return self.answer_head(self.answerer(features[..., : self._width]), 2 * self.spread.square(), estimate)
+
+    def think(self, features: Tensor) -> Thought:
+        answer = self.answer(features)
         planned = self.planner(torch.cat([features, answer.summary()], -1).detach())
         return Thought(self.design_head(planned[..., :-1], self.spread), answer, planned[..., -1])
 
@@ -92,6 +102,11 @@ class LabPolicy(BasePolicy):
         return torch.cat([torch.where(stopping, 1.0, -1.0), design[:, 1:]], 1)
 
     # What Stable-Baselines3 asks of a policy, so that a loaded model has `predict` and `learn`.
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        """For `save` and `load` of the policy alone."""
+        spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
+        return {**spaces, "lr_schedule": self._dummy_schedule, **self._arguments}
 
     def obs_to_tensor(self, observation: Any) -> tuple[Tensor, bool]:
         """Of any budget."""

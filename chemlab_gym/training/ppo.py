@@ -14,13 +14,13 @@ from chemlab_gym.errors import ChemLabError, refuse_unknown, require
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.registry import get_family
 from chemlab_gym.training.aids import Aids
+from chemlab_gym.training.defaults import default_aids, default_steps, settings_for
 from chemlab_gym.training.policies import model_agent
 from chemlab_gym.training.runs import Run
 from chemlab_gym.training.saving import RunFolder
 from chemlab_gym.training.scores import Score, score
 from chemlab_gym.training.settings import Settings
 
-DEFAULT_STEPS = 1_500_000
 CHECKPOINTS, _LEAST_BETWEEN = 10, 50_000
 BASELINES = ("fixed", "reference")
 
@@ -44,20 +44,9 @@ class TrainingResult:
         return self.curve[max(self.curve)]
 
 
-def default_aids(family: Family) -> Aids:
-    """A small network learns to estimate one quantity unaided. A joint fit is more precise with the running estimate,
-    and beyond two quantities the estimator also finds the better follow-up, so it answers.
-
-    For more than one number to `measure`, the estimate costs a thousand times as much as a step. Then the estimator
-    only answers, which it need not do in training.
-    """
-    is_simple, hidden = family.apparatus.is_simple, len(family.draws)
-    return Aids(estimate=is_simple and hidden > 1, design_only=not is_simple or hidden > 2)
-
-
 def train(
     family: str | Family,
-    steps: int = DEFAULT_STEPS,
+    steps: int | None = None,
     seed: int = 0,
     out: str | Path | None = None,
     aids: Aids | None = None,
@@ -74,14 +63,21 @@ def train(
     Ctrl-C ends the training early, and the result holds the model so far, which stays in `out/unfinished-N/`.
 
     Args:
+        steps: In all episodes played. By default there are enough for most of what it can reach.
         settings: Any fields of `Settings`.
         resume: Go on from the furthest model in `out` that was trained with these same arguments, `steps` apart.
+            Loading a model may run code in it.
         baselines: The built-in agents to score on the same tasks.
-        options: Those of an environment, for training and scoring alike.
+        options: Those of an environment, for training and scoring alike. But the `reward` is "shaped" by default,
+            and is only for training: every figure that it gives is the score.
     """
-    family, steps = get_family(family).at_level(level), whole_number("steps", steps, 1)
-    aids, chosen = aids or default_aids(family), Settings.parse(settings or {})
-    run = Run(family, whole_number("seed", seed), Options.parse(options | {"level": level}), aids, chosen)
+    family = get_family(family).at_level(level)
+    aids, chosen = aids or default_aids(family), settings_for(family, settings or {})
+    steps = default_steps(family, chosen) if steps is None else whole_number("steps", steps, 1)
+    if aids.whole_budget:
+        raise ChemLabError("this policy needs no whole_budget aid: it stops early only under a reading_cost")
+    options = {"reward": "shaped", **options, "level": level}
+    run = Run(family, whole_number("seed", seed), Options.parse(options), aids, chosen)
     refuse_unknown("baseline", baselines, AGENTS)
     if resume and out is None:
         raise ChemLabError("to resume, give the run's folder as `out`")
@@ -98,7 +94,7 @@ def train(
             result.ladder = {name: score(family, AGENTS[name], run.options) for name in baselines}
         if folder:
             folder.save_curve(
-                family.title + f", level {family.level}" * bool(family.levels),
+                f"{family.title}, level {family.level}" if family.levels else family.title,
                 {done: asdict(point) for done, point in result.curve.items()},
                 {name: rung.reward for name, rung in result.ladder.items()},
                 run.record(),
@@ -116,7 +112,7 @@ def _learn(
     curve = {done: Score(**point) for done, point in getattr(model, "chemlab_curve", ())}
     result, model.chemlab_run = TrainingResult(model, run.aids, run.settings, curve), run.record()
     # On a bench the estimator takes longer over one score than the network does over all its training.
-    scores_on_the_way = run.family.apparatus.is_simple or not run.aids.needs_estimator
+    scores_on_the_way = run.family.apparatus.one_number_a_turn or not run.aids.needs_estimator
 
     def save() -> None:
         model.chemlab_curve = [(done, asdict(point)) for done, point in curve.items()]

@@ -13,42 +13,57 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.options import MAX_BUDGET, MAX_FACTOR, Options
 from chemlab_gym.training.aids import AidedBatch, Aids
-from chemlab_gym.training.extractor import LONGEST
+from chemlab_gym.training.extractor import LONGEST, Sums
 from chemlab_gym.training.grid import action_grid, operations_on
+from chemlab_gym.training.groups import Positions, best_answers
+from chemlab_gym.training.heads import Guess
 from chemlab_gym.training.network import LabPolicy
+from chemlab_gym.training.scores import Score
 from chemlab_gym.training.settings import Settings
 from chemlab_gym.training.teacher import Teacher
 
 _NOISES = (0.0, 0.1, 0.3, 0.5, 0.7, 2.0)  # factors for the episodes with another noise
 _PER_NAT, _SHARPER = 1.5, 0.7  # the pay for promise, and the share of a width down to which precision is worth most
-
-# Narrow bells give a new policy no reward. So they start wide, and narrow over the first part of the run.
-FIRST_TOLERANCE, NARROWING_SHARE = 20.0, 0.7
+_TYPICAL, _PER_REWARD = 0.7, 10.0  # so that the values to be learnt are about 0, give or take 1
+_FRESH = 3  # fields of the best answer so far that the next in a group draws afresh, on average
+_ATTEMPTS = 4  # at each task, where they can share one group
+_SUBMIT = np.ones(1, np.float32)
 
 
 class Episodes(NamedTuple):
     """The first axis of each array is the episode. The last step that is `running` hands in the answer."""
 
     states: Tensor  # (n, steps, state)
-    entries: Tensor  # (n, steps - 1, entry)
+    entries: Tensor  # (n, operations, entry)
+    taken: Tensor  # (n, steps): the entries so far; an operation that the bench refuses adds none
     running: Tensor  # (n, steps)
     acting: Tensor  # (n, steps): where a draw of the policy's bore on the episode
     designs: Tensor  # (n, steps, design): as drawn
-    answers: Tensor  # (n, answer): positions; the right ones if supervised, else as drawn
+    lessons: Tensor  # (n, answer): the positions of the answer to imitate; NaN where there is nothing to learn
     weights: Tensor  # (n, answer): of each in the lesson
     log_probs: Tensor  # (n, steps)
     advantages: Tensor  # (n, steps)
     returns: Tensor  # (n, steps)
 
 
-def tolerance_at(progress: float) -> float:
-    return float(FIRST_TOLERANCE ** max(0.0, 1 - progress / NARROWING_SHARE))
+class _Steps(NamedTuple):
+    """Of the policy's own episodes: one step, or all along the second axis."""
+
+    states: Tensor
+    taken: Tensor
+    running: Tensor
+    features: Tensor
+    designs: Tensor
+    log_probs: Tensor
+    values: Tensor
+    rewards: Tensor
 
 
 class Practice:
-    """A supervised policy is paid at each step for the rise in what its answer promises, which has little luck in it.
+    """The planner is paid the env's reward, and the answer imitates the best paid of a group of further episodes.
 
-    Any other is paid the env's reward. So is one whose readings cost reward, which it must weigh against them.
+    A supervised policy imitates the right answer instead. Its planner is paid at each step for the rise in what that
+    answer promises, which has little luck in it, unless readings cost reward, which it must then weigh against them.
     """
 
     def __init__(self, family: Family, options: Options, aids: Aids, settings: Settings, policy: LabPolicy) -> None:
@@ -56,17 +71,18 @@ class Practice:
         self._aids = replace(aids, design_only=False, discrete=False)
         self._grid = action_grid(family) if aids.discrete else None
         self._teacher = Teacher(family, options, policy.answer_head.numbers) if settings.supervised else None
-        self._pays_promise = settings.supervised and not aids.reading_cost
+        # Without design credit the readings do not bear on an answer's reward, so a group need not take them.
+        self._repeats_operations = bool(family.weights[1])
+        self._attempts = 1 if self._repeats_operations or self._teacher else _ATTEMPTS
         self._budget = budget = options.budget or family.budget
         others = range((budget + 1) // 2, min(LONGEST * budget, MAX_BUDGET) + 1)
         self._budgets = [other for other in others if 0 < family.apparatus.turns(other) <= MAX_BUDGET]
 
-    def tasks(self, random: np.random.Generator, progress: float) -> Batch:
+    def tasks(self, random: np.random.Generator) -> Batch:
         options, settings = self._options, self._settings
         budget = int(random.choice(self._budgets)) if random.random() < settings.variety else self._budget
-        tolerance = min(options.tolerance * (1 if self._pays_promise else tolerance_at(progress)), MAX_FACTOR)
-        size = settings.episodes(settings.rollout_size, self._family.apparatus.turns(budget))
-        batch = Batch(self._family, size, replace(options, budget=budget, tolerance=tolerance))
+        size = settings.episodes(self._family.apparatus, budget) // self._attempts
+        batch = Batch(self._family, size, replace(options, budget=budget))
         varied = np.flatnonzero(random.random(size) < settings.variety)
         for number, factor in enumerate(_NOISES):
             batch.configure({"noise": min(factor * options.noise, MAX_FACTOR)}, varied[number :: len(_NOISES)])
@@ -74,39 +90,63 @@ class Practice:
         return batch
 
     @torch.no_grad()
-    def play(self, batch: Batch) -> Episodes:
+    def play(self, tasks: Batch) -> tuple[Episodes, Score, int]:
+        """Gives the policy's episodes, their score, and all the steps that were played, the groups' included."""
+        batch = tasks.copies(self._attempts)
+        steps, entries, operations = self._explore(batch)
+        running, count = steps.running, int(steps.running.sum())
+        ends = running & ~pad(running[:, 1:], (0, 1))
+        if self._teacher:
+            lessons, weights = self._teacher.lesson(batch), self._teacher.weights
+        else:
+            lessons, further = self._best_of_groups(tasks, operations, self._policy.answer(steps.features[ends]))
+            weights, count = torch.ones(()), count + further
+        if self._teacher and not self._aids.reading_cost:
+            promises = self._policy.answer(steps.features).promise(_SHARPER * self._teacher.widths)
+            promised = (promises * ~lessons.isnan()[:, None]).sum(2)
+            pay = pad((steps.rewards[:, :-1] + _PER_NAT * promised.diff()) * running[:, 1:], (0, 1))
+        else:
+            pay = _PER_REWARD * (steps.rewards - _TYPICAL * ends)
+        advantages = self._advantages(pay * running, steps.values * running)
+        episodes = Episodes(
+            states=steps.states,
+            entries=entries[:, : max(int(steps.taken.max()), 1)],
+            taken=steps.taken,
+            running=running,
+            acting=running & (steps.taken < batch.turns),
+            designs=steps.designs,
+            lessons=lessons,
+            weights=weights.expand_as(lessons),
+            log_probs=steps.log_probs,
+            advantages=advantages,
+            returns=advantages + steps.values,
+        )
+        return episodes, Score.of(batch), count
+
+    def _explore(self, batch: Batch) -> tuple[_Steps, Tensor, list[Positions]]:
+        """With drawn operations and the likeliest answer. Also gives the last entries, and each step's operations."""
         policy, extractor, aided = self._policy, self._policy.features_extractor, AidedBatch(batch, self._aids)
-        observations, sums = aided.after_reset(batch.observations), torch.zeros(())
-        steps: list[tuple[Tensor, ...]] = []
+        observations, sums, steps, operations = aided.after_reset(batch.observations), Sums(), [], []
         while (running := torch.from_numpy(batch.over == 0)).any():
             state, entries = extractor.split(torch.from_numpy(observations))
-            features, sums = extractor.onward(state, entries, len(steps), sums)
-            thought = policy.think(features)
-            design, answer = thought.design.positions(explore=True), thought.answer.positions(explore=not self._teacher)
-            operation = policy.operation(design).numpy()
-            operation = operation if self._grid is None else operations_on(self._grid, operation)
-            outcome = aided.step(np.hstack([operation, answer.numpy()], dtype=np.float32), HOLD)[0]
+            features, sums = extractor.onward(state, entries, sums)
+            design, answer, value = policy.think(features)
+            drawn = design.positions(explore=True)
+            operation = policy.operation(drawn).numpy()
+            operations.append(operation if self._grid is None else operations_on(self._grid, operation))
+            outcome = aided.step(np.hstack([operations[-1], answer.positions().numpy()], dtype=np.float32), HOLD)[0]
             observations, reward = outcome.observations, torch.from_numpy(outcome.grades[0]).float()
-            promise = thought.answer.promise(_SHARPER * self._teacher.widths) if self._teacher else answer
-            drawn = design, answer, thought.design.log_prob(design), thought.answer.log_prob(answer)
-            steps.append((state, running, *drawn, thought.value, reward, promise))
-        states, running, designs, answers, log_probs, answer_log_probs, values, rewards, promises = (
-            torch.stack(arrays, 1) for arrays in zip(*steps, strict=True)
-        )
-        ends = torch.arange(batch.size), running.sum(1) - 1
-        acting = running & (torch.arange(len(steps)) < batch.turns)
-        log_probs, answers = log_probs * acting, self._teacher.lesson(batch) if self._teacher else answers[ends]
-        if not self._teacher:
-            log_probs[ends] += answer_log_probs[ends]
-        if self._pays_promise:
-            promised = (promises * ~answers.isnan()[:, None]).sum(2)
-            rewards = pad((rewards[:, :-1] + _PER_NAT * promised.diff()) * running[:, 1:], (0, 1))
-        weights = (self._teacher.weights if self._teacher else torch.zeros(())).expand_as(answers)
-        advantages = self._advantages(rewards * running, values * running)
-        return Episodes(
-            *(states, entries[:, : max(len(steps) - 1, 1)], running, acting, designs, answers, weights),
-            *(log_probs, advantages, advantages + values),
-        )
+            steps.append(_Steps(state, sums.taken, running, features, drawn, design.log_prob(drawn), value, reward))
+        return _Steps._make(torch.stack(arrays, 1) for arrays in zip(*steps, strict=True)), entries, operations
+
+    def _best_of_groups(self, tasks: Batch, operations: list[Positions], answer: Guess) -> tuple[Tensor, int]:
+        """The attempts at a task pool their draws, and all learn from the best."""
+        head = self._policy.answer_head
+        draws = answer.draws(self._settings.group).view(-1, tasks.size, head.columns)
+        fresh = torch.rand(draws.shape)[..., head.owners] < _FRESH / len(set(head.owners))
+        operations = operations if self._repeats_operations else [_SUBMIT]
+        best, steps = best_answers(tasks, operations, draws.numpy(), fresh.numpy())
+        return torch.from_numpy(best).repeat(self._attempts, 1), steps
 
     def _advantages(self, rewards: Tensor, values: Tensor) -> Tensor:
         gamma = self._settings.gamma

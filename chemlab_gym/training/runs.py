@@ -39,10 +39,11 @@ class Run:
         record, same, problem = self.record(), {}, f"there is no run to resume in {folder}"
         for file in models_in(folder):
             saved = attributes_of(content := file.read_bytes(), file)
-            if "chemlab_run" not in saved:
+            began = saved.get("chemlab_run", {})
+            if not (began.get("supervised") or "group" in began):  # 0.2.0 learnt from the reward with another network
                 problem = f"{file} is not from this version's `chemlab train`, so it cannot be resumed"
-            elif name := next((name for name in record if saved["chemlab_run"].get(name) != record[name]), None):
-                had = f"{name} {shown(saved['chemlab_run'].get(name))}, not {shown(record[name])}"
+            elif name := next((name for name in record if began.get(name, record[name]) != record[name]), None):
+                had = f"{name} {shown(began[name])}, not {shown(record[name])}"
                 problem = f"{file} was trained with {'another salt' if name == 'salt' else had}; resume it as it began"
             else:
                 same[saved["num_timesteps"]] = file, content

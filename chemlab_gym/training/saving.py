@@ -25,7 +25,7 @@ def models_in(folder: Path) -> list[Path]:
     return [*sorted(folder.glob(f"{UNFINISHED}-*/{MODEL}")), *folder.glob(MODEL)]
 
 
-def attributes_of(content: bytes, file: Path) -> dict[str, Any]:
+def attributes_of(content: bytes, file: str | Path) -> dict[str, Any]:
     """Those of a saved model, as JSON: reading them runs none of its code."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:

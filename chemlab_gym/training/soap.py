@@ -14,15 +14,20 @@ _REFRESH = 20  # steps between updates of the eigenvectors
 
 
 class Soap(torch.optim.Optimizer):
-    def __init__(self, params: Iterable[Any], lr: float) -> None:
+    def __init__(self, params: Iterable[Any], lr: float, max_lr: float | None = None) -> None:
         super().__init__(params, {"lr": lr})
+        self.max_lr = max_lr  # apart from the groups, which loading a state replaces
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"max_lr": self.max_lr}
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
+            rate = group["lr"] if self.max_lr is None else min(group["lr"], self.max_lr)
             for parameter in group["params"]:
                 if parameter.grad is not None:
-                    parameter.sub_(_direction(parameter.grad, self.state[parameter]), alpha=group["lr"])
+                    parameter.sub_(_direction(parameter.grad, self.state[parameter]), alpha=rate)
 
 
 def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:

@@ -10,6 +10,7 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import answers_with, positions_of, values_at
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.options import Options
+from chemlab_gym.training.groups import unused_columns
 
 _TASKS = 64
 _MISSES = np.geomspace(0.002, 1, 13)  # in Box positions
@@ -52,11 +53,9 @@ class Teacher:
 
     def _idle(self, batch: Batch, right: Floats) -> NDArray[np.bool_]:
         """Where a column plays no part in its task, as the constant of an inhibitor that is not there."""
-        idle = np.zeros(right.shape, bool)
+        idle = unused_columns(self._family, right)
         for column in self._sometimes:
-            idle[:, column] = self._lost(batch, right, column, _MISSES[-1]) <= _SOMETHING
-        for column, (owner, options) in self._family.answers.conditions.items():
-            idle[:, column] = ~np.isin(right[:, owner], list(options))
+            idle[:, column] |= self._lost(batch, right, column, _MISSES[-1]) <= _SOMETHING
         return idle
 
     def _lost(self, batch: Batch, right: Floats, column: int, miss: float) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from laboratories import OVEN
+from scipy import stats
 from stable_baselines3 import PPO, SAC
 from torch.distributions import Bernoulli, Categorical, Normal, StudentT
 
@@ -16,7 +17,7 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.options import Options
 from chemlab_gym.training import policy_agent
-from chemlab_gym.training.extractor import ReadingSet, Shape
+from chemlab_gym.training.extractor import ReadingSet, Shape, Sums
 from chemlab_gym.training.heads import CHOICE, MEMBERS, NUMBER, PROBABILITIES, Field, Head, fields_of, middle_of
 from chemlab_gym.training.scores import score
 from chemlab_gym.training.soap import Soap
@@ -56,16 +57,16 @@ def test_features_depend_on_the_readings_and_not_on_their_order_or_the_room_for_
 def test_training_sees_the_features_that_play_does(family):
     extractor, layout = extractor_for(family, 5), Layout(family, 5)
     head, entries = torch.rand(3, layout.head_size), torch.randn(3, 5, layout.entry_size)
-    states, sums, played = [], 0.0, []
-    for turn in range(6):
+    states, sums, played = [], Sums(), []
+    for turn in (turns := (0, 0, 1, 2, 2, 3, 4, 5)):  # a refused operation adds no entry
         state, so_far = extractor.split(seen := observation(head, entries[:, :turn], 5))
-        features, sums = extractor.onward(state, so_far, turn, sums)
+        features, sums = extractor.onward(state, so_far, sums)
         torch.testing.assert_close(features, extractor(seen), atol=1e-4, rtol=1e-4)
         states.append(state)
         played.append(features)
-    torch.testing.assert_close(
-        extractor.along(torch.stack(states, 1), so_far), torch.stack(played, 1), atol=1e-4, rtol=1e-4
-    )
+    running = torch.arange(8) < torch.tensor([8, 3, 6])[:, None]
+    along = extractor.along(torch.stack(states, 1), so_far, torch.tensor(turns).expand(3, -1), running)
+    torch.testing.assert_close(along, torch.stack(played, 1)[running], atol=1e-4, rtol=1e-4)
     reordered = extractor(observation(head, entries.flip(1), 5))
     assert torch.allclose(reordered, features, atol=1e-4) == (family is KINETICS)
 
@@ -104,6 +105,14 @@ def test_a_guess_has_the_densities_of_torch():
     torch.testing.assert_close(
         drawn[:, 1].unique(return_counts=True)[1] / 20_000, choice.softmax(0), atol=0.015, rtol=0
     )
+
+
+def test_a_groups_draws_are_students_in_opposite_pairs_and_keep_rare_options_alive():
+    outputs = torch.tensor([[0.1, -3, 0, math.log(81)]])
+    draws = Head([Field(NUMBER, 0), Field(CHOICE, 1, 2)], learns_spread=True)(outputs, torch.ones(())).draws(4000)[:, 0]
+    torch.testing.assert_close(draws[:2000, 0] + draws[2000:, 0], torch.full((2000,), 0.2))
+    assert stats.kstest((draws[:2000, 0] - 0.1) / math.exp(-4), stats.t(3).cdf).pvalue > 0.01
+    assert (draws[:, 1] < 0).float().mean() == pytest.approx(1 / (1 + 9), abs=0.015)
 
 
 @pytest.mark.parametrize("name", ["enzyme", "mechanism", "network"])

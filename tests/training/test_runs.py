@@ -24,7 +24,7 @@ from chemlab_gym.training.practice import Practice
 from chemlab_gym.training.scores import score
 from chemlab_gym.wrappers import make_sb3_vec_env
 
-SMALL = {"rollout_size": 256, "batch_size": 128, "width": 16}
+SMALL = {"rollout_size": 256, "batch_size": 128, "width": 16, "group": 8}
 KINETICS, SALT = get_family("kinetics"), "a-salt-that-no-file-may-hold"
 
 
@@ -34,7 +34,7 @@ def _few_eval_tasks(monkeypatch):
     monkeypatch.setattr(scores, "BENCH_EVAL_EPISODES", 4)
 
 
-def brief(family="kinetics", steps=1500, settings=(), **arguments):
+def brief(family="kinetics", steps=12_000, settings=(), **arguments):
     return train(family, steps, settings=SMALL | dict(settings), baselines=(), **arguments)
 
 
@@ -50,7 +50,7 @@ def logged(folder, tag):
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     def interrupt(done, latest):
-        if done > 700:
+        if done > 5000:
             signal.raise_signal(signal.SIGINT)
 
     whole, begun = brief(out=tmp_path / "whole"), brief(out=tmp_path, on_progress=interrupt)
@@ -62,7 +62,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
         assert logged(tmp_path, f"eval/{part}")[max(resumed.curve)] == pytest.approx(mean)
     with pytest.raises(ChemLabError, match="has finished"):
         brief(out=tmp_path, resume=True)
-    assert brief(steps=2500, out=tmp_path, resume=True).curve.keys() > resumed.curve.keys()
+    assert brief(steps=20_000, out=tmp_path, resume=True).curve.keys() > resumed.curve.keys()
 
 
 def test_only_the_same_run_is_resumed_and_no_file_holds_its_salt(tmp_path):
@@ -91,7 +91,17 @@ def test_the_command_trains_and_scores_with_an_envs_options(tmp_path, capsys, mo
     words = "--budget 4 --noise 0.5 --tolerance 9 --hidden rate_constant_per_min=0.1:0.2 --ppo rollout-size=1e2"
     assert (
         main(
-            ["train", "kinetics", "--steps", "4000", "--out", str(tmp_path), "--json", "--no-baselines", *words.split()]
+            [
+                "train",
+                "kinetics",
+                "--steps",
+                "70000",
+                "--out",
+                str(tmp_path),
+                "--json",
+                "--no-baselines",
+                *words.split(),
+            ]
         )
         == 0
     )
@@ -147,17 +157,55 @@ def test_a_larger_budget_begins_with_the_readings_of_the_usual_one(budget):
     assert times[1] == pytest.approx(times[0], rel=1e-4)
 
 
-def test_an_unsupervised_policy_learns_and_is_told_no_right_answer(monkeypatch):
-    monkeypatch.delattr(Batch, "right_answers")
-    monkeypatch.delattr(Batch, "hidden")
-    result = train("kinetics", 60_000, settings={"supervised": False, "width": 32}, baselines=(), tolerance=5)
-    assert result.trained.reward > result.untrained.reward + 0.15
+def test_by_default_it_learns_from_the_reward_alone(monkeypatch):
+    step = Batch.step
+
+    def only_rewards(self, actions, mode):
+        outcome, ended = step(self, actions, mode)
+        outcome.grades[1:] = np.nan
+        return outcome, ended
+
+    usual = train("kinetics", 700_000, settings={"width": 32, "group": 8}, baselines=())
+    assert usual.trained.reward > usual.untrained.reward + 0.3
+    usual = brief()
+    for name in ("right_answers", "hidden", "benches", "grades_for", "submit", "grades"):
+        monkeypatch.delattr(Batch, name)
+    monkeypatch.setattr(Batch, "step", only_rewards)
+    monkeypatch.setattr(scores.Score, "of", lambda batch: usual.trained)  # only for the log
+    assert same_weights(brief(), usual)
 
 
-@pytest.mark.slow
-def test_a_whole_unsupervised_run_beats_random_readings():
-    result = train("kinetics", settings={"supervised": False}, baselines=("random",))
-    assert result.trained.reward > result.ladder["random"].reward
+@pytest.mark.parametrize("family", ["kinetics", OVEN], ids=str)
+def test_every_step_that_is_played_is_counted(family, monkeypatch):
+    played, step = [], Batch.step
+
+    def counted(self, actions, mode):
+        played.append((self.over == 0).sum() * (self.options.split == "train"))
+        return step(self, actions, mode)
+
+    monkeypatch.setattr(Batch, "step", counted)
+    assert max(brief(family, 3000, aids=Aids()).curve) == sum(played)
+
+
+def test_the_reward_decides_the_training_and_the_score_is_reported(tmp_path, capsys):
+    words, printed = "train kinetics --steps 12000 --ppo rollout_size=256 --no-baselines --json", {}
+    for flags in ("", "--no-supervised --reward shaped", "--reward score", "--supervised"):
+        assert main([*words.split(), *flags.split(), "--out", str(tmp_path)]) == 0
+        printed[flags] = json.loads(capsys.readouterr().out)["reward"]
+        assert printed[flags] == pytest.approx(evaluate(agents=f"sb3:{tmp_path}", episodes=200)[0]["reward"], abs=1e-5)
+    assert printed.pop("") == printed["--no-supervised --reward shaped"]
+    assert len(set(printed.values())) == 3
+
+
+def test_a_taught_run_of_the_last_version_is_resumed_as_it_began(tmp_path):
+    out = copytree(Path(__file__).parents[1] / "stored/0.2.0/kinetics", tmp_path / "old")
+    result = train("kinetics", 1_520_000, out=out, settings={"supervised": True}, resume=True, baselines=())
+    assert (len(result.curve), result.trained.reward > 0.9) == (12, True)
+
+
+def test_an_aid_that_the_policy_has_no_use_for_is_refused():
+    with pytest.raises(ChemLabError, match="whole_budget"):
+        brief(aids=Aids(whole_budget=True))
 
 
 @pytest.mark.slow
@@ -166,13 +214,14 @@ def test_a_bench_with_refusals_trains(supervised):
     result = brief(OVEN, settings={"supervised": supervised})
     assert result.aids == Aids(design_only=True)
     assert all(weights.isfinite().all() for weights in result.model.policy.parameters())
-    assert max(result.curve) >= 1500
+    assert max(result.curve) >= 12_000
 
 
 @pytest.mark.slow
-def test_a_policy_beats_the_fixed_schedule_and_gains_from_an_easier_task(monkeypatch):
+@pytest.mark.parametrize(("steps", "supervised"), [(None, False), (600_000, True)])
+def test_a_policy_beats_the_fixed_schedule_and_gains_from_an_easier_task(monkeypatch, steps, supervised):
     monkeypatch.setattr(scores, "EVAL_EPISODES", 2000)
-    result = train("kinetics", 600_000, baselines=["fixed"])
+    result = train("kinetics", steps, settings={"supervised": supervised}, baselines=["fixed"])
     assert result.trained.reward > result.ladder["fixed"].reward
     for options in (Options(noise=0.5), Options(noise=0), Options(budget=12)):
         assert score(KINETICS, model_agent(result.model), options).reward > result.trained.reward
@@ -182,5 +231,5 @@ def test_a_policy_beats_the_fixed_schedule_and_gains_from_an_easier_task(monkeyp
 def test_dear_readings_are_spared():
     batch = Batch(KINETICS, 200, Options())
     batch.begin(0, np.arange(200))
-    model_agent(train("kinetics", 300_000, aids=Aids(reading_cost=0.1), baselines=()).model)(batch)
+    model_agent(train("kinetics", 2_000_000, aids=Aids(reading_cost=0.1), baselines=()).model)(batch)
     assert 1 < batch.evidence().taken.mean() < 5

@@ -39,7 +39,7 @@ def earned(model, family, episodes, **options):
 
 
 def test_a_short_run_learns_and_saves_a_plain_model(tmp_path, capsys):
-    assert main(["train", "kinetics", "--steps", "1e5", "--out", str(tmp_path), "--json"]) == 0
+    assert main(["train", "kinetics", "--steps", "1e6", "--out", str(tmp_path), "--json"]) == 0
     printed = capsys.readouterr()
     result = json.loads(printed.out)
     assert printed.err == ""
@@ -111,7 +111,7 @@ def test_an_interrupted_or_killed_run_keeps_its_model(tmp_path, blow):
         "train",
         "kinetics",
         "--steps",
-        "2e6",
+        "2e7",
         "--out",
         tmp_path,
         "--json",
@@ -123,7 +123,7 @@ def test_an_interrupted_or_killed_run_keeps_its_model(tmp_path, blow):
         process.send_signal(blow)
         printed = process.communicate(timeout=120)[0]
     steps = PPO.load(tmp_path / "unfinished-1" / "model.zip").num_timesteps
-    assert 0 < steps < 2e6
+    assert 0 < steps < 2e7
     if blow == signal.SIGINT:
         assert (process.returncode, json.loads(printed)["steps"]) == (130, steps)
 

@@ -1,4 +1,4 @@
-"""Train a PPO policy, and score it on eval tasks before and after.
+"""Train a PPO policy from the reward alone, and score it on eval tasks before and after.
 
 Until the run ends its model is saved in DIR/unfinished-N, where Ctrl-C leaves it. To go on, repeat the command with
 --resume. To watch it, run `tensorboard --logdir DIR`.
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from chemlab_gym.cli.task_options import DIFFICULTY, add_difficulty_options, add_salt, chosen
 from chemlab_gym.declaration.family import DEFAULT_LEVEL, Family
 from chemlab_gym.errors import printable
-from chemlab_gym.options import SPLITS
+from chemlab_gym.options import REWARDS, SPLITS
 from chemlab_gym.registry import get_family
 
 if TYPE_CHECKING:
@@ -39,10 +39,12 @@ def setting(text: str) -> tuple[str, float]:
 def configure(parser: argparse.ArgumentParser) -> None:
     add, either = parser.add_argument, argparse.BooleanOptionalAction
     add("family", metavar="FAMILY", help="a name from `chemlab list`")
-    add("--steps", type=steps, metavar="N", help="environment steps (default: 1.5 million)")
+    add("--steps", type=steps, metavar="N", help="environment steps (default: 3.9 to 30 million, by the family)")
     add("--seed", type=int, default=0, metavar="S")
     add("--out", type=Path, metavar="DIR", help="for the model, its curve and its log (default: runs/FAMILY)")
-    add("--resume", action="store_true", help="go on from the furthest model of this same command in DIR")
+    about = "go on from the furthest model of this same command in DIR; loading a model may run code in it"
+    add("--resume", action="store_true", help=about)
+    add("--reward", choices=REWARDS, help="what it is paid in training; it reports the score (default: shaped)")
     about = "repeatable; a setting such as learning_rate, batch_size, n_epochs, clip_range or width"
     add("--ppo", type=setting, action="append", metavar="NAME=X", help=about)
     add("--no-baselines", action="store_true", help="do not score fixed and reference afterwards")
@@ -52,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--split", choices=SPLITS, help="default: train, which is scored on eval")
     add_salt(add, "a secret that makes the tasks private")
     add = parser.add_argument_group("training aids").add_argument
-    add("--supervised", action=either, help="teach it the right answers of its training tasks (default: yes)")
+    add("--supervised", action=either, help="teach it the right answers of its training tasks (default: no)")
     about = "put the running estimate in the observation (default: for joint fits of one-number readings)"
     add("--estimate", action=either, help=about)
     about = "choose only the readings; the estimator answers (default: for benches, and over two hidden values)"
@@ -69,20 +71,23 @@ def run(arguments: argparse.Namespace) -> int:
     from chemlab_gym.cli.display import progress
     from chemlab_gym.training import ppo
     from chemlab_gym.training.aids import AID_NAMES
+    from chemlab_gym.training.defaults import default_aids, default_steps, settings_for
 
-    total = ppo.DEFAULT_STEPS if arguments.steps is None else arguments.steps
+    settings = dict(arguments.ppo or ()) | chosen(arguments, "supervised")
+    total = default_steps(family, settings_for(family, settings)) if arguments.steps is None else arguments.steps
+    folder = family.name if family.level == DEFAULT_LEVEL else f"{family.name}-{family.level}"
     with progress(total) as show:
         result = ppo.train(
             family,
             total,
             arguments.seed,
-            arguments.out or Path("runs", family.name + f"-{family.level}" * (family.level != DEFAULT_LEVEL)),
-            replace(ppo.default_aids(family), **chosen(arguments, *AID_NAMES)),
-            lambda done, latest: show(done, f"eval reward {latest.reward:.3f}"),
-            settings=dict(arguments.ppo or ()) | chosen(arguments, "supervised"),
+            arguments.out or Path("runs", folder),
+            replace(default_aids(family), **chosen(arguments, *AID_NAMES)),
+            lambda done, latest: show(done, f"eval score {latest.reward:.3f}"),
+            settings=settings,
             resume=arguments.resume,
             baselines=() if arguments.no_baselines else ppo.BASELINES,
-            **chosen(arguments, "split", "salt", *DIFFICULTY),
+            **chosen(arguments, "split", "salt", "reward", *DIFFICULTY),
         )
     if arguments.json:
         print(json.dumps(_summary(family, result)))
@@ -112,11 +117,11 @@ def _print(family: Family, result: "TrainingResult") -> None:
 
     used = ", ".join(name for name, value in asdict(result.aids).items() if value) or "none"
     ending = "Interrupted after" if result.interrupted else "Trained for"
-    teacher = "with the right answers of its training tasks" if result.settings.supervised else "on reward alone"
+    teacher = "with the right answers of its training tasks" if result.settings.supervised else "from the reward alone"
     print(f"{ending} {max(result.curve):,} steps, {teacher} (aids: {used}). Saved {printable(str(result.path))}\n")
     scores = {"PPO before": result.untrained, "PPO after": result.trained, **result.ladder}
     rows = [
         (name, f"{score.reward:.3f} +- {score.reward_se:.3f}", *(f"{part:.3f}" for part in score.parts.values()))
         for name, score in scores.items()
     ]
-    print_table((f"{eval_episodes(family):,} eval tasks", "reward", *result.trained.parts), rows)
+    print_table((f"{eval_episodes(family):,} eval tasks", "score", *result.trained.parts), rows)
