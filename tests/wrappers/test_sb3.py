@@ -104,7 +104,7 @@ def test_maskable_ppo_trains_and_plays_without_a_refused_operation(tmp_path, who
         assert np.array_equal(*(getattr(model.rollout_buffer, name) for model in models))
     assert not models[1].rollout_buffer.action_masks.all()
 
-    models[1].policy.action_net.bias.data[[49, 0]] += torch.tensor([20, 10])  # it would assay a cold oven for ever
+    models[1].policy.action_net.bias.data[[49, 13]] += torch.tensor([20, 10])  # it would assay a cold oven for ever
     models[1].save(tmp_path / "model")
     batch = Batch(OVEN, 2, Options())
     batch.begin(0, np.arange(2))
