@@ -10,7 +10,7 @@ from benchmarks.environments import CORE
 from benchmarks.sb3 import plain_ppo
 from chemlab_gym.agents.gaming import best_scripts
 from chemlab_gym.testing.conformance import at_three_figures, measured
-from chemlab_gym.training.policies import model_agent
+from chemlab_gym.training.sb3_agents import model_agent
 from chemlab_gym.training.scores import score
 
 

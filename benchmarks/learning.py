@@ -27,7 +27,7 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.options import REWARDS, Options
 from chemlab_gym.training import Aids, policy_agent, train
 from chemlab_gym.training.defaults import default_aids
-from chemlab_gym.training.policies import model_agent
+from chemlab_gym.training.sb3_agents import model_agent
 from chemlab_gym.training.scores import score
 
 Job = Callable[[], dict[str, Any]]

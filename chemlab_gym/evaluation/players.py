@@ -120,7 +120,7 @@ class BuiltIn(Batched):
 
 class Policy(Batched):
     def __init__(self, name: str, path: str) -> None:
-        from chemlab_gym.training.policies import SavedPolicy
+        from chemlab_gym.training.sb3_agents import SavedPolicy
 
         # A network's last bits depend on the size of its batch, so that is kept the same however a run is split.
         saved = SavedPolicy(path, rows=CHUNK)

@@ -23,7 +23,7 @@ def learning_curve(
     figure = style.new_figure(7, 4)
     axes = style.dress(figure.add_subplot(), "training steps", "mean score", title)
     axes.grid(False)
-    axes.plot(x, y, color=style.BLUE, linewidth=1.8, marker="o", markersize=3 * (len(x) < 40), zorder=3)
+    axes.plot(x, y, color=style.BLUE, linewidth=1.8, marker="o", markersize=3 if len(x) < 40 else 0, zorder=3)
     if errors is not None:
         spread = np.asarray(errors, float)
         axes.fill_between(x, y - spread, y + spread, color=style.BLUE, alpha=0.2, linewidth=0)

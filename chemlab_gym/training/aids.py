@@ -19,7 +19,7 @@ from chemlab_gym.engine.conversions import positions_of
 from chemlab_gym.engine.ledger import HOLD, OBSERVATION_LIMIT, SAME_STEP, Floats, Outcome
 from chemlab_gym.engine.steps import SUBMIT_ABOVE
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
-from chemlab_gym.training.grid import action_grid, operations_on
+from chemlab_gym.training.action_grid import action_grid, operations_on
 
 Observations = NDArray[np.float32]
 

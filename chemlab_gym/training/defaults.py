@@ -8,8 +8,8 @@ from chemlab_gym.training.aids import Aids
 from chemlab_gym.training.settings import Settings
 
 _LARGER_UPDATES = {"rollout_size": 4096, "batch_size": 1024}
-_FOR_TEACHING = _LARGER_UPDATES | {"planner_rate": 0.2, "gae_lambda": 0.6, "ent_coef": 0.05, "last_spread": 0.07}
-_FOR_DEAR_EPISODES = _LARGER_UPDATES | {"group": 8}
+_SUPERVISED = _LARGER_UPDATES | {"planner_rate": 0.2, "gae_lambda": 0.6, "ent_coef": 0.05, "last_spread": 0.07}
+_FOR_SLOW_EPISODES = _LARGER_UPDATES | {"group": 8}
 
 
 def default_aids(family: Family) -> Aids:
@@ -26,8 +26,8 @@ def default_aids(family: Family) -> Aids:
 def settings_for(family: Family, chosen: Mapping[str, Any]) -> Settings:
     """The chosen ones, and for the rest the defaults that suit the family and the method."""
     if chosen.get("supervised"):
-        return Settings.parse({**_FOR_TEACHING, **chosen})
-    return Settings.parse(chosen if family.apparatus.one_number_a_turn else {**_FOR_DEAR_EPISODES, **chosen})
+        return Settings.parse({**_SUPERVISED, **chosen})
+    return Settings.parse(chosen if family.apparatus.one_number_a_turn else {**_FOR_SLOW_EPISODES, **chosen})
 
 
 def default_steps(family: Family, settings: Settings) -> int:

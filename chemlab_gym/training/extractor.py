@@ -36,7 +36,7 @@ class Shape(NamedTuple):
         family, apparatus = layout.family, layout.family.apparatus
         sizes = layout.head_size, len(family.given), layout.entry_size, len(family.settings), apparatus.width
         context = _CONTEXT if apparatus.state and not apparatus.one_number_a_turn else 0
-        return cls(*sizes, estimate_size(family) * estimate, context, layout.turns)
+        return cls(*sizes, estimate_size(family) if estimate else 0, context, layout.turns)
 
     def fits(self, layout: Layout) -> bool:
         """At any budget."""

@@ -11,18 +11,18 @@ from torch import Tensor, nn
 
 from chemlab_gym.declaration.layout import Layout
 from chemlab_gym.training.aids import Aids
+from chemlab_gym.training.distributions import CHOICE, Distribution, Field, Head, fields_of, middle_of, option_at
 from chemlab_gym.training.extractor import ReadingSet, Shape, layers
-from chemlab_gym.training.heads import CHOICE, Field, Guess, Head, fields_of, middle_of, option_at
 from chemlab_gym.training.settings import Settings
 from chemlab_gym.training.soap import Soap
 
 # For Stable-Baselines3's `learn` on a trained model. Ten times this rate begins to undo a precise answer.
-GENTLE_RATE = 1e-5
+FINE_TUNING_RATE = 1e-5
 
 
-class Thought(NamedTuple):
-    design: Guess  # [stop flag, settings...], or the flag and a point of the grid
-    answer: Guess
+class Outputs(NamedTuple):
+    design: Distribution  # [stop flag, settings...], or the flag and a point of the grid
+    answer: Distribution
     value: Tensor
 
 
@@ -51,7 +51,7 @@ class LabPolicy(BasePolicy):
         stops: bool,
         width: int,
         supervised: bool = True,
-        max_rate: float | None = GENTLE_RATE,
+        max_rate: float | None = FINE_TUNING_RATE,
         use_sde: bool = False,
     ) -> None:
         extractor = ReadingSet(observation_space, shape, width)
@@ -83,16 +83,16 @@ class LabPolicy(BasePolicy):
             "max_rate": None,
         }
 
-    def answer(self, features: Tensor) -> Guess:
+    def answer(self, features: Tensor) -> Distribution:
         """Under the `estimate` aid, the answer is a correction to the estimator's."""
         extra = self.features_extractor.shape.extra
         estimate = features[..., -extra:] if extra else None
         return self.answer_head(self.answerer(features[..., : self._width]), 2 * self.spread.square(), estimate)
 
-    def think(self, features: Tensor) -> Thought:
+    def outputs(self, features: Tensor) -> Outputs:
         answer = self.answer(features)
         planned = self.planner(torch.cat([features, answer.summary()], -1).detach())
-        return Thought(self.design_head(planned[..., :-1], self.spread), answer, planned[..., -1])
+        return Outputs(self.design_head(planned[..., :-1], self.spread), answer, planned[..., -1])
 
     def operation(self, design: Tensor) -> Tensor:
         """The `Discrete` action for these positions of a design, or else [stop flag, settings...]."""
@@ -114,34 +114,34 @@ class LabPolicy(BasePolicy):
         return torch.tensor(np.atleast_2d(array), device=self.device), array.ndim > 1
 
     def forward(self, observations: Tensor, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
-        thought = self.think(self.features_extractor(observations))
-        actions = self._actions(thought, not deterministic)
-        return actions, thought.value[:, None], self._log_prob(thought, actions)
+        outputs = self.outputs(self.features_extractor(observations))
+        actions = self._actions(outputs, not deterministic)
+        return actions, outputs.value[:, None], self._log_prob(outputs, actions)
 
     def evaluate_actions(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        thought = self.think(self.features_extractor(observations))
-        return thought.value[:, None], self._log_prob(thought, actions), thought.design.entropy()
+        outputs = self.outputs(self.features_extractor(observations))
+        return outputs.value[:, None], self._log_prob(outputs, actions), outputs.design.entropy()
 
     def predict_values(self, observations: Tensor) -> Tensor:
-        return self.think(self.features_extractor(observations)).value[:, None]
+        return self.outputs(self.features_extractor(observations)).value[:, None]
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
-        return self._actions(self.think(self.features_extractor(observation)), not deterministic)
+        return self._actions(self.outputs(self.features_extractor(observation)), not deterministic)
 
     @property
     def _answers(self) -> bool:
         return self.action_space.shape == (self.design_head.columns + self.answer_head.columns,)
 
-    def _actions(self, thought: Thought, explore: bool) -> Tensor:
-        operation = self.operation(thought.design.positions(explore))
-        return torch.cat([operation, thought.answer.positions(explore)], 1) if self._answers else operation
+    def _actions(self, outputs: Outputs, explore: bool) -> Tensor:
+        operation = self.operation(outputs.design.positions(explore))
+        return torch.cat([operation, outputs.answer.positions(explore)], 1) if self._answers else operation
 
-    def _log_prob(self, thought: Thought, actions: Tensor) -> Tensor:
+    def _log_prob(self, outputs: Outputs, actions: Tensor) -> Tensor:
         if self.grid_size:
             flag = torch.where(actions == self.grid_size, 1.0, -1.0)
             actions = torch.stack([flag, middle_of(actions, self.grid_size)], 1)
-        answer = thought.answer.log_prob(actions[:, self.design_head.columns :]) if self._answers else 0
-        return thought.design.log_prob(actions) + answer
+        answer = outputs.answer.log_prob(actions[:, self.design_head.columns :]) if self._answers else 0
+        return outputs.design.log_prob(actions) + answer
 
 
 def _output(inputs: int, outputs: int) -> nn.Linear:

@@ -9,7 +9,7 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.errors import ChemLabError, shown
 from chemlab_gym.options import Options, stream_keys
 from chemlab_gym.training.aids import Aids
-from chemlab_gym.training.saving import attributes_of, models_in
+from chemlab_gym.training.run_folder import attributes_of, models_in
 from chemlab_gym.training.settings import Settings
 
 

@@ -10,13 +10,13 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import answers_with, positions_of, values_at
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.options import Options
-from chemlab_gym.training.groups import unused_columns
+from chemlab_gym.training.best_of_group import unused_columns
 
 _TASKS = 64
 _MISSES = np.geomspace(0.002, 1, 13)  # in Box positions
 _AT_ONE_WIDTH = 1 - np.exp(-0.5)  # what a bell has lost there
 _SOMETHING = 1e-3
-_ASIDE = 0.3  # the weight in the lesson of a number that the accuracy does not depend on
+_ASIDE = 0.3  # the weight in the loss of a number that the accuracy does not depend on
 _ACCURACY = 1  # its place in a grade
 
 
@@ -40,7 +40,7 @@ class Teacher:
         self.weights = torch.ones(len(family.answers))
         self.weights[numbers] = torch.where(self.widths[numbers].isinf(), _ASIDE, 1.0)
 
-    def lesson(self, batch: Batch) -> Tensor:
+    def targets(self, batch: Batch) -> Tensor:
         """The positions of the right answers of finished episodes; NaN where there is nothing to teach.
 
         A prediction is taught for the follow-up that the policy proposed, which may not be the best one.

@@ -12,7 +12,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from chemlab_gym import get_family
 from chemlab_gym.training import Aids, scores, train
 from chemlab_gym.training.network import LabPolicy
-from chemlab_gym.training.policies import model_agent
+from chemlab_gym.training.sb3_agents import model_agent
 from chemlab_gym.wrappers import make_sb3_vec_env
 
 KINETICS = get_family("kinetics")

@@ -17,8 +17,8 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.options import Options
 from chemlab_gym.training import policy_agent
+from chemlab_gym.training.distributions import CHOICE, MEMBERS, NUMBER, PROBABILITIES, Field, Head, fields_of, middle_of
 from chemlab_gym.training.extractor import ReadingSet, Shape, Sums
-from chemlab_gym.training.heads import CHOICE, MEMBERS, NUMBER, PROBABILITIES, Field, Head, fields_of, middle_of
 from chemlab_gym.training.scores import score
 from chemlab_gym.training.soap import Soap
 from chemlab_gym.training.teacher import Teacher
@@ -84,10 +84,10 @@ def test_any_algorithm_with_the_extractor_plays_any_budget(tmp_path, algorithm, 
     assert len(set(rewards)) == 3
 
 
-def test_a_guess_has_the_densities_of_torch():
+def test_a_distribution_has_the_densities_of_torch():
     fields = [Field(NUMBER, 0), Field(CHOICE, 1, 3), Field(PROBABILITIES, 2, 2, 2), Field(MEMBERS, 4, 4, 3)]
     outputs = torch.randn(1, 11).expand(20_000, -1)
-    guess = Head(fields, learns_spread=True)(outputs, torch.ones(()))
+    distribution = Head(fields, learns_spread=True)(outputs, torch.ones(()))
     (mean, log_sd), choice, shares, members = outputs[0, :2], outputs[0, 2:5], outputs[0, 5:7], outputs[0, 7:]
     right = torch.tensor([0.3, middle_of(2, 3), -1, 1, middle_of(3, 4), middle_of(0, 4), math.nan])
     t = StudentT(3, mean, sd := (log_sd - 1).exp())
@@ -97,10 +97,10 @@ def test_a_guess_has_the_densities_of_torch():
         Categorical(logits=shares).log_prob(torch.tensor(1)),
         Bernoulli(logits=members).log_prob(torch.tensor([1.0, 0, 0, 1])).sum(),
     ]
-    torch.testing.assert_close(guess.log_likelihoods(right)[0, [0, 1, 2, 4]], torch.stack(expected))
+    torch.testing.assert_close(distribution.log_likelihoods(right)[0, [0, 1, 2, 4]], torch.stack(expected))
     normal = Normal(mean, sd).log_prob(right[0]) + math.log(2 * math.pi) / 2
-    torch.testing.assert_close(guess.log_prob(right)[0], normal + sum(expected[1:]))
-    drawn = guess.positions(explore=True)
+    torch.testing.assert_close(distribution.log_prob(right)[0], normal + sum(expected[1:]))
+    drawn = distribution.positions(explore=True)
     assert max(abs(drawn[:, 0].mean() - mean), abs(drawn[:, 0].std() - sd)) < 0.03 * sd
     torch.testing.assert_close(
         drawn[:, 1].unique(return_counts=True)[1] / 20_000, choice.softmax(0), atol=0.015, rtol=0
@@ -145,4 +145,4 @@ def test_the_teacher_finds_the_declared_width_and_teaches_the_prediction_at_the_
     batch.submit(np.tile([0.1, 7, 30, 0.5], (20, 1)))
     k, (baseline, amplitude, _) = batch.hidden[:, 0], batch.evidence().given.T
     expected = np.column_stack([k, math.log(2) / k, 1 / k, baseline + amplitude * np.exp(-30 * k)])
-    assert values_at(KINETICS, "answers", teacher.lesson(batch).numpy()) == pytest.approx(expected, rel=1e-4)
+    assert values_at(KINETICS, "answers", teacher.targets(batch).numpy()) == pytest.approx(expected, rel=1e-4)

@@ -19,8 +19,8 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.evaluation import evaluate
 from chemlab_gym.options import Options
 from chemlab_gym.training import Aids, policy_agent, scores, train
-from chemlab_gym.training.policies import model_agent
-from chemlab_gym.training.practice import Practice
+from chemlab_gym.training.rollouts import RolloutCollector
+from chemlab_gym.training.sb3_agents import model_agent
 from chemlab_gym.training.scores import score
 from chemlab_gym.wrappers import make_sb3_vec_env
 
@@ -86,8 +86,8 @@ def test_only_the_same_run_is_resumed_and_no_file_holds_its_salt(tmp_path):
 
 
 def test_the_command_trains_and_scores_with_an_envs_options(tmp_path, capsys, monkeypatch):
-    batches, play = [], Practice.play
-    monkeypatch.setattr(Practice, "play", lambda self, batch: batches.append(batch) or play(self, batch))
+    batches, play = [], RolloutCollector.play
+    monkeypatch.setattr(RolloutCollector, "play", lambda self, batch: batches.append(batch) or play(self, batch))
     words = "--budget 4 --noise 0.5 --tolerance 9 --hidden rate_constant_per_min=0.1:0.2 --ppo rollout-size=1e2"
     assert (
         main(

@@ -15,8 +15,8 @@ from chemlab_gym.agents import AGENTS
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate
 from chemlab_gym.training import policy_agent
-from chemlab_gym.training.policies import model_agent
-from chemlab_gym.training.saving import RunFolder
+from chemlab_gym.training.run_folder import RunFolder
+from chemlab_gym.training.sb3_agents import model_agent
 from chemlab_gym.training.scores import score
 from chemlab_gym.wrappers import make_sb3_vec_env
 

@@ -20,7 +20,7 @@ from chemlab_gym.options import REWARDS, SPLITS
 from chemlab_gym.registry import get_family
 
 if TYPE_CHECKING:
-    from chemlab_gym.training.ppo import TrainingResult
+    from chemlab_gym.training.loop import TrainingResult
 
 
 def steps(text: str) -> int:
@@ -69,15 +69,15 @@ def run(arguments: argparse.Namespace) -> int:
 
     from chemlab_gym.cli import INTERRUPTED
     from chemlab_gym.cli.display import progress
-    from chemlab_gym.training import ppo
     from chemlab_gym.training.aids import AID_NAMES
     from chemlab_gym.training.defaults import default_aids, default_steps, settings_for
+    from chemlab_gym.training.loop import BASELINES, train
 
     settings = dict(arguments.ppo or ()) | chosen(arguments, "supervised")
     total = default_steps(family, settings_for(family, settings)) if arguments.steps is None else arguments.steps
     folder = family.name if family.level == DEFAULT_LEVEL else f"{family.name}-{family.level}"
     with progress(total) as show:
-        result = ppo.train(
+        result = train(
             family,
             total,
             arguments.seed,
@@ -86,7 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
             lambda done, latest: show(done, f"eval score {latest.reward:.3f}"),
             settings=settings,
             resume=arguments.resume,
-            baselines=() if arguments.no_baselines else ppo.BASELINES,
+            baselines=() if arguments.no_baselines else BASELINES,
             **chosen(arguments, "split", "salt", "reward", *DIFFICULTY),
         )
     if arguments.json:
@@ -117,8 +117,8 @@ def _print(family: Family, result: "TrainingResult") -> None:
 
     used = ", ".join(name for name, value in asdict(result.aids).items() if value) or "none"
     ending = "Interrupted after" if result.interrupted else "Trained for"
-    teacher = "with the right answers of its training tasks" if result.settings.supervised else "from the reward alone"
-    print(f"{ending} {max(result.curve):,} steps, {teacher} (aids: {used}). Saved {printable(str(result.path))}\n")
+    method = "with the right answers of its training tasks" if result.settings.supervised else "from the reward alone"
+    print(f"{ending} {max(result.curve):,} steps, {method} (aids: {used}). Saved {printable(str(result.path))}\n")
     scores = {"PPO before": result.untrained, "PPO after": result.trained, **result.ladder}
     rows = [
         (name, f"{score.reward:.3f} +- {score.reward_se:.3f}", *(f"{part:.3f}" for part in score.parts.values()))

@@ -9,7 +9,7 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of
 from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.options import Options
-from chemlab_gym.training.groups import best_answers
+from chemlab_gym.training.best_of_group import best_answers
 
 SUBMIT = [np.ones(1, np.float32)]
 

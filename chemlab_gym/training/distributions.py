@@ -14,7 +14,7 @@ from chemlab_gym.declaration.quantities import Choice
 
 NUMBER, CHOICE, PROBABILITIES, MEMBERS = "number", "choice", "probabilities", "members"
 _FIRST_LOG_SD, _LOG_SD_LIMITS = -1.0, (-6.5, 0.5)
-_FREEDOM = 3  # of Student's t, whose heavy tails keep a few lost episodes from blunting the rest
+_DOF = 3  # degrees of freedom of Student's t, whose heavy tails keep a few lost episodes from blunting the rest
 
 
 class Field(NamedTuple):
@@ -54,7 +54,7 @@ def middle_of(option: Tensor, options: int) -> Tensor:
 
 
 class Head:
-    """How `size` outputs of a network are read as a `Guess` at these fields."""
+    """How `size` outputs of a network are read as a `Distribution` at these fields."""
 
     def __init__(self, fields: Sequence[Field], learns_spread: bool = False) -> None:
         fields = [Field(*field) for field in fields]  # a saved model has them as lists
@@ -70,11 +70,11 @@ class Head:
                 self.owners[field.span] = [field.column] * field.columns
         self.summary_size = 2 * len(self.numbers) + sum(field.options for field in self.lists)
 
-    def __call__(self, outputs: Tensor, spread: Tensor, start: Tensor | None = None) -> "Guess":
+    def __call__(self, outputs: Tensor, spread: Tensor, start: Tensor | None = None) -> "Distribution":
         """`spread` is that of a number that has none of its own. With `start`, means are corrections to it."""
         mean, own, *logits = torch.split(outputs, self._sizes, -1)
         log_sd = (own + _FIRST_LOG_SD).clamp(*_LOG_SD_LIMITS) if self._sizes[1] else spread.log().expand_as(mean)
-        return Guess(self, mean if start is None else mean + start[..., self.numbers], log_sd, logits)
+        return Distribution(self, mean if start is None else mean + start[..., self.numbers], log_sd, logits)
 
 
 def _log_shares(field: Field, logits: Tensor) -> Tensor:
@@ -82,7 +82,7 @@ def _log_shares(field: Field, logits: Tensor) -> Tensor:
     return logsigmoid(torch.cat([logits, -logits], -1)) if field.kind == MEMBERS else logits.log_softmax(-1)
 
 
-class Guess:
+class Distribution:
     """A mean and a spread for each number, and a probability for each option.
 
     A column that belongs to no field is 0, and logarithms leave out a constant.
@@ -100,12 +100,12 @@ class Guess:
     def _placed(self, numbers: Tensor, lists: Sequence[tuple[Field, Tensor]], explore: bool) -> Tensor:
         positions = self._spread_out(numbers)
         for field, logs in lists:
-            merits = (logs - torch.empty_like(logs).exponential_().log() if explore else logs)[..., : field.options]
+            scores = (logs - torch.empty_like(logs).exponential_().log() if explore else logs)[..., : field.options]
             if field.kind == PROBABILITIES:
-                shares = one_hot(merits.argmax(-1), field.options) if explore else logs.exp()
+                shares = one_hot(scores.argmax(-1), field.options) if explore else logs.exp()
                 positions[..., field.span] = 2.0 * shares - 1
             else:
-                positions[..., field.span] = middle_of(merits.topk(field.columns).indices, field.options)
+                positions[..., field.span] = middle_of(scores.topk(field.columns).indices, field.options)
         return positions
 
     def draws(self, count: int) -> Tensor:
@@ -113,7 +113,7 @@ class Guess:
 
         Options go by the root of their probability, or one that had become rare would never be found right again.
         """
-        steps = StudentT(_FREEDOM).rsample(((count + 1) // 2, *self._mean.shape))
+        steps = StudentT(_DOF).rsample(((count + 1) // 2, *self._mean.shape))
         numbers = self._mean + self._log_sd.exp() * torch.cat([steps, -steps])[:count]
         lists = [(field, logs.expand(count, -1, -1) / 2) for field, logs in self._lists]
         return self._placed(numbers.clamp(-1, 1), lists, explore=True)
@@ -124,21 +124,21 @@ class Guess:
 
     def log_likelihoods(self, right: Tensor) -> Tensor:
         """Of each column of an answer to imitate; 0 where that is NaN."""
-        numbers = -(_FREEDOM + 1) / 2 * (self._squares(right.nan_to_num()) / _FREEDOM).log1p() - self._log_sd
+        numbers = -(_DOF + 1) / 2 * (self._squares(right.nan_to_num()) / _DOF).log1p() - self._log_sd
         return self._with_lists(numbers, right) * ~right.isnan()
 
-    def promise(self, widths: Tensor) -> Tensor:
+    def log_expected_credit(self, widths: Tensor) -> Tensor:
         """By column, the logarithm of the credit that it expects: of a bell of that width, or for the right option."""
-        promise = self._spread_out(-0.5 * (self._log_sd.exp() / widths[self._head.numbers]).square().log1p())
+        credit = self._spread_out(-0.5 * (self._log_sd.exp() / widths[self._head.numbers]).square().log1p())
         for field, logs in self._lists:
-            promise[..., field.column] = (logs.exp() * logs).sum(-1)
-        return promise
+            credit[..., field.column] = (logs.exp() * logs).sum(-1)
+        return credit
 
     def entropy(self) -> Tensor:
         return self._log_sd.sum(-1) - sum((logs.exp() * logs).sum(-1) for _, logs in self._lists)
 
     def summary(self) -> Tensor:
-        """All of a guess, as inputs of about unit size."""
+        """All of its parameters, as inputs of about unit size."""
         shares = (logs[..., : field.options].exp() for field, logs in self._lists)
         return torch.cat([2 * self._mean, self._log_sd / 2 + 1, *shares], -1)
 

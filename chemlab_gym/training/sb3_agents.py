@@ -14,10 +14,10 @@ from chemlab_gym.declaration.layout import Layout
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.errors import ChemLabError, require
+from chemlab_gym.training.action_grid import action_grid
 from chemlab_gym.training.aids import AidedBatch, Aids
-from chemlab_gym.training.grid import action_grid
-from chemlab_gym.training.normalising import normaliser_of
-from chemlab_gym.training.saving import MODEL, attributes_of, models_in
+from chemlab_gym.training.run_folder import MODEL, attributes_of, models_in
+from chemlab_gym.training.vec_normalize import normaliser_of
 
 # An attribute that only this algorithm saves. A2C's files and policies are PPO's, less its clipping.
 _SIGNS = {"clip_range": "PPO", "target_entropy": "SAC", "policy_delay": "TD3", "exploration_fraction": "DQN"}

@@ -1,4 +1,4 @@
-"""The episodes that a policy learns from. In them it always answers for itself, which costs no inference."""
+"""Rollouts: the episodes that a policy learns from. It always answers for itself, which costs no inference."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,25 +12,26 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.options import MAX_BUDGET, MAX_FACTOR, Options
+from chemlab_gym.training.action_grid import action_grid, operations_on
 from chemlab_gym.training.aids import AidedBatch, Aids
+from chemlab_gym.training.best_of_group import Positions, best_answers
+from chemlab_gym.training.distributions import Distribution
 from chemlab_gym.training.extractor import LONGEST, Sums
-from chemlab_gym.training.grid import action_grid, operations_on
-from chemlab_gym.training.groups import Positions, best_answers
-from chemlab_gym.training.heads import Guess
 from chemlab_gym.training.network import LabPolicy
 from chemlab_gym.training.scores import Score
 from chemlab_gym.training.settings import Settings
 from chemlab_gym.training.teacher import Teacher
 
 _NOISES = (0.0, 0.1, 0.3, 0.5, 0.7, 2.0)  # factors for the episodes with another noise
-_PER_NAT, _SHARPER = 1.5, 0.7  # the pay for promise, and the share of a width down to which precision is worth most
+_PER_NAT = 1.5  # what a supervised planner is paid for a rise of 1 in the logarithm of the expected credit
+_SHARPER = 0.7  # the share of a width down to which precision is worth most to it
 _TYPICAL, _PER_REWARD = 0.7, 10.0  # so that the values to be learnt are about 0, give or take 1
 _FRESH = 3  # fields of the best answer so far that the next in a group draws afresh, on average
 _ATTEMPTS = 4  # at each task, where they can share one group
 _SUBMIT = np.ones(1, np.float32)
 
 
-class Episodes(NamedTuple):
+class Rollout(NamedTuple):
     """The first axis of each array is the episode. The last step that is `running` hands in the answer."""
 
     states: Tensor  # (n, steps, state)
@@ -39,8 +40,8 @@ class Episodes(NamedTuple):
     running: Tensor  # (n, steps)
     acting: Tensor  # (n, steps): where a draw of the policy's bore on the episode
     designs: Tensor  # (n, steps, design): as drawn
-    lessons: Tensor  # (n, answer): the positions of the answer to imitate; NaN where there is nothing to learn
-    weights: Tensor  # (n, answer): of each in the lesson
+    targets: Tensor  # (n, answer): the positions of the answer to imitate; NaN where there is nothing to learn
+    weights: Tensor  # (n, answer): of each target in the loss
     log_probs: Tensor  # (n, steps)
     advantages: Tensor  # (n, steps)
     returns: Tensor  # (n, steps)
@@ -59,11 +60,11 @@ class _Steps(NamedTuple):
     rewards: Tensor
 
 
-class Practice:
+class RolloutCollector:
     """The planner is paid the env's reward, and the answer imitates the best paid of a group of further episodes.
 
-    A supervised policy imitates the right answer instead. Its planner is paid at each step for the rise in what that
-    answer promises, which has little luck in it, unless readings cost reward, which it must then weigh against them.
+    A supervised policy imitates the right answer instead. Its planner is paid at each step for the rise in the credit
+    that this answer expects, which is less noisy than the reward. But where readings cost reward, it is paid that.
     """
 
     def __init__(self, family: Family, options: Options, aids: Aids, settings: Settings, policy: LabPolicy) -> None:
@@ -90,38 +91,38 @@ class Practice:
         return batch
 
     @torch.no_grad()
-    def play(self, tasks: Batch) -> tuple[Episodes, Score, int]:
-        """Gives the policy's episodes, their score, and all the steps that were played, the groups' included."""
+    def play(self, tasks: Batch) -> tuple[Rollout, Score, int]:
+        """Gives the policy's rollout, its score, and all the steps that were played, the groups' included."""
         batch = tasks.copies(self._attempts)
         steps, entries, operations = self._explore(batch)
         running, count = steps.running, int(steps.running.sum())
         ends = running & ~pad(running[:, 1:], (0, 1))
         if self._teacher:
-            lessons, weights = self._teacher.lesson(batch), self._teacher.weights
+            targets, weights = self._teacher.targets(batch), self._teacher.weights
         else:
-            lessons, further = self._best_of_groups(tasks, operations, self._policy.answer(steps.features[ends]))
+            targets, further = self._best_of_groups(tasks, operations, self._policy.answer(steps.features[ends]))
             weights, count = torch.ones(()), count + further
         if self._teacher and not self._aids.reading_cost:
-            promises = self._policy.answer(steps.features).promise(_SHARPER * self._teacher.widths)
-            promised = (promises * ~lessons.isnan()[:, None]).sum(2)
-            pay = pad((steps.rewards[:, :-1] + _PER_NAT * promised.diff()) * running[:, 1:], (0, 1))
+            credits = self._policy.answer(steps.features).log_expected_credit(_SHARPER * self._teacher.widths)
+            expected = (credits * ~targets.isnan()[:, None]).sum(2)
+            rewards = pad((steps.rewards[:, :-1] + _PER_NAT * expected.diff()) * running[:, 1:], (0, 1))
         else:
-            pay = _PER_REWARD * (steps.rewards - _TYPICAL * ends)
-        advantages = self._advantages(pay * running, steps.values * running)
-        episodes = Episodes(
+            rewards = _PER_REWARD * (steps.rewards - _TYPICAL * ends)
+        advantages = self._advantages(rewards * running, steps.values * running)
+        rollout = Rollout(
             states=steps.states,
             entries=entries[:, : max(int(steps.taken.max()), 1)],
             taken=steps.taken,
             running=running,
             acting=running & (steps.taken < batch.turns),
             designs=steps.designs,
-            lessons=lessons,
-            weights=weights.expand_as(lessons),
+            targets=targets,
+            weights=weights.expand_as(targets),
             log_probs=steps.log_probs,
             advantages=advantages,
             returns=advantages + steps.values,
         )
-        return episodes, Score.of(batch), count
+        return rollout, Score.of(batch), count
 
     def _explore(self, batch: Batch) -> tuple[_Steps, Tensor, list[Positions]]:
         """With drawn operations and the likeliest answer. Also gives the last entries, and each step's operations."""
@@ -130,16 +131,18 @@ class Practice:
         while (running := torch.from_numpy(batch.over == 0)).any():
             state, entries = extractor.split(torch.from_numpy(observations))
             features, sums = extractor.onward(state, entries, sums)
-            design, answer, value = policy.think(features)
+            design, answer, value = policy.outputs(features)
             drawn = design.positions(explore=True)
             operation = policy.operation(drawn).numpy()
-            operations.append(operation if self._grid is None else operations_on(self._grid, operation))
-            outcome = aided.step(np.hstack([operations[-1], answer.positions().numpy()], dtype=np.float32), HOLD)[0]
+            if self._grid is not None:
+                operation = operations_on(self._grid, operation).astype(np.float32)
+            operations.append(operation)
+            outcome = aided.step(np.hstack([operation, answer.positions().numpy()]), HOLD)[0]
             observations, reward = outcome.observations, torch.from_numpy(outcome.grades[0]).float()
             steps.append(_Steps(state, sums.taken, running, features, drawn, design.log_prob(drawn), value, reward))
         return _Steps._make(torch.stack(arrays, 1) for arrays in zip(*steps, strict=True)), entries, operations
 
-    def _best_of_groups(self, tasks: Batch, operations: list[Positions], answer: Guess) -> tuple[Tensor, int]:
+    def _best_of_groups(self, tasks: Batch, operations: list[Positions], answer: Distribution) -> tuple[Tensor, int]:
         """The attempts at a task pool their draws, and all learn from the best."""
         head = self._policy.answer_head
         draws = answer.draws(self._settings.group).view(-1, tasks.size, head.columns)
