@@ -120,7 +120,7 @@ def aid_rows(family: chemlab_gym.Family) -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     for family in chemlab_gym.families().values():
-        yield from family_rows(family) if family.apparatus.is_simple else bench_rows(family)
+        yield from family_rows(family) if family.apparatus.one_number_a_turn else bench_rows(family)
         yield from shaped_rows(family)
     for family in chemlab_gym.families().values():
-        yield from aid_rows(family) if family.apparatus.is_simple else ()
+        yield from aid_rows(family) if family.apparatus.one_number_a_turn else ()

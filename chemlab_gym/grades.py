@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from html import escape
+from operator import itemgetter
 from typing import Any
 
 from chemlab_gym.declaration.family import Family
@@ -120,10 +121,11 @@ class Grade:
         return f'{invalid}<div style="display:flex;flex-wrap:wrap;gap:0 3em;align-items:start">{tables}</div>'
 
 
-def members(field: Declared, value: Any) -> dict[str, float]:
-    """The probability of each option, or the constant of each member of a list. A plain choice is certain."""
+def members(field: Declared, value: Any) -> dict[str, Any]:
+    """The probability of each option, or the constants of each member of a list. A plain choice is certain."""
     if isinstance(field, Subset):
-        return {member[field.keys[0]]: member[field.keys[1]] for member in value or ()}
+        constants = itemgetter(*field.constants)  # a number, or a tuple of several
+        return {member[field.keys[0]]: constants(member) for member in value or ()}
     return {value: 1.0} if isinstance(value, str) else dict(value or {})
 
 

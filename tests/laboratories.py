@@ -22,7 +22,7 @@ from chemlab_gym import (
     Series,
     Subset,
 )
-from chemlab_gym.scoring import log_error, spherical
+from chemlab_gym.scoring import clip, log_error, replaced, spherical
 
 
 class Given(NamedTuple):
@@ -152,6 +152,57 @@ FLAME = Family(
         lambda hidden, given: hidden.metals[0] == 0 or hidden.metals[1] == 0, "Li and Na are not both in it"
     ),
     accuracy=Bell(1, amounts_error, "the distance between your amounts and the true ones / 0.1"),
+)
+
+# A rate law with a few terms out of several. Each has a signed weight and an order, and some are likelier than others.
+GASES = ("H2", "CO", "H2O", "CH4")
+TERMS = Subset(
+    GASES,
+    (Linear(-1, 1, "weight"), Linear(0.5, 2, "order")),
+    "terms of the rate law",
+    size=(1, 2),
+    keys=("gas", "weight", "order"),
+    odds={"H2": 4, "CH4": 0.5},
+)
+
+
+class Law(NamedTuple):
+    terms: Annotated[Any, TERMS]
+
+
+Feed = NamedTuple("Feed", [(gas, Annotated[float, Linear(0, 2, f"pressure of {gas}", "bar")]) for gas in GASES])
+
+
+def ln_rate(terms, feed):
+    total = 0.0
+    for gas in range(len(GASES)):
+        total += terms.weight[gas] * feed[gas] ** clip(terms.order[gas], 0.0, 10.0)
+    return total
+
+
+def law_error(answer, hidden, given):
+    squares = 0.0
+    for gas in range(len(GASES)):
+        for pressure in (0.5, 2.0):
+            feed = replaced((0.0, 0.0, 0.0, 0.0), gas, pressure)
+            squares += (ln_rate(answer.terms, feed) - ln_rate(hidden.terms, feed)) ** 2
+    return math.sqrt(squares) / 0.1
+
+
+CATALYST = Family(
+    name="catalyst",
+    task="Find which gases speed a catalyst up or slow it down, and by what law.",
+    Given=Given,
+    Hidden=Law,
+    Setting=Feed,
+    reading=Reading(
+        "ln_rate",
+        Linear(-8, 8, "logarithm of the rate"),
+        lambda hidden, given, feed: ln_rate(hidden.terms, feed),
+        "the sum of weight * pressure^order",
+    ),
+    noise=NOISE,
+    accuracy=Bell(1, law_error, "the distance between your rates and the true ones, for each gas alone / 0.1"),
 )
 
 # A decay that may level off: the answer has probabilities, and the family has levels.

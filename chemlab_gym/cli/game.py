@@ -229,7 +229,8 @@ def _command(lab: Lab, setting: Values) -> str:
 def _answer_rule(family: Family, name: str) -> str:
     field = family.answers.declared[name]
     if isinstance(field, Subset):
-        return f"{field.label}, {field.size[0]} to {field.size[1]} of them, each with its {meaning(field.constant)}"
+        constants = " / ".join(map(meaning, field.constants.values()))
+        return f"{field.label}, {field.size[0]} to {field.size[1]} of them, each with its {constants}"
     return answer_rule(family, name)
 
 

@@ -35,7 +35,8 @@ def how_to_type(field: Declared) -> str:
     if isinstance(field, Probabilities):
         return f"type one option, or several as in {field.options[0]}: 0.8; {field.options[-1]}: 0.2"
     if isinstance(field, Subset):
-        return f"type each as in {field.candidates[0]}: {brief(field.constant.high)}, with ; between them"
+        constants = tuple(quantity.high for quantity in field.constants.values())
+        return f"type each as in {field.candidates[0]}: {brief(constants)}, with ; between them"
     return ""
 
 
@@ -43,25 +44,34 @@ def as_typed(field: Declared, value: Any) -> str:
     """A value as it can be typed again."""
     if not isinstance(field, Group):
         return brief(value)
-    least = 1e-4 * isinstance(field, Probabilities)
-    return "; ".join(f"{m}: {brief(number)}" for m, number in members(field, value).items() if number > least) or _EMPTY
+    listed = {m: n for m, n in members(field, value).items() if isinstance(field, Subset) or n > 1e-4}
+    return "; ".join(f"{member}: {brief(numbers)}" for member, numbers in listed.items()) or _EMPTY
 
 
 def _members(name: str, field: Group, text: str) -> Any:
     """As in `yes: 80%; no: 20%`."""
     if isinstance(field, Probabilities) and text.casefold() in map(str.casefold, field.options):
         return text
-    listed: dict[str, float] = {}
+    listed: dict[str, Any] = {}
     for part in re.split(r";|(?<=[\d%]),\s", text) if text.casefold() != _EMPTY else ():
         member, colon, number = (word.strip() for word in part.rpartition(":"))
         if not colon or member in listed:
             problem = f"{shown(member)} is given twice" if colon else f"{shown(number)} is not understood"
             raise ChemLabError(f"{name}: {problem}; {how_to_type(field)}")
         if isinstance(field, Subset):
-            listed[member] = read_number(name, number, field.constant.unit)
+            listed[member] = {field.keys[0]: member, **_constants(name, field, number)}
         else:
             listed[member] = read_number(name, number.removesuffix("%"), "") / (100 if number.endswith("%") else 1)
-    return listed
+    return list(listed.values()) if isinstance(field, Subset) else listed
+
+
+def _constants(name: str, subset: Subset, text: str) -> dict[str, float]:
+    """As in `0.3 / 2`. A unit such as 1/h has no spaces in it."""
+    numbers = text.split(" / ", len(subset.constants) - 1)
+    if len(numbers) < len(subset.constants):
+        raise ChemLabError(f"{name}: each needs its {' / '.join(subset.constants)}; {how_to_type(subset)}")
+    constants = zip(subset.constants.items(), numbers, strict=True)
+    return {key: read_number(name, number, quantity.unit) for (key, quantity), number in constants}
 
 
 def _by_name(fields: Fields, text: str) -> dict[str, str]:

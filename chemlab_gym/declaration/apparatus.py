@@ -63,7 +63,6 @@ class Apparatus:
         self.only_reading = first if first and first.channels is None else None
         # Then, at one cost, any reading can take the place of any other, and inference and planning are cheap.
         self.one_number_a_turn = self.only_reading is not None and not self.has_costs
-        self.is_simple = self.one_number_a_turn
         self.columns = {op.name: [list(self.settings).index(name) for name in op.settings] for op in operations}
 
     def _column(self, name: str | None) -> int:

@@ -15,10 +15,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from chemlab_gym.declaration.apparatus import MEASURE, Apparatus
+from chemlab_gym.declaration.chains import Function
 from chemlab_gym.declaration.fields import Fields, Limits, Values
 from chemlab_gym.declaration.groups import Probabilities
 from chemlab_gym.declaration.instruments import Bench, Condition, Noise, Operation, Reading
-from chemlab_gym.declaration.packing import Function, subsets
+from chemlab_gym.declaration.packing import subsets
 from chemlab_gym.declaration.parts import PARTS, Bell, Leverage, Part, Recipe
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.declaration.widths import errors_by_field, named_errors

@@ -4,11 +4,19 @@ The engine keeps a group as several columns. Each kind says how those relate to 
 family's functions see; the second is plain Python that is also compiled.
 """
 
+import math
 from abc import ABC, abstractmethod
+from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from numbers import Real
 from typing import Any
 
-from chemlab_gym.declaration.quantities import Choice, Linear, Quantity
+import numpy as np
+from numpy.typing import NDArray
+
+from chemlab_gym.declaration.chains import joined
+from chemlab_gym.declaration.quantities import Choice, Linear, Log, Quantity, Reciprocal
 from chemlab_gym.errors import ChemLabError, FamilyError, shown
 from chemlab_gym.scoring import replaced
 
@@ -93,14 +101,18 @@ def _shares(weights: Columns) -> Columns:
 
 
 class Subset(Group):
-    """Some of the `candidates`, each with a positive constant, as a list such as `[{"name": "a", "value": 0.3}]`.
+    """Some of the `candidates`, each with a constant, as a list such as `[{"name": "a", "value": 0.3}]`.
 
-    A family's functions see a tuple of every candidate's constant, with 0 for those that are absent.
+    A family's functions see a tuple of every candidate's constant, with 0 for those that are absent. Where members have
+    several constants, they see a record of such tuples, by key.
 
     Args:
-        size: The fewest and the most members. A hidden subset is a size, then members, all equally likely; a draw with
-            a repeat is made again, which favours the smaller sizes a little.
-        keys: What a member's name and its constant are called in the list.
+        constant: Its quantity, or a tuple of several. A member's first constant is never 0, and one whose range is
+            positive is always positive.
+        size: The fewest and the most members. A hidden subset is a size, all being equally likely, and then so many
+            members; a draw with a repeat is made again, which favours the smaller sizes.
+        keys: What a member's name and each of its constants are called in the list.
+        odds: How many times as readily a candidate is drawn as one that is not named here.
         spelling: Gives the candidate's own spelling of a name that a user wrote.
         held_out: The share of all hidden subsets that only the eval and challenge splits have; they have no others.
     """
@@ -108,56 +120,76 @@ class Subset(Group):
     def __init__(
         self,
         candidates: Sequence[str],
-        constant: Quantity,
+        constant: Quantity | tuple[Quantity, ...],
         label: str,
         *,
         size: tuple[int, int],
-        keys: tuple[str, str] = ("name", "value"),
+        keys: tuple[str, ...] = ("name", "value"),
+        odds: Mapping[str, float] | None = None,
         spelling: Callable[[str], str] = str.strip,
         held_out: float = 0.0,
     ) -> None:
         if not (0 <= size[0] <= size[1] <= len(candidates) and size[1] > 0):
             raise FamilyError(f"{label}: size must rise from the fewest members to at most {len(candidates)}")
-        if not (isinstance(constant, Quantity) and constant.low > 0 and 0 <= held_out < 1):
-            raise FamilyError(f"{label}: the constant needs a positive range, and held_out must be from 0 to below 1")
+        if not 0 <= held_out < 1:
+            raise FamilyError(f"{label}: held_out must be from 0 to below 1")
         self.member = Choice(tuple(candidates), label)
-        self.candidates, self.constant, self.label = self.member.options, constant, label
+        self.candidates, self.label, self.odds = self.member.options, label, dict(odds or {})
+        self.constants = _constants(label, keys, constant if isinstance(constant, tuple) else (constant,))
         self.size, self.keys, self.spelling, self.held_out = size, keys, spelling, held_out
+        for name, times in self.odds.items():
+            if not (name in self.candidates and isinstance(times, Real) and 0 < times < math.inf):
+                raise FamilyError(f"{label}: odds must map candidates to positive numbers; see {shown(name)}")
+
+    @property
+    def constant(self) -> Quantity:
+        """The first, which says whether a candidate is a member."""
+        return self.constants[self.keys[1]]
+
+    @property
+    def chances(self) -> tuple[float, ...]:
+        """That one draw of a member gives each candidate."""
+        return _shares(tuple(float(self.odds.get(name, 1)) for name in self.candidates))
 
     def columns(self, name: str) -> dict[str, Quantity]:
-        """The number of members beyond the fewest, then which candidate each is, then their constants."""
+        """The number of members beyond the fewest, then which candidate each is, then each constant of them all."""
         (fewest, most), count = self.size, f"{name}[count]"
         sizes = tuple(map(str, range(fewest, most + 1)))
         columns: dict[str, Quantity] = {count: Choice(sizes, f"size of {name}")}
-        for key, quantity in zip(self.keys, (self.member, self.constant), strict=True):
+        for key, quantity in {self.keys[0]: self.member, **self.constants}.items():
             for place in range(most):
                 larger = (count, *sizes[place + 1 - fewest :]) if place >= fewest else ()
                 columns[f"{name}[{place}].{key}"] = quantity.but(when=larger)
         return columns
 
     def to_numbers(self, name: str, value: object) -> list[float]:
-        (fewest, most), members = self.size, {}
-        pairs = self._pairs(name, value)
-        if not fewest <= len(pairs) <= most:
-            raise ChemLabError(f"{name} must have {fewest} to {most} entries, not {len(pairs)}")
-        for written, constant in pairs:
+        (fewest, most), entries = self.size, self._entries(name, value)
+        if not fewest <= len(entries) <= most:
+            raise ChemLabError(f"{name} must have {fewest} to {most} entries, not {len(entries)}")
+        table = np.zeros((len(self.constants), len(self.candidates)))
+        for written, *constants in entries:
             position = self._position(name, written)
-            if position in members:
-                raise ChemLabError(f"{name} lists {self.candidates[position]} twice")
-            members[position] = self.constant.but(domain="positive").to_number(
-                f"{name}: the {self.keys[1]} of {self.candidates[position]}", constant
-            )
-        return list(self.packer()(tuple(members.get(position, 0.0) for position in range(len(self.candidates)))))
+            member = self.candidates[position]
+            if table[0, position]:
+                raise ChemLabError(f"{name} lists {member} twice")
+            for row, (key, quantity), number in zip(table, self.constants.items(), constants, strict=True):
+                row[position] = quantity.to_number(f"{name}: the {key} of {member}", number)
+            if not table[0, position]:
+                raise ChemLabError(f"{name}: the {self.keys[1]} of {member} cannot be 0; leave it out instead")
+        return self.from_table(table)
 
-    def _pairs(self, name: str, value: object) -> list[tuple[object, object]]:
-        if isinstance(value, Mapping):
-            return list(value.items())
-        first, second = self.keys
-        if isinstance(value, list | tuple) and all(
-            isinstance(m, Mapping) and m.keys() == {first, second} for m in value
-        ):
-            return [(member[first], member[second]) for member in value]
-        raise ChemLabError(f'{name} must be a list of {{"{first}": ..., "{second}": ...}}, not {shown(value)}')
+    def _entries(self, name: str, value: object) -> list[list[object]]:
+        """Each is a name and its constants."""
+        if isinstance(value, Mapping) and len(self.constants) == 1:
+            return [list(entry) for entry in value.items()]
+        if isinstance(value, list | tuple) and all(isinstance(m, Mapping) and m.keys() == {*self.keys} for m in value):
+            return [[member[key] for key in self.keys] for member in value]
+        raise ChemLabError(f"{name} must be a list of {self.entry}, not {shown(value)}")
+
+    @property
+    def entry(self) -> str:
+        """How a member is written."""
+        return "{" + ", ".join(f'"{key}": ...' for key in self.keys) + "}"
 
     def _position(self, name: str, written: object) -> int:
         try:
@@ -169,33 +201,67 @@ class Subset(Group):
         return self.candidates.index(spelt)
 
     def to_value(self, numbers: Sequence[float]) -> list[dict[str, Any]]:
-        constants = zip(self.candidates, self.unpacker()(tuple(numbers)), strict=True)
-        return [dict(zip(self.keys, member, strict=True)) for member in constants if member[1]]
+        entries = zip(self.candidates, *self.table(numbers).tolist(), strict=True)
+        return [dict(zip(self.keys, entry, strict=True)) for entry in entries if entry[1]]
+
+    def table(self, columns: Sequence[float]) -> NDArray[np.float64]:
+        """The columns as (constants, candidates)."""
+        return np.array(self.unpacker()(tuple(columns)), float, ndmin=2)
+
+    def from_table(self, table: NDArray[np.float64]) -> list[float]:
+        rows = tuple(map(tuple, table.tolist()))
+        return list(self.packer()(rows if len(rows) > 1 else rows[0]))
 
     def unpacker(self) -> Callable[[Columns], Any]:
         (fewest, most), zeros = self.size, (0.0,) * len(self.candidates)
 
-        def constants(columns: Columns) -> Columns:
-            dense = zeros
-            for place in range(fewest + int(columns[0])):
-                candidate = int(columns[1 + place])  # a Box action may name one twice
-                dense = replaced(dense, candidate, dense[candidate] + columns[1 + most + place])
-            return dense
+        def unpacking(first: int) -> Callable[[Columns], Any]:
+            def constants(columns: Columns) -> tuple[Columns]:
+                dense = zeros
+                for place in range(fewest + int(columns[0])):
+                    candidate = int(columns[1 + place])  # a Box action may name one twice
+                    dense = replaced(dense, candidate, dense[candidate] + columns[first + place])
+                return (dense,)
 
-        return constants
+            return constants
+
+        rows = joined([unpacking(1 + most * (1 + row)) for row in range(len(self.constants))])
+        if len(self.constants) == 1:
+            return lambda columns: rows(columns)[0]
+        record = _record(self.keys[1:])
+        return lambda columns: record(*rows(columns))
 
     def packer(self) -> Callable[[Any], Columns]:
         fewest, most = self.size
-        zeros = (0.0,) * (1 + 2 * most)
+        zeros = (0.0,) * (1 + most * len(self.keys))
 
-        def members(dense: Columns) -> Columns:
+        def members(rows: tuple[Columns, ...]) -> Columns:
             columns, place = zeros, 0
-            for candidate in range(len(dense)):
-                if dense[candidate] > 0:
+            for candidate in range(len(rows[0])):
+                if rows[0][candidate] != 0:
                     if place == most:
                         raise ValueError("a Subset has more members than its size allows")
-                    columns = replaced(replaced(columns, 1 + place, candidate), 1 + most + place, dense[candidate])
+                    columns = replaced(columns, 1 + place, candidate)
+                    for row in range(len(rows)):
+                        columns = replaced(columns, 1 + most * (1 + row) + place, rows[row][candidate])
                     place += 1
             return replaced(columns, 0, max(place - fewest, 0))
 
-        return members
+        return members if len(self.constants) > 1 else lambda dense: members((dense,))
+
+
+def _constants(label: str, keys: tuple[str, ...], quantities: tuple[Quantity, ...]) -> dict[str, Quantity]:
+    if not (quantities and all(isinstance(q, Linear | Log | Reciprocal) and not q.when for q in quantities)):
+        raise FamilyError(f"{label}: a member's constant must be a Linear, Log or Reciprocal quantity, with no `when`")
+    if quantities[0].low == quantities[0].high == 0:
+        raise FamilyError(f"{label}: a member's first constant cannot be 0, which stands for an absent candidate")
+    if not len(keys) == len(set(keys)) == 1 + len(quantities):
+        raise FamilyError(f"{label}: keys must be {1 + len(quantities)} different names: a member, and its constants")
+    if len(quantities) > 1 and _record(keys[1:])._fields != keys[1:]:
+        raise FamilyError(f"{label}: the keys of several constants must be Python names")
+    return {key: q.but(domain="positive") if q.low > 0 else q for key, q in zip(keys[1:], quantities, strict=True)}
+
+
+@cache
+def _record(names: tuple[str, ...]) -> Any:
+    return namedtuple("Constants", names, rename=True)

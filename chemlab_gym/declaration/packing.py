@@ -1,30 +1,17 @@
 """Between the engine's columns and the records that a family's functions take and return.
 
-The functions made here run as plain Python and compiled. Compiled code cannot loop over functions, so they are chained.
+The functions made here run as plain Python and compiled.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from chemlab_gym.declaration.chains import Function, joined, same
 from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.declaration.groups import Group, Subset
 from chemlab_gym.scoring import replaced
-
-Function = Callable[..., Any]
-
-
-def same(record: Any) -> Any:
-    return record
-
-
-def joined(functions: list[Function]) -> Function:
-    """Gives the tuples that these functions give, end to end."""
-    if len(functions) == 1:
-        return functions[0]
-    first, second = joined(functions[: len(functions) // 2]), joined(functions[len(functions) // 2 :])
-    return lambda *arguments: first(*arguments) + second(*arguments)
 
 
 def presence(fields: Fields) -> Function:

@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from chemlab_gym.declaration.chains import Function, joined
 from chemlab_gym.declaration.fields import Fields
-from chemlab_gym.declaration.packing import Function, joined
 from chemlab_gym.declaration.parts import Bell
 from chemlab_gym.scoring import replaced, rms
 

@@ -31,6 +31,8 @@ def brief(value: Any) -> str:
         return value
     if isinstance(value, Mapping):
         return ", ".join(f"{name} {brief(item)}" for name, item in value.items() if item)
+    if isinstance(value, tuple):
+        return " / ".join(map(brief, value))
     if isinstance(value, list):
         members = (" ".join(map(brief, item.values())) if isinstance(item, Mapping) else brief(item) for item in value)
         return "; ".join(members)
@@ -54,17 +56,21 @@ def answer_rule(family: Family, name: str) -> str:
     if isinstance(field, Probabilities):
         return f"{field.label}; a probability for each of {', '.join(field.options)}, adding up to 1"
     if isinstance(field, Subset):
-        member, constant = field.keys
-        entries = f'{field.size[0]} to {field.size[1]} entries {{"{member}": ..., "{constant}": ...}}'
-        listed = f"; {member}: one of {', '.join(field.candidates)}" if len(field.candidates) <= MAX_LISTED else ""
-        return f"{field.label}; a list of {entries}{listed}; {constant}: {meaning(field.constant)}; positive"
+        rules = [field.label, f"a list of {field.size[0]} to {field.size[1]} entries {field.entry}"]
+        if len(field.candidates) <= MAX_LISTED:
+            rules.append(f"{field.keys[0]}: one of {', '.join(field.candidates)}")
+        return "; ".join(rules + [f"{key}: {_number_rule(quantity)}" for key, quantity in field.constants.items()])
     assert isinstance(field, Quantity)
     when = _only_when(field)
     if name in family.answers.optional:
         when = f"; it counts only if the true {_case(field)}, so give what it would then be, or leave it out"
     if name in family.answer_limits or isinstance(field, Choice):
         return setting_rule(field) + when
-    return meaning(field) + ("" if field.domain == "any" else f"; {field.domain}") + when
+    return _number_rule(field) + when
+
+
+def _number_rule(quantity: Quantity) -> str:
+    return meaning(quantity) + ("" if quantity.domain == "any" else f"; {quantity.domain}")
 
 
 def _only_when(quantity: Quantity) -> str:
@@ -85,12 +91,21 @@ def hidden_rule(field: Declared) -> str:
 def prior_rule(field: Declared, ends: Range | None = None) -> str:
     """How it is drawn: by the family, or from a range of the user's."""
     if isinstance(field, Subset):
-        size = f"{field.size[0]} to {field.size[1]} of the {len(field.candidates)} candidates, all equally likely"
-        return f"{size}, each with its {field.keys[1]} {field.constant.prior}"
+        size = f"{field.size[0]} to {field.size[1]} of the {len(field.candidates)} candidates"
+        constants = " and ".join(f"its {key} {quantity.prior}" for key, quantity in field.constants.items())
+        return f"{size}, {_odds_rule(field)}, each with {constants}"
     assert isinstance(field, Quantity)
     if ends and isinstance(field, Choice):
         return f"equally likely to be any of {', '.join(map(field.to_value, ends))}" + _only_when(field)
     return (field.uniform_between(*ends) if ends else field.prior) + _only_when(field)
+
+
+def _odds_rule(subset: Subset) -> str:
+    if not subset.odds:
+        return "all equally likely"
+    odds = [f"{times:g} for {name}" for name, times in subset.odds.items()]
+    others = ["1 for any other"] if len(odds) < len(subset.candidates) else []
+    return f"drawn with the odds {', '.join(odds + others)} (all are drawn again if one repeats)"
 
 
 def cost_rule(operation: Operation) -> str:

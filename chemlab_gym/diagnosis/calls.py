@@ -67,8 +67,7 @@ class Call:
             raise self.wrong(f"but must return {fields.record.__name__}({', '.join(names)})")
         for (name, field), item in zip(fields.declared.items(), result, strict=True):
             if isinstance(field, Subset):
-                if not (isinstance(item, tuple) and len(item) == len(field.candidates)):
-                    raise self.wrong(f"but {name} must be a tuple with a constant, or 0, for each candidate")
+                self._check_members(name, field, item)
             elif not isinstance(item, Real):
                 raise self.wrong("but every field must be a number; for a Choice, the position of its option")
         try:
@@ -76,6 +75,16 @@ class Call:
         except ValueError as error:
             raise self.wrong(f"but {error}") from None
         return self._finite(columns, infinite)
+
+    def _check_members(self, name: str, subset: Subset, item: object) -> None:
+        rule, rows = "a tuple with a constant, or 0, for each candidate", item
+        if len(subset.constants) == 1:
+            rows = (item,)
+        else:
+            rule = f"({', '.join(subset.constants)}), each {rule}"
+        lengths = [len(row) if isinstance(row, tuple) else 0 for row in rows] if isinstance(rows, tuple) else []
+        if lengths != [len(subset.candidates)] * len(subset.constants):
+            raise self.wrong(f"but {name} must be {rule}")
 
     def wrong(self, problem: str) -> FamilyError:
         """The error for a result that will not do, at the line that returned it."""

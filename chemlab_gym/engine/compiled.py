@@ -45,6 +45,7 @@ class Chemistry(ModuleType):
     bench: Scales
 
     # The task.
+    with_odds: Function  # (draws, their key) -> the same, with the members of each subset drawn by their odds
     to_hidden: Function  # (draws, given) -> hidden
     admits: Function  # (hidden, given) -> whether the prior has it
     present: Function  # (column, draws) -> whether the structure has this column of the draws

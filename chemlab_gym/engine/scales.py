@@ -74,6 +74,15 @@ def drawn_position(field: int, scales: Scales, key: Key) -> float:
     return normal(key) / NORMAL_REACH if scales[field].normal else 2 * uniform(key) - 1
 
 
+def option_at(chances: Any, share: float) -> float:
+    """The option that a uniform draw from 0 to 1 picks, given the chance of each."""
+    for option in range(len(chances) - 1):
+        share -= chances[option]
+        if share < 0:
+            return float(option)
+    return len(chances) - 1.0
+
+
 def field_at(field: int, scales: Scales, positions: Any) -> float:
     return value_at(scales[field], positions[field])
 

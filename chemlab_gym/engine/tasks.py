@@ -99,7 +99,7 @@ def _search(chem: Chemistry, key: Key, given: Any, pins: Any, is_train: bool) ->
 def _candidate(chem: Chemistry, key: Key, given: Any, pins: Any, is_train: bool) -> tuple[Any, bool]:
     """The split and the family's condition judge the task as it will be played, with the pins in it."""
     draws = build(chem.Draws, _drawn_value, (chem.draws, key, pins, len(given) + len(chem.hidden)))
-    drawn = load(chem.Hidden, chem.to_hidden(draws, given))
+    drawn = load(chem.Hidden, chem.to_hidden(chem.with_odds(draws, key), given))
     hidden = _with_pins(chem, drawn, pins)
     if not (_in_ranges(chem, drawn, pins, True) and _in_split(chem, hidden, pins, is_train)):
         return drawn, False

@@ -9,7 +9,7 @@ import numpy as np
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.groups import Probabilities, Subset
-from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.declaration.quantities import Choice, Quantity
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.errors import ChemLabError
@@ -68,6 +68,13 @@ def _extreme(family: Family, name: str, random: np.random.Generator) -> Any:
         return dict(zip(field.options, (weights / weights.sum()).tolist(), strict=True))
     if isinstance(field, Subset):
         members = random.choice(field.candidates, random.choice(field.size), replace=False)
-        constants = (*_POSITIVE, field.constant.low, field.constant.high)
-        return {str(member): float(random.choice(constants)) for member in members}
+        return [{field.keys[0]: str(member), **_extreme_constants(field, random)} for member in members]
     return float(random.choice(family.answer_limits.get(name, _NUMBERS)))
+
+
+def _extreme_constants(subset: Subset, random: np.random.Generator) -> dict[str, float]:
+    def extreme(quantity: Quantity) -> float:
+        numbers = (*(_NUMBERS if quantity.domain == "any" else _POSITIVE), quantity.low, quantity.high)
+        return float(random.choice([number for number in numbers if number]))
+
+    return {key: extreme(quantity) for key, quantity in subset.constants.items()}

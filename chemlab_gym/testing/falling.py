@@ -55,7 +55,8 @@ def _paths(family: Family, name: str, right: Floats) -> Iterator[Path]:
     elif isinstance(field, Probabilities):
         yield name, [holding(own + share * (np.roll(own, 1, axis=1) - own)) for share in (0.1, 0.5, 1.0)]
     elif isinstance(field, Subset):
-        yield f"each {field.keys[1]} in {name}", _moved(family, right, slice(span.stop - field.size[1], span.stop))
+        for key, first in zip(field.constants, range(span.start + 1, span.stop, field.size[1])[1:], strict=True):
+            yield f"each {key} in {name}", _moved(family, right, slice(first, first + field.size[1]))
         for what, (fewer, more) in {"a missing": (1, 0), "a spare": (0, 1), "a wrong": (1, 1)}.items():
             changed = np.array([_with_other_members(field, columns, fewer, more) for columns in own.tolist()])
             if not np.array_equal(changed, own):
@@ -76,13 +77,14 @@ def _moved(family: Family, right: Floats, span: slice) -> list[Floats]:
 
 def _with_other_members(subset: Subset, columns: list[float], fewer: int, more: int) -> list[float]:
     """Without its largest member, or with a stranger as large, or both; unchanged where its size forbids that."""
-    constants = np.array(subset.unpacker()(tuple(columns)))
-    strangers, largest = np.flatnonzero(constants == 0), constants.argmax()
-    size = np.count_nonzero(constants)
+    table = subset.table(columns)
+    strangers, largest = np.flatnonzero(table[0] == 0), np.abs(table[0]).argmax()
+    size = np.count_nonzero(table[0])
     if not subset.size[0] <= size - fewer + more <= subset.size[1] or len(strangers) < more or size < fewer:
         return columns
     if more:
-        constants[strangers[largest % len(strangers)]] = constants[largest] or subset.constant.high
+        ends = [quantity.high or quantity.low for quantity in subset.constants.values()]
+        table[:, strangers[largest % len(strangers)]] = table[:, largest] if size else ends
     if fewer:
-        constants[largest] = 0.0
-    return list(subset.packer()(tuple(constants.tolist())))
+        table[:, largest] = 0.0
+    return subset.from_table(table)

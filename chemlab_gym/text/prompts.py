@@ -94,7 +94,8 @@ def _placeholder(field: Declared) -> str:
     if isinstance(field, Probabilities):
         return '{"<name>": <probability>, ...}'
     if isinstance(field, Subset):
-        return f'[{{"{field.keys[0]}": "<text>", "{field.keys[1]}": <number>}}, ...]'
+        constants = ", ".join(f'"{key}": <number>' for key in field.constants)
+        return f'[{{"{field.keys[0]}": "<text>", {constants}}}, ...]'
     return '"<name>"' if isinstance(field, Choice) else "<number>"
 
 

@@ -77,14 +77,13 @@ def _read(name: str, field: Declared, value: Any) -> Any:
         unit = field.constant.unit if isinstance(field, Subset) else ""
         return {key: read_number(f"{name}[{shown(key)}]", number, unit) for key, number in value.items()}
     if isinstance(field, Subset) and isinstance(value, list):
-        key = field.keys[1]
-        return [
-            member | {key: read_number(f"{name}: {key}", member[key], field.constant.unit)}
-            if isinstance(member, dict) and key in member
-            else member
-            for member in value
-        ]
+        return [_read_member(name, field, member) if isinstance(member, dict) else member for member in value]
     return value
+
+
+def _read_member(name: str, subset: Subset, member: dict[str, Any]) -> dict[str, Any]:
+    units = {key: quantity.unit for key, quantity in subset.constants.items() if key in member}
+    return member | {key: read_number(f"{name}: {key}", member[key], unit) for key, unit in units.items()}
 
 
 def _record(properties: Schema, optional: Container[str] = ()) -> Schema:
@@ -98,7 +97,9 @@ def _field(field: Declared, limited: bool) -> Schema:
             {option: {"type": "number", "minimum": 0, "maximum": 1} for option in field.options}, field.options
         )
     if isinstance(field, Subset):
-        member = _record({field.keys[0]: {"type": "string"}, field.keys[1]: {"type": "number", "minimum": 0}})
+        signed, unsigned = {"type": "number"}, {"type": "number", "minimum": 0}
+        constants = {key: signed if q.domain == "any" else unsigned for key, q in field.constants.items()}
+        member = _record({field.keys[0]: {"type": "string"}, **constants})
         return {"type": "array", "items": member, "minItems": field.size[0], "maxItems": field.size[1]}
     assert isinstance(field, Quantity)
     if isinstance(field, Choice):

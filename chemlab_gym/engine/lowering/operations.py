@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from chemlab_gym.declaration.apparatus import Apparatus
+from chemlab_gym.declaration.chains import Function, same
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.instruments import Cost, Operation
-from chemlab_gym.declaration.packing import Function, same
 from chemlab_gym.declaration.quantities import Linear
 from chemlab_gym.engine.jit.intrinsics import build, load
 from chemlab_gym.engine.lowering.task import flat_record, taking

@@ -8,8 +8,8 @@ and of its errors in widths.
 import math
 from typing import Any
 
+from chemlab_gym.declaration.chains import Function
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.declaration.packing import Function
 from chemlab_gym.declaration.parts import Bell, Leverage, Part, Recipe, Score
 from chemlab_gym.declaration.widths import overall_error, share_applying, side_by_side
 from chemlab_gym.engine.lowering.task import taking

@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from chemlab_gym.declaration.chains import Function, same
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
-from chemlab_gym.declaration.packing import Function, masker, packer, presence, same, subsets, unpacker, without_repeats
+from chemlab_gym.declaration.packing import masker, packer, presence, subsets, unpacker, without_repeats
 from chemlab_gym.engine.compiled import out_of_line
-from chemlab_gym.engine.scales import scale_of
+from chemlab_gym.engine.draws import Key, derive, uniform
+from chemlab_gym.engine.scales import option_at, scale_of
+from chemlab_gym.scoring import replaced
 
 
 def task_members(family: Family) -> dict[str, object]:
     members: dict[str, object] = {
+        "with_odds": _with_odds(family),
         "to_hidden": _to_hidden(family),
         "admits": _admits(family),
         "present": presence(family.draws),
@@ -63,13 +67,29 @@ def giving(function: Function, fields: Fields) -> Function:
     return function if pack is same else lambda *arguments: pack(function(*arguments))
 
 
+def _with_odds(family: Family) -> Function:
+    def redrawing(earlier: Function, first: int, most: int, chances: tuple[float, ...]) -> Function:
+        def with_odds(draws: Any, key: Key) -> Any:
+            for column in range(first + 1, first + 1 + most):
+                draws = replaced(draws, column, option_at(chances, uniform(derive(key, column))))
+            return earlier(draws, key)
+
+        return with_odds
+
+    chain: Function = _as_drawn
+    for first, subset in subsets(family.draws):
+        if subset.odds:
+            chain = redrawing(chain, first, subset.size[1], subset.chances)
+    return chain
+
+
 def _to_hidden(family: Family) -> Function:
     if family.prior is None:
         return _as_drawn
     return giving(taking(family.prior.to_hidden, family.draws), family.hidden)
 
 
-def _as_drawn(draws: Any, given: Any) -> Any:
+def _as_drawn(draws: Any, unused: Any) -> Any:
     return draws
 
 
