@@ -51,7 +51,7 @@ def _laboratory(lab: Lab, record: Record) -> Record:
     if abs(grade.reward - record["reward"]) > 1e-6:
         notice = f"The scores are as recorded. Today this answer would get {grade.reward:.3f}; see chemlab replay."
         reward, *parts = grade_in(record, family)
-        grade = replace(grade, reward=reward, parts=dict(zip(family.part_names, parts, strict=True)))
+        grade = replace(grade, reward=reward, score=reward, parts=dict(zip(family.part_names, parts, strict=True)))
     return {
         "notice": notice,
         "points": grade.points_table(),

@@ -52,7 +52,8 @@ def test_the_condition_judges_the_pinned_value_and_not_the_one_that_it_replaces(
     record = get_family("mechanism").hidden
     tasks = drawn("mechanism", 100, hidden={"turnover_per_h": 1})
     catalysts = [record.as_record(record.to_numbers({n: t[n] for n in record if n in t}, {})) for t in tasks]
-    assert max(map(mechanism.plant_catalyst_mM, catalysts)) < 1.01 * mechanism.MOST_MM
+    *_, loadings = zip(*(mechanism.solve(catalyst, None, None) for catalyst in catalysts), strict=True)
+    assert all(loading < 1.01 * mechanism.MOST_MM for loading in loadings)
 
 
 @pytest.mark.parametrize("pin", [{"activation_energy_kj_mol": 140}, {"pre_exponential_s_inv": 1e6}])
