@@ -5,7 +5,6 @@ which are `NamedTuple`s of floats.
 """
 
 import dataclasses
-import math
 import pkgutil
 import re
 import sys
@@ -15,14 +14,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from chemlab_gym.declaration.apparatus import MEASURE, Apparatus
-from chemlab_gym.declaration.chains import Function
 from chemlab_gym.declaration.fields import Fields, Limits, Values
 from chemlab_gym.declaration.groups import Probabilities
 from chemlab_gym.declaration.instruments import Bench, Condition, Noise, Operation, Reading
 from chemlab_gym.declaration.packing import subsets
-from chemlab_gym.declaration.parts import PARTS, Bell, Leverage, Part, Recipe
+from chemlab_gym.declaration.parts import Bell, Leverage, Part
 from chemlab_gym.declaration.quantities import Choice
-from chemlab_gym.declaration.widths import errors_by_field, named_errors
+from chemlab_gym.declaration.rubric import Rubric, check_scoring, same_as_hidden
 from chemlab_gym.errors import ChemLabError, FamilyError, require_kinds, shown
 
 LEVELS, DEFAULT_LEVEL = (1, 2, 3), 2
@@ -66,12 +64,8 @@ _KINDS: dict[str, Any] = {
 }
 
 
-def same_as_hidden(hidden: Any, given: Any, follow_up: Any) -> Any:
-    return hidden
-
-
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Family:
+class Family(Rubric):
     """The chemistry of one kind of laboratory, and how an answer to it is scored.
 
     Attributes:
@@ -187,64 +181,6 @@ class Family:
         """Only a follow-up and a recipe must keep to their ranges."""
         return {name: ends for name, ends in self.answers.ranges.items() if self.recipe or self.answers[name].follows}
 
-    @cached_property
-    def accuracy_parts(self) -> dict[str, Part]:
-        return {"accuracy": self.accuracy} if self.accuracy else dict(self.parts)
-
-    @cached_property
-    def recipe(self) -> Recipe | None:
-        return next((part for part in self.parts.values() if isinstance(part, Recipe)), None)
-
-    @property
-    def compares_answers(self) -> bool:
-        """Whether grading takes the right answer, which is then found once for each task."""
-        parts = self.accuracy_parts.values()
-        return any(isinstance(part, Recipe) or (isinstance(part, Bell) and part.of_solution) for part in parts)
-
-    @cached_property
-    def all_parts(self) -> dict[str, Part | Leverage | None]:
-        return {**self.accuracy_parts, "design": self.design, "consistency": self.consistency}
-
-    @cached_property
-    def errors(self) -> dict[str, Mapping[str, Function]]:
-        """For each part that is a bell, its errors by name."""
-        errors = {
-            name: named_errors(name, part, self.hidden)
-            for name, part in self.all_parts.items()
-            if isinstance(part, Bell)
-        }
-        states_hidden = self.solve is same_as_hidden and self.hidden.is_plain and self.answers.is_plain
-        if states_hidden and self.accuracy and callable(self.accuracy.error):
-            errors["accuracy"] = errors_by_field(self.accuracy.error, self.hidden)
-        return errors
-
-    @cached_property
-    def error_names(self) -> tuple[str, ...]:
-        """A recipe has one error, which goes by its name."""
-        recipes = {name: (name,) for name, part in self.parts.items() if isinstance(part, Recipe)}
-        by_part = {**self.errors, **recipes}
-        return tuple(error for name in self.all_parts for error in by_part.get(name, ()))
-
-    @cached_property
-    def part_names(self) -> tuple[str, ...]:
-        return (*PARTS, *self.parts)
-
-    @cached_property
-    def info_names(self) -> tuple[str, ...]:
-        """Of the numbers that follow the reward in the engine's grade, which an `info` holds."""
-        return (*self.part_names, "score", "shaped", *(f"{name}_error" for name in self.error_names))
-
-    @cached_property
-    def scored(self) -> Mapping[str, Part | Leverage]:
-        """The parts whose weights add up to the reward."""
-        return {name: part for name, part in self.all_parts.items() if part is not None and part.weight > 0}
-
-    @property
-    def weights(self) -> tuple[float, ...]:
-        """Of accuracy, design and consistency."""
-        others = (part.weight if part else 0.0 for part in (self.design, self.consistency))
-        return sum(part.weight for part in self.accuracy_parts.values()), *others
-
     @property
     def readings_needed(self) -> int:
         """How many different settings it takes to identify the hidden quantities."""
@@ -336,7 +272,7 @@ def check(family: Family) -> None:
     if family.levels and family.levels.keys() != {1, 3}:
         raise FamilyError("levels must say what differs at the levels 1 and 3")
     _check_records(family)
-    _check_scoring(family)
+    check_scoring(family)
     if family.budget < family.apparatus.least_cost:
         raise FamilyError(f"the budget of {family.budget} pays for no operation")
     if (family.notes or family.table or isinstance(family.design, Leverage)) and not family.apparatus.one_number_a_turn:
@@ -359,36 +295,3 @@ def _check_records(family: Family) -> None:
         raise FamilyError("a hidden Subset is drawn without a Prior, and only one can be held out")
     if not set(family.single_turn_gives) <= set(family.hidden):
         raise FamilyError("single_turn_gives must name hidden quantities")
-
-
-def _check_scoring(family: Family) -> None:
-    if (family.accuracy is None) == (not family.parts):
-        raise FamilyError("declare either accuracy or parts")
-    for name, part in family.parts.items():
-        if not (isinstance(part, Part) and part.weight > 0 and isinstance(name, str) and name.isidentifier()):
-            raise FamilyError(
-                f"parts must map Python names to a Bell, Score or Recipe with a weight; see {shown(name)}"
-            )
-        if name in ("reward", "score", "shaped", "error", "final_obs", "final_info", "episode", *PARTS):
-            raise FamilyError(f"a part cannot be named {name}, which has another meaning in an info")
-    if min(family.weights) < 0 or not math.isclose(sum(family.weights), 1):
-        raise FamilyError(f"the weights {family.weights} must not be negative, and add up to 1")
-    if isinstance(family.design, Leverage) and not any(field.follows for field in family.answers.values()):
-        raise FamilyError("Leverage needs an answer field declared with Next(...)")
-    if any(isinstance(part, Bell) and part.of_solution for part in (family.design, family.consistency)):
-        raise FamilyError("only a part of the accuracy can be of_solution")
-    if family.recipe:
-        if len(family.scored) > 1 or family.answers.ranges.keys() != family.answers.keys() or family.recipe.width <= 0:
-            raise FamilyError("a Recipe is the only part, has a positive width, and its Answer holds only numbers")
-    elif family.solve is same_as_hidden and list(family.answers) != list(family.hidden):
-        raise FamilyError("Answer differs from Hidden, so the family needs `solve`")
-    _check_errors(family)
-
-
-def _check_errors(family: Family) -> None:
-    for name, part in family.all_parts.items():
-        names = part.error if isinstance(part, Bell) and isinstance(part.error, Mapping) else [name]
-        if not (names and all(isinstance(key, str) and key.isidentifier() for key in names)):
-            raise FamilyError(f"the errors of {name} must map Python names to functions")
-    if repeated := [name for name in family.info_names if family.info_names.count(name) > 1]:
-        raise FamilyError(f"an info would hold {repeated[0]} twice; give each error a name of its own")

@@ -9,9 +9,10 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from chemlab_gym.declaration.family import Family, same_as_hidden
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.instruments import Cost, Operation, Series
 from chemlab_gym.declaration.parts import Bell, Leverage, Part, Score
+from chemlab_gym.declaration.rubric import same_as_hidden
 from chemlab_gym.errors import FamilyError
 
 _LIBRARIES = {"chemlab_gym", "numba", "numpy", "scipy", *sys.stdlib_module_names}

@@ -1,8 +1,9 @@
 """A family's scoring, for compiled code. Numba compiles both arms of an `if`, so methods are chosen here."""
 
 from chemlab_gym.declaration.chains import joined
-from chemlab_gym.declaration.family import Family, same_as_hidden
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import Leverage
+from chemlab_gym.declaration.rubric import same_as_hidden
 from chemlab_gym.engine import design, recipes
 from chemlab_gym.engine.lowering.parts import all_verdicts, judging, scorer, verdict
 from chemlab_gym.engine.lowering.task import giving, taking
