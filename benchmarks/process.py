@@ -19,13 +19,13 @@ from benchmarks.playing import play
 from chemlab_gym import EpisodeError, Lab
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.engine.batch import Batch
-from chemlab_gym.envs.process import B_PRICE, HOUR_PRICE, PROCESS, WIDTH, Answer, Flask, Given, Hidden, merit
+from chemlab_gym.envs.process import B_PRICE, HOUR_PRICE, PROCESS, WIDTH, Answer, Given, Hidden, merit
 
 CHARGE, DOSE, HEAT, SAMPLE = PROCESS.operations
 
 
 def worked_up(hidden: Any, given: Any, flask: Any, setting: Any) -> Any:
-    return Flask(0.0, flask[1], flask[2], flask.a, flask.b, flask.p, flask.isomer, flask.bis, flask.fragments)
+    return flask._replace(volume_mL=0.0)
 
 
 # The same tasks, but a sample takes the whole batch.

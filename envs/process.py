@@ -1,6 +1,5 @@
 """A + B gives a product amid side reactions, in a flask that remembers. The answer is a recipe."""
 
-import math
 from typing import Annotated, Any, NamedTuple
 
 from chemlab_gym.declaration.family import Family, Prior
@@ -9,6 +8,7 @@ from chemlab_gym.declaration.parts import Recipe
 from chemlab_gym.declaration.quantities import Linear, Log, LogNormal, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.reactions import NamedNetwork
+from chemlab_gym.reactions.heating import ZERO_C, arrhenius, with_temperature
 
 STEPS = NamedNetwork(
     {
@@ -24,39 +24,18 @@ STEPS = NamedNetwork(
 )
 RTOL = 1e-3  # the solver then errs by far less than the HPLC
 
-R, ZERO_C, REFERENCE_C = 8.314462618e-3, 273.15, 90.0  # kJ/(mol K)
+REFERENCE_C = 90.0
 TYPICAL_M, TYPICAL_MIN = 0.25, 20.0
 VOLUME_ML, SAMPLE_ML, MOST_EQUIVALENTS = 10.0, 2.0, 6.0
 B_PRICE, HOUR_PRICE = 0.15, 0.1  # of an equivalent of B and of an hour in the plant, where A costs 1
 WIDTH = 0.005
 
-
-def constant(label: str, unit: str = "L/(mol min)") -> Log:
-    return Log(1e-10, 1e9, f"rate constant of {label} at {REFERENCE_C:g} C", unit, domain="non-negative")
-
-
-def energy(label: str) -> Linear:
-    return Linear(10, 200, f"activation energy of {label}", "kJ/mol")
+Hidden, from_pairs, rates = with_temperature(STEPS, REFERENCE_C, "min")  # a k and an Ea for each step
 
 
 class Given(NamedTuple):
     a_M: Annotated[float, Log(0.1, 0.5, "concentration of A in every batch", "mol/L")]
     area_sd: Annotated[float, NoiseLevel(0.02, "standard deviation of a share by HPLC")]
-
-
-class Hidden(NamedTuple):
-    k_product: Annotated[float, constant("A + B -> P")]
-    ea_product: Annotated[float, energy("A + B -> P")]
-    k_isomer: Annotated[float, constant("A + B -> isomer")]
-    ea_isomer: Annotated[float, energy("A + B -> isomer")]
-    k_bis: Annotated[float, constant("P + B -> bis")]
-    ea_bis: Annotated[float, energy("P + B -> bis")]
-    k_isomer_bis: Annotated[float, constant("isomer + B -> bis")]
-    ea_isomer_bis: Annotated[float, energy("isomer + B -> bis")]
-    k_tar: Annotated[float, constant("2 B -> tar")]
-    ea_tar: Annotated[float, energy("2 B -> tar")]
-    k_fragments: Annotated[float, constant("P -> fragments", "1/min")]
-    ea_fragments: Annotated[float, energy("P -> fragments")]
 
 
 class Draws(NamedTuple):
@@ -114,73 +93,53 @@ class Answer(NamedTuple):
     dose_at: Annotated[float, Linear(0.05, 0.95, "share of the time after which the rest is dosed")]
 
 
-def arrhenius(k: float, ea: float, from_C: float, to_C: float) -> float:
-    return k * math.exp(ea / R * (1 / (from_C + ZERO_C) - 1 / (to_C + ZERO_C)))
-
-
 def reaction(draws: Draws, k_at_work: float, gap: float) -> tuple[float, float]:
     """Its k and its Ea."""
     return arrhenius(k_at_work, draws.ea_product + gap, draws.working_C, REFERENCE_C), draws.ea_product + gap
 
 
-def to_hidden(draws: Draws, given: Given) -> Hidden:
+def to_hidden(draws: Draws, given: Given) -> Any:
     k = 1 / (TYPICAL_M * TYPICAL_MIN)
-    k_product, ea_product = reaction(draws, k, 0.0)
-    k_isomer, ea_isomer = reaction(draws, k * draws.isomer_ratio, draws.isomer_gap)
-    k_bis, ea_bis = reaction(draws, k * draws.bis_ratio, draws.bis_gap)
-    k_tar, ea_tar = reaction(draws, k * draws.tar_ratio, draws.tar_gap)
-    k_fragments, ea_fragments = reaction(draws, draws.fragments_ratio / TYPICAL_MIN, draws.fragments_gap)
-    return Hidden(
-        k_product=k_product, ea_product=ea_product,
-        k_isomer=k_isomer, ea_isomer=ea_isomer,
-        k_bis=k_bis, ea_bis=ea_bis,
-        k_isomer_bis=k_bis, ea_isomer_bis=ea_bis,
-        k_tar=k_tar, ea_tar=ea_tar,
-        k_fragments=k_fragments, ea_fragments=ea_fragments,
-    )  # fmt: skip
-
-
-def rates(hidden: Hidden, given: Given, at_C: float) -> Any:
-    """For amounts that are shares of the A charged."""
-    return STEPS.Rates(
-        product=given.a_M * arrhenius(hidden.k_product, hidden.ea_product, REFERENCE_C, at_C),
-        isomer=given.a_M * arrhenius(hidden.k_isomer, hidden.ea_isomer, REFERENCE_C, at_C),
-        bis=given.a_M * arrhenius(hidden.k_bis, hidden.ea_bis, REFERENCE_C, at_C),
-        isomer_bis=given.a_M * arrhenius(hidden.k_isomer_bis, hidden.ea_isomer_bis, REFERENCE_C, at_C),
-        tar=given.a_M * arrhenius(hidden.k_tar, hidden.ea_tar, REFERENCE_C, at_C),
-        fragments=arrhenius(hidden.k_fragments, hidden.ea_fragments, REFERENCE_C, at_C),
+    by_step = STEPS.Rates(
+        product=reaction(draws, k, 0.0),
+        isomer=reaction(draws, k * draws.isomer_ratio, draws.isomer_gap),
+        bis=reaction(draws, k * draws.bis_ratio, draws.bis_gap),
+        isomer_bis=reaction(draws, k * draws.bis_ratio, draws.bis_gap),
+        tar=reaction(draws, k * draws.tar_ratio, draws.tar_gap),
+        fragments=reaction(draws, draws.fragments_ratio / TYPICAL_MIN, draws.fragments_gap),
     )
+    return from_pairs(by_step)
 
 
 EMPTY = Flask(volume_mL=0.0, batch_min=0.0, room_equivalents=MOST_EQUIVALENTS)
 
 
-def charged(hidden: Hidden, given: Given, flask: Flask, charge: Charge) -> Flask:
+def charged(hidden: Any, given: Given, flask: Flask, charge: Charge) -> Flask:
     b = charge.b_equivalents
     return EMPTY._replace(volume_mL=VOLUME_ML, room_equivalents=MOST_EQUIVALENTS - b, a=1.0, b=b)
 
 
-def heated(hidden: Hidden, given: Given, flask: Flask, heat: Heat) -> Flask:
+def heated(hidden: Any, given: Given, flask: Flask, heat: Heat) -> Flask:
     old = STEPS.Amounts(A=flask.a, B=flask.b, P=flask.p, isomer=flask.isomer, bis=flask.bis, fragments=flask.fragments)
-    new = STEPS.advance(rates(hidden, given, heat.temperature_C), old, heat.time_min, RTOL)
+    new = STEPS.advance(rates(hidden, heat.temperature_C, given.a_M), old, heat.time_min, RTOL)
     flask = flask._replace(a=new.A, b=new.B, p=new.P, isomer=new.isomer, bis=new.bis, fragments=new.fragments)
     return flask._replace(batch_min=flask.batch_min + heat.time_min)
 
 
-def dosed(hidden: Hidden, given: Given, flask: Flask, dose: Dose) -> Flask:
+def dosed(hidden: Any, given: Given, flask: Flask, dose: Dose) -> Flask:
     more = dose.more_equivalents
     return flask._replace(room_equivalents=flask.room_equivalents - more, b=flask.b + more)
 
 
-def sampled(hidden: Hidden, given: Given, flask: Flask, setting: Any) -> Flask:
+def sampled(hidden: Any, given: Given, flask: Flask, setting: Any) -> Flask:
     return flask._replace(volume_mL=flask.volume_mL - SAMPLE_ML)
 
 
-def peaks(hidden: Hidden, given: Given, flask: Flask, setting: Any) -> tuple[float, ...]:
+def peaks(hidden: Any, given: Given, flask: Flask, setting: Any) -> tuple[float, ...]:
     return flask.a, flask.p, flask.isomer, flask.bis
 
 
-def merit(recipe: Answer, hidden: Hidden, given: Given) -> float:
+def merit(recipe: Answer, hidden: Any, given: Given) -> float:
     temperature, time, b = recipe.temperature_C, recipe.time_min, recipe.b_equivalents
     first_share, dose_at = recipe.first_share, recipe.dose_at
     flask = charged(hidden, given, EMPTY, Charge(first_share * b))

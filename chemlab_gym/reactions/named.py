@@ -13,6 +13,7 @@ class NamedNetwork(Network):
     """A `Network` of steps by name, as in `{"binding": "S + cat <=> catS"}`, whose reverse is then `binding_back`.
 
     `Rates(binding=2.0)` and `Amounts(S=0.3)` are records in which what is not named is 0. `advance` gives `Amounts`.
+    `written` is `steps`, with each one-way step as its author spelt it.
     """
 
     def __init__(
@@ -24,6 +25,9 @@ class NamedNetwork(Network):
         self._named = dict(steps)
         ways = {name: (name, f"{name}_back")[: len(parse_steps(step))] for name, step in steps.items()}
         self.Rates = _record("Rates", [way for names in ways.values() for way in names])
+        self.written = tuple(
+            text if len(ways[name]) == 1 else str(step) for name, text in steps.items() for step in parse_steps(text)
+        )
         self.Amounts = _record("Amounts", self.species)
 
     def __reduce__(self) -> tuple[Any, ...]:

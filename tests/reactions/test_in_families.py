@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 from chemlab_gym import get_family
+from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.diagnosis import diagnose
 from chemlab_gym.engine.jit.compiler import fingerprint, kernel
 from chemlab_gym.errors import ChemLabError, FamilyError
-from chemlab_gym.reactions import Network, SolveError
+from chemlab_gym.reactions import NamedNetwork, Network, SolveError
+from chemlab_gym.reactions.heating import with_temperature
 
 KINETICS = get_family("kinetics")
 CHAIN = Network(["A -> B", "B -> C", "A -> 2 A"])
@@ -132,3 +134,15 @@ def test_a_cached_kernel_finds_its_solver_even_if_that_was_deleted(tmp_path):
     (solver,) = tmp_path.glob("routine-*")
     solver.unlink()
     assert run() == 1
+
+
+def test_heated_steps_follow_the_arrhenius_equation():
+    steps = NamedNetwork({"decay": "A -> B", "pairing": "B + A <=> C"})
+    record, from_pairs, rates = with_temperature(steps, 25, "s")
+    constants = from_pairs(steps.Rates(decay=(1.0, 52.9), pairing=(3.0, 0.0), pairing_back=(5.0, 0.0)))
+    assert (constants.k_pairing, constants.ea_decay) == (3, 52.9)
+    assert [quantity.unit for quantity in Fields.of(record).values()][::2] == ["1/s", "L/(mol s)", "1/s"]
+    # At 53 kJ/mol a rate doubles from 25 to 35 C. Only a step of two molecules depends on the concentration.
+    assert rates(constants, 35, 0.1) == pytest.approx(steps.Rates(decay=2, pairing=0.3, pairing_back=5), rel=1e-3)
+    with pytest.raises(ChemLabError, match="one or two molecules"):
+        with_temperature(NamedNetwork({"source": "-> A"}), 25, "s")
