@@ -38,8 +38,8 @@ class Game:
     ) -> None:
         self.lab = Lab(family, seed, index=index, **options)
         self.family, self._picture, self._briefing = self.lab.family, picture, briefing
-        self._rival = Batch(self.family, 1, Options.parse(options))
-        self._rival.begin(seed, [index])
+        self._reference = Batch(self.family, 1, Options.parse(options))
+        self._reference.begin(seed, [index])
         self._draft: Values = {}  # the answer so far, which survives going back to the bench
         self._hints = 0
         self._commands: dict[str, Callable[[str], None]] = {
@@ -130,7 +130,7 @@ class Game:
             posterior = Posterior.of(self.lab)
             advice = posterior.answer() if rest else posterior.next_reading() if self.lab.remaining else {}
         self._hints += 1
-        if self._rival.options.hidden:
+        if self._reference.options.hidden:
             _say("A hint rests on the family's own prior and not on --hidden, so it may be sure and wrong.")
         if rest:
             _say(f"The best answer from your readings: {_pairs(self.family.answers, advice)}")
@@ -162,12 +162,12 @@ class Game:
 
     def _compare(self, grade: Grade) -> None:
         with console(stderr=True).status("the reference agent is playing the same task"):
-            AGENTS["reference"](self._rival)
-        rival = Lab.in_slot(self._rival, 0)
-        theirs = rival.grade
+            AGENTS["reference"](self._reference)
+        reference = Lab.in_slot(self._reference, 0)
+        theirs = reference.grade
         assert theirs is not None
         points = [(part, earned, theirs.points[part][0], most) for part, (earned, most) in grade.points.items()]
-        if self._rival.options.reward == "shaped":
+        if self._reference.options.reward == "shaped":
             points += [("score", grade.score, theirs.score, 1), ("shaped reward", grade.shaped, theirs.shaped, 1)]
         else:
             points.append(("reward", grade.reward, theirs.reward, 1))
@@ -177,7 +177,7 @@ class Game:
         (*_, right), *rows = grade.answer_table(theirs.answer)
         print_table(("field", "you", "reference", f"{right} for you" if self.family.design else right), rows)
         _say("\nThe reference agent's episode:")
-        _print_logbook(rival)
+        _print_logbook(reference)
         if self._hints:
             _say(f"You took {self._hints} hint{'s' if self._hints > 1 else ''}.")
 

@@ -125,9 +125,9 @@ function explorer(report) {
   }
 
   async function open(entry, lost) {
-    const [place, rival] = [here, chosen.agent !== "reference" && entry && section.rivals.get(entry.task)];
+    const [place, reference] = [here, chosen.agent !== "reference" && entry && section.references.get(entry.task)];
     const unpacked = async (at) => at && (await unpack(bundles[at[0]]))[at[1]];
-    const [own, theirs] = await Promise.all([unpacked(entry?.at), unpacked(rival?.at)]);
+    const [own, theirs] = await Promise.all([unpacked(entry?.at), unpacked(reference?.at)]);
     if (here !== place) return;
     const title = (text) => html("h3", { tabindex: -1 }, text);
     const heading = title(
@@ -136,7 +136,7 @@ function explorer(report) {
     const absent = entry
       ? html("div", { class: "play" }, heading, entry.failure && html("p", { class: "error" }, entry.failure))
       : title(place.task ? `This report holds no task ${place.task} of ${place.lab}.` : "No episode to show.");
-    const lacksRival = own?.scenes && !rival && chosen.agent !== "reference";
+    const lacksReference = own?.scenes && !reference && chosen.agent !== "reference";
     view.replaceChildren();
     fill(view, {}, [
       lost && html("p", { class: "error" }, `This report holds no ${lost}.`),
@@ -144,9 +144,9 @@ function explorer(report) {
         "div",
         { class: "plays" },
         own ? playView(own, heading, report) : absent,
-        theirs && playView(theirs, title(`The reference on this task: reward ${score(rival.reward)}`), report),
+        theirs && playView(theirs, title(`The reference on this task: reward ${score(reference.reward)}`), report),
       ),
-      lacksRival && note("To see the reference's play of this task, evaluate that agent too."),
+      lacksReference && note("To see the reference's play of this task, evaluate that agent too."),
       own && transcriptView(own),
     ]);
   }

@@ -11,9 +11,8 @@ import numpy as np
 
 from chemlab_gym.agents import AGENTS
 from chemlab_gym.engine.ledger import Floats
-from chemlab_gym.evaluation.results.editions import id_of
 from chemlab_gym.evaluation.results.records import Record, heading_of
-from chemlab_gym.evaluation.results.settings import shared
+from chemlab_gym.evaluation.results.settings import canonical, shared
 from chemlab_gym.evaluation.results.tally import THRESHOLD, Seen
 from chemlab_gym.evaluation.results.totals import Tally
 from chemlab_gym.registry import families
@@ -118,11 +117,7 @@ class Section:
 
 
 def edition_of(record: Record) -> Record:
-    return {"id": id_of(record), "family_hash": record.get("family_hash")}
-
-
-def canonical(settings: Record) -> str:
-    return json.dumps(settings, sort_keys=True) if settings else ""
+    return {"id": record.get("id"), "family_hash": record.get("family_hash")}
 
 
 def differing(records: Sequence[Record]) -> list[str]:

@@ -47,7 +47,7 @@ def write_report(
     def summed_up(section: Section) -> Record:
         agents = [group.summary() | {"list": shelf.listing(section, group)} for group in section.groups.values()]
         standings = {"ladder": ladder(section), "differences": differences(section)}
-        return section.summary() | standings | {"agents": agents, "rivals": shelf.rivals[section]}
+        return section.summary() | standings | {"agents": agents, "references": shelf.references[section]}
 
     summary = {
         "title": title,

@@ -59,7 +59,7 @@ function show(report) {
   const { title, sections, files, version, widths } = report;
   for (const section of sections) {
     section.agents = best(section.agents.map((agent, position) => ({ ...agent, position })));
-    section.rivals = new Map(Object.entries(section.rivals));
+    section.references = new Map(Object.entries(section.references));
   }
   report.hasOthers = assignLooks(report);
   report.agents = new Map(sections.flatMap(({ agents }) => agents.map((agent) => [agent.name, agent])));

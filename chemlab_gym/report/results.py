@@ -1,13 +1,15 @@
-"""Reads results files into sections, and finds the episodes that were meant to be played and were not."""
+"""Sorts records into sections, and finds the episodes that were meant to be played and were not."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from itertools import islice
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.results.records import FilePath, Record, at_line, scan
-from chemlab_gym.evaluation.results.settings import shared
-from chemlab_gym.report.groups import Section, canonical, edition_of, give_names
+from chemlab_gym.evaluation.results.completeness import Plans
+from chemlab_gym.evaluation.results.reader import at_line, records_in
+from chemlab_gym.evaluation.results.records import FilePath, Record
+from chemlab_gym.evaluation.results.settings import canonical, shared
+from chemlab_gym.report.groups import Section, edition_of, give_names
 
 _NAMED = 12  # tasks, in a line of those that were not played
 _OF_A_FAILURE = ("family", "id", "family_hash", "agent", "index", "task", "repeat", "settings", "agent_settings")
@@ -17,11 +19,9 @@ _MISSING = "it is not in these files: the run was stopped, or a shard is missing
 class Results:
     def __init__(self, paths: Sequence[FilePath]) -> None:
         self._sections: dict[tuple[str, str, str], Section] = {}
-        self._planned = defaultdict[tuple[str, str, str], int](int)  # episodes, by settings, heading and agent
-        failures, last = [], None
+        self._plans, failures = Plans(), []
         for place, (path, number, record) in enumerate(records_in(paths)):
-            if "plan" in record and (record["plan"], record["settings"]) != last:
-                self._expect(*(last := (record["plan"], record["settings"])))
+            self._plans.add(record)
             if "failure" in record:
                 failures.append({name: record[name] for name in (*_OF_A_FAILURE, "failure") if name in record})
                 continue
@@ -43,11 +43,6 @@ class Results:
             self._sections[key] = Section(record)
         return self._sections[key]
 
-    def _expect(self, plan: Record, settings: Record) -> None:
-        for (heading, tasks), agent in product(plan["tasks"].items(), plan["agents"]):
-            key = canonical(shared(settings)), heading, agent
-            self._planned[key] = max(self._planned[key], tasks * settings["repeats"])
-
     def _note(self, failure: Record) -> None:
         """A failure binds its agent to no settings, since a wrong option may have been put right in the next run."""
         key = failure["family"], canonical(failure["settings"])
@@ -62,7 +57,7 @@ class Results:
 
     def unplayed(self) -> Iterator[tuple[str, str, int, str, str]]:
         """The laboratory, the agent, how many episodes, the first of their tasks, and why."""
-        planned = dict(self._planned)
+        planned = dict(self._plans)
         for section in self.sections:
             conditions = canonical(shared(section.settings)), section.heading
             for group in section.groups.values():
@@ -72,7 +67,7 @@ class Results:
                 for reason, attempts in reasons.items():
                     yield section.name, group.name, len(attempts), _named(section, iter(sorted(attempts))), reason
                 planned.pop((*conditions, group.agent), None)
-                expected = self._planned.get((*conditions, group.agent), 0)
+                expected = self._plans.get((*conditions, group.agent), 0)
                 if expected > len(group.attempts) + len(group.failures):
                     known = set(map(section.index_of, [*group.attempts, *group.failures]))
                     everyone = (divmod(attempt, section.repeats) for attempt in range(expected))
@@ -84,10 +79,3 @@ class Results:
 def _named(section: Section, attempts: Iterator[tuple[int, int]]) -> str:
     names = [section.label(*attempt) for attempt in islice(attempts, _NAMED + 1)]
     return "; ".join(names[:_NAMED]) + ("; …" if len(names) > _NAMED else "")
-
-
-def records_in(paths: Sequence[FilePath]) -> Iterator[tuple[FilePath, int, Record]]:
-    for path in paths:
-        with open(path, "rb") as file:
-            for number, record in scan(file, path):
-                yield path, number, record

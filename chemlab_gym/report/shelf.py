@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from chemlab_gym.evaluation.results.reader import records_in
 from chemlab_gym.evaluation.results.records import FilePath, Record
 from chemlab_gym.report import views
 from chemlab_gym.report.groups import Group, Section
-from chemlab_gym.report.results import records_in
-from chemlab_gym.report.rivals import reference_plays, task_in
+from chemlab_gym.report.references import reference_plays, task_in
 
 _BUNDLE = 40  # episodes that are compressed together
 _FAILURES_LISTED = 1000  # for each agent in each section
@@ -21,7 +21,7 @@ _FAILURES_LISTED = 1000  # for each agent in each section
 class Shelf:
     def __init__(self, kept: Mapping[Section, set[int]], progress: Callable[[float], None] | None) -> None:
         self.bundles: list[str] = []
-        self.rivals = defaultdict[Section, dict[str, Record]](dict)  # the reference's episodes, by task
+        self.references = defaultdict[Section, dict[str, Record]](dict)  # the reference's episodes, by task
         self._entries = defaultdict[Group, dict[int, Record]](dict)
         self._kept, self._progress, self._open = kept, progress, list[Record]()
         self._wanted = {
@@ -39,14 +39,14 @@ class Shelf:
                 section, group, attempt = self._wanted[place]
                 self._entries[group][attempt] = entry = self._put(section, record)
                 if group.agent == "reference":
-                    self.rivals[section][entry["task"]] = entry
+                    self.references[section][entry["task"]] = entry
                 elif "truth" in record:
                     tasks[section].setdefault(entry["task"], task_in(record))
         for section, by_name in tasks.items():
-            lacking = [task for name, task in by_name.items() if name not in self.rivals[section]]
+            lacking = [task for name, task in by_name.items() if name not in self.references[section]]
             for record in reference_plays(lacking) if lacking else ():
                 entry = self._put(section, record, record.get("notice"))
-                self.rivals[section][entry["task"]] = entry
+                self.references[section][entry["task"]] = entry
         self.bundles.append(packed(self._open))
 
     def listing(self, section: Section, group: Group) -> list[Record]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from chemlab_gym.evaluation.results.overall import overall_rows
 from chemlab_gym.evaluation.results.records import Record
-from chemlab_gym.evaluation.results.settings import shared
-from chemlab_gym.report.groups import COMPARED, Group, Section, canonical, described, differing
+from chemlab_gym.evaluation.results.settings import canonical, shared
+from chemlab_gym.report.groups import COMPARED, Group, Section, described, differing
 
 _MOST_RANKINGS = 3  # of one set of laboratories, where agents played different parts of it
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from chemlab_gym.declaration.wording import brief
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation import lab_of
-from chemlab_gym.evaluation.results.editions import id_of, is_retired
+from chemlab_gym.evaluation.results.editions import is_retired
 from chemlab_gym.evaluation.results.recording import grade_in
 from chemlab_gym.evaluation.results.records import Record
 from chemlab_gym.gyms.rendering import logbook
@@ -45,9 +45,7 @@ def opened(record: Record) -> Record:
 def _laboratory(lab: Lab, record: Record) -> Record:
     family, grade = lab.family, lab.grade
     assert grade is not None
-    notice = (
-        f"{id_of(record)} has given way to {family.id}. The scores are as recorded." if is_retired(record) else None
-    )
+    notice = f"{record['id']} has given way to {family.id}. The scores are as recorded." if is_retired(record) else None
     if abs(grade.reward - record["reward"]) > 1e-6:
         notice = f"The scores are as recorded. Today this answer would get {grade.reward:.3f}; see chemlab replay."
         reward, *parts = grade_in(record, family)

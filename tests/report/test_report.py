@@ -101,11 +101,11 @@ def test_the_reference_plays_again_where_the_results_lack_its_episodes(tmp_path,
     summary, bundles = reported(tmp_path, tmp_path / "a", episodes=3)
     (section,) = summary["sections"]
     for record, entry in zip(read_records(tmp_path / "a"), section["agents"][0]["list"], strict=True):
-        rival = section["rivals"][entry["task"]]
-        own, theirs = unpacked(bundles, entry), unpacked(bundles, rival)
+        reference = section["references"][entry["task"]]
+        own, theirs = unpacked(bundles, entry), unpacked(bundles, reference)
         assert (own["given"], own["answer"][1][2]) == (theirs["given"], theirs["answer"][1][2])
         assert ("other noise" in (theirs["notice"] or "")) == bool(salt)
-        assert salt or rival["reward"] == pytest.approx(record["reference"], abs=1e-4)
+        assert salt or reference["reward"] == pytest.approx(record["reference"], abs=1e-4)
 
 
 @pytest.mark.parametrize("family", [OVEN, FLAME, PLATEAU], ids=lambda family: family.name)

@@ -31,7 +31,10 @@ def lines_of(name):
 
 
 def test_results_are_read_replayed_and_merged_whole(tmp_path):
-    assert list(read_records(RESULTS)) == lines_of("results.jsonl")
+    for record, line in zip(read_records(RESULTS), lines_of("results.jsonl"), strict=True):
+        assert record.pop("id").endswith("-v0")
+        assert record.pop("plan") == {"tasks": {line["family"]: line["index"] + 1}, "agents": [line["agent"]]}
+        assert record == line
     result = replay(RESULTS, out=tmp_path / "merged.jsonl")
     assert (result.regraded, result.redrawn, result.mismatches) == (16, 22, [])  # six are of a retired id
     assert (tmp_path / "merged.jsonl").read_bytes() == RESULTS.read_bytes()

@@ -2,7 +2,6 @@
 
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.evaluation.results.records import Record
-from chemlab_gym.gyms.registration import is_built_in
 from chemlab_gym.registry import families, get_family, is_earlier_version
 
 
@@ -11,14 +10,6 @@ def family_of(record: Record) -> Family:
     return get_family(record["family"]).at_level(record["settings"].get("level"))
 
 
-def id_of(record: Record) -> str | None:
-    """None where there is no laboratory. The first format names no id, and every built-in one was then at version 0."""
-    if "id" in record or (family := families().get(record["family"])) is None or "truth" not in record:
-        return record.get("id")
-    return f"{family.id.rpartition('-v')[0]}-v0" if is_built_in(family) else family.id
-
-
 def is_retired(record: Record) -> bool:
-    if (family := families().get(record["family"])) is None:
-        return False
-    return is_earlier_version(id_of(record) or family.id, family.id)
+    family = families().get(record["family"])
+    return family is not None and is_earlier_version(record.get("id", family.id), family.id)

@@ -17,6 +17,7 @@ from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.results.editions import family_of, is_retired
 from chemlab_gym.evaluation.results.information import information_bounds
 from chemlab_gym.evaluation.results.old_pins import truth_in
+from chemlab_gym.evaluation.results.reader import upgraded
 from chemlab_gym.evaluation.results.records import Record
 from chemlab_gym.evaluation.results.settings import MAX_REPEATS, Settings
 from chemlab_gym.lab import Lab
@@ -134,6 +135,7 @@ def lab_of(record: Record) -> Lab:
     """The finished episode of a record, graded afresh unless its id is retired. It needs no salt."""
     if "truth" not in record:
         raise ChemLabError("this record holds no episode of a measurement family")
+    record = upgraded(record)
     batch = empty_batch(record, 1)
     restore(batch, 0, record)
     lab = Lab.in_slot(batch, 0)

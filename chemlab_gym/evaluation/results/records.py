@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 from chemlab_gym.declaration.parts import PARTS
 from chemlab_gym.errors import ChemLabError, shown
@@ -27,10 +26,12 @@ _MEASURED: dict[str, Any] = {"given": dict, "truth": dict, "readings": list, "an
 _MEASURED |= dict.fromkeys(("accuracy", "budget", "tolerance"), int | float)
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
-_OPENING = _encode({"format": FORMAT}).encode().rpartition(b"/")[0]
+OPENING = _encode({"format": FORMAT}).encode().rpartition(b"/")[0]
 
 
 def line_of(record: Record) -> str:
+    if record["format"] == FORMATS[0]:  # it is written as it was, without what the reader added
+        record = {name: value for name, value in record.items() if name not in ("id", "plan")}
     return _encode(record) + "\n"
 
 
@@ -47,48 +48,7 @@ def checksum_of(record: Record) -> str:
     return digest(_canonical({name: value for name, value in record.items() if name != "checksum"}).encode())
 
 
-def read_records(path: FilePath) -> Iterator[Record]:
-    """Each record of a results file, checked. A last line that a kill cut short is passed over."""
-    with open(path, "rb") as file:
-        for _, record in scan(file, path):
-            yield record
-
-
-def scan(file: BinaryIO, path: FilePath) -> Iterator[tuple[int, Record]]:
-    """Line numbers and records. The file is left where its whole lines end."""
-    number, checked = 0, None
-    while line := file.readline(MAX_LINE_BYTES):
-        number += 1
-        if line.isspace():
-            continue
-        try:
-            if len(line) == MAX_LINE_BYTES:
-                raise ChemLabError(f"a line may be at most {MAX_LINE_BYTES // 2**20} MB long")
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError):
-                if _is_torn(line):
-                    file.seek(-len(line), os.SEEK_CUR)
-                    return
-                raise ChemLabError("this is not a line of chemlab results: it is not JSON") from None
-            _check(record, checked)
-        except ChemLabError as error:
-            raise at_line(path, number, error) from None
-        checked = record["settings"]
-        yield number, record
-
-
-def at_line(path: FilePath, number: int, error: ChemLabError) -> ChemLabError:
-    return ChemLabError(f"{os.fspath(path)}, line {number}: {error}")
-
-
-def _is_torn(line: bytes) -> bool:
-    """Only the start of one of our own lines counts, so that no other file is ever cut. A crash may add zeros."""
-    unfinished = not line.endswith(b"\n") and line.count(_OPENING) <= 1
-    return unfinished and _OPENING.startswith(line.rstrip(b"\0")[: len(_OPENING)])
-
-
-def _check(record: Any, checked_settings: object) -> None:
+def check(record: Any, checked_settings: object) -> None:
     if not isinstance(record, dict) or "format" not in record:
         raise ChemLabError("this is not a line of chemlab results: it has no format")
     if record["format"] not in FORMATS:

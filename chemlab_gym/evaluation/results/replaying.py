@@ -14,10 +14,11 @@ from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.results.completeness import Plans
-from chemlab_gym.evaluation.results.editions import family_of, id_of, is_retired
+from chemlab_gym.evaluation.results.editions import family_of, is_retired
 from chemlab_gym.evaluation.results.old_pins import was_drawn_otherwise
+from chemlab_gym.evaluation.results.reader import at_line, scan
 from chemlab_gym.evaluation.results.recording import empty_batch, fresh_batch, grade_in, recorded_parts, restore
-from chemlab_gym.evaluation.results.records import FilePath, Record, at_line, checksum_of, heading_of, scan
+from chemlab_gym.evaluation.results.records import FilePath, Record, checksum_of, heading_of
 from chemlab_gym.evaluation.results.settings import Settings, salt_hash
 from chemlab_gym.evaluation.results.store import appending
 from chemlab_gym.evaluation.results.tally import THRESHOLD, ConflictError, Row, Seen, Tallies, episode_name
@@ -82,7 +83,7 @@ def replay(
                 tallies.add(record)
                 plans.add(record)
                 if "truth" in record and is_retired(record):
-                    result.retired[str(id_of(record))] += 1
+                    result.retired[record["id"]] += 1
                 else:
                     result.regraded += "truth" in record
                 result.redrawn += "truth" in record and known is not None and _follows_from_seed(record)

@@ -1,6 +1,7 @@
 """What two episodes must share to belong in one table."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -87,6 +88,10 @@ def heading(family: str, settings: Mapping[str, Any]) -> str:
 def shared(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Those that all of a file has in common."""
     return {name: value for name, value in settings.items() if name not in ("level", "briefing")}
+
+
+def canonical(settings: Mapping[str, Any]) -> str:
+    return json.dumps(settings, sort_keys=True) if settings else ""
 
 
 def salt_hash(salt: str) -> str | None:

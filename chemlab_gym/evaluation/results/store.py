@@ -9,7 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.evaluation.results.records import FilePath, Record, at_line, line_of, scan
+from chemlab_gym.evaluation.results.reader import at_line, scan
+from chemlab_gym.evaluation.results.records import FilePath, Record, line_of
 
 
 @contextmanager

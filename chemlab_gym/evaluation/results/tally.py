@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from numbers import Real
 
 from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.evaluation.results.editions import id_of
 from chemlab_gym.evaluation.results.overall import overall_rows
+from chemlab_gym.evaluation.results.reader import upgraded
 from chemlab_gym.evaluation.results.records import Record, heading_of
 from chemlab_gym.evaluation.results.settings import heading, require_same, shared
 from chemlab_gym.evaluation.results.totals import Row as Row, Tally
@@ -37,7 +37,7 @@ class Tallies(dict[tuple[str, str], Tally]):
             for agent in record.get("plan", {}).get("agents", ()):
                 self._agents.setdefault(agent, len(self._agents))
         tally = self.of(record["family"], record["agent"], record["settings"])
-        tally.id = tally.id or id_of(record)
+        tally.id = tally.id or record.get("id")
         if "failure" in record:
             tally.failed[record["index"], record["repeat"]] = record["failure"]
         else:
@@ -93,7 +93,7 @@ class Seen:
             return not self.has(*episode)
         edition = record.get("id"), record.get("family_hash")
         if (known := self._families.setdefault(name, edition)) != edition:
-            cause = "family_hash" if known[0] == edition[0] else f"its id is {id_of(record)}, not {known[0]}"
+            cause = "family_hash" if known[0] == edition[0] else f"its id is {edition[0]}, not {known[0]}"
             raise ChemLabError(f"the family {name} has changed ({cause}); keep such results in separate files")
         expected = self._agents.setdefault(agent, record["agent_settings"])
         require_same(record["agent_settings"], expected, f" of {agent}")
@@ -113,6 +113,6 @@ def episode_name(record: Record) -> str:
 def summarise(records: Iterable[Record], threshold: float = THRESHOLD) -> list[Row]:
     """One row for each family, level, briefing and agent. An episode that comes twice counts once."""
     tallies, seen = Tallies(threshold), Seen()
-    for record in filter(seen.is_new, records):
+    for record in filter(seen.is_new, map(upgraded, records)):
         tallies.add(record)
     return tallies.rows()
