@@ -102,6 +102,7 @@ def shaped_rows(family: chemlab_gym.Family) -> Iterator[Row]:
     for label, job in (
         ("gym.make", partial(single, family, family.budget)),
         ("1,024 envs", partial(native, family, 1024)),
+        ("1,024 envs, staggered ends", partial(native, family, 1024, 0.1)),
     ):
         yield compare(f"{family.name}: shaped, {label}", job(reward="shaped"), ("a plain step", job()), 0.9)
 
