@@ -70,7 +70,7 @@ def simplifications():
     yield real, "fits the baseline, ignores stray light", linear
 
     real = kinetics_real.KINETICS_REAL
-    gaussian = replace(real, noise=Noise(kinetics.noise_sd, "no outliers"))
+    gaussian = replace(real, noise=kinetics.KINETICS.noise)
     yield real, "trusts the method sheet", replace(gaussian, prior=Prior(kinetics.Hidden, method_sheet))
     yield real, "fits amplitude and baseline, expects no outliers", gaussian
 

@@ -4,7 +4,7 @@ import math
 from typing import Annotated, NamedTuple
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.declaration.instruments import Noise, Reading
+from chemlab_gym.declaration.instruments import Gaussian, Reading
 from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, Next, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
@@ -42,10 +42,6 @@ def decay(baseline: float, amplitude: float, k: float, time: float) -> float:
 
 def absorbance(hidden: Hidden, given: Given, setting: Setting) -> float:
     return decay(given.baseline, given.amplitude, hidden.rate_constant_per_min, setting.time_min)
-
-
-def noise_sd(hidden: Hidden, given: Given, setting: Setting, mean: float) -> float:
-    return given.noise_sd
 
 
 def fraction_left(given: Given, setting: Setting, reading: float) -> tuple[float]:
@@ -105,7 +101,7 @@ KINETICS = Family(
         absorbance,
         "absorbance = baseline + amplitude * exp(-k * time_min)",
     ),
-    noise=Noise(noise_sd, "Gaussian, with standard deviation noise_sd"),
+    noise=Gaussian("noise_sd"),
     notes=fraction_left,
     solve=solve,
     accuracy=Bell(0.55, {"rate_constant": rate_error}, f"ln(your k / true k) / {RATE_WIDTH}"),

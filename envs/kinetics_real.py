@@ -128,7 +128,7 @@ KINETICS_REAL = replace(
     budget=12,
     reading=KINETICS.reading._replace(model=absorbance),
     noise=Noise(
-        ideal.noise_sd,
+        KINETICS.noise.sd,
         f"Gaussian, with standard deviation noise_sd, but {OUTLIER_FACTOR:g} times that with probability "
         f"{OUTLIER_CHANCE}",
         sample,

@@ -7,7 +7,7 @@ import numpy as np
 
 from chemlab_gym import exact
 from chemlab_gym.declaration.family import Family, Table
-from chemlab_gym.declaration.instruments import Noise, Reading
+from chemlab_gym.declaration.instruments import Gaussian, Reading
 from chemlab_gym.declaration.parts import Bell, Leverage
 from chemlab_gym.declaration.quantities import Linear, Log, Next, NoiseLevel
 from chemlab_gym.gyms.single import LabEnv
@@ -85,10 +85,6 @@ def absorbance(hidden: Hidden, given: Given, setting: Setting) -> float:
     return beer_lambert(eps_a, c_a, eps_b, c_b, given.path_cm)
 
 
-def noise_sd(hidden: Hidden, given: Given, setting: Setting, mean: float) -> float:
-    return given.noise_sd
-
-
 def scaled_absorptivities(given: Given, setting: Setting, reading: float) -> tuple[float, float]:
     return 4e-5 * absorptivity_a(given, setting.wavelength_nm), 4e-5 * absorptivity_b(given, setting.wavelength_nm)
 
@@ -156,7 +152,7 @@ UVVIS = Family(
         absorbance,
         "absorbance = (absorptivity_a * concentration_a_uM + absorptivity_b * concentration_b_uM) * 1e-6 * path_cm",
     ),
-    noise=Noise(noise_sd, "Gaussian, with standard deviation noise_sd"),
+    noise=Gaussian("noise_sd"),
     notes=scaled_absorptivities,
     solve=solve,
     accuracy=Bell(

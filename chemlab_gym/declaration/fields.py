@@ -140,13 +140,6 @@ class Fields(Mapping[str, Quantity]):
             if span.start not in absent
         }
 
-    def as_record(self, numbers: Sequence[float]) -> Any:
-        """The columns as a family's functions see them."""
-        fields = zip(self.declared.values(), self.spans.values(), strict=True)
-        return self.record(
-            *(f.unpacker()(tuple(numbers[at])) if isinstance(f, Group) else numbers[at.start] for f, at in fields)
-        )
-
     def refuse_unknown(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self.declared:

@@ -8,6 +8,7 @@ import numpy as np
 
 from chemlab_gym.bayes import Posterior, predict, sample_prior
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.packing import record_of
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.declaration.widths import overall_error
 from chemlab_gym.engine.ledger import Floats
@@ -34,10 +35,10 @@ def apparent_noise(family: Family, given: Floats, rows: Floats) -> Floats:
     draws = sample_prior(family, given, _PRIOR_DRAWS if apparatus.one_number_a_turn else _HISTORY_DRAWS, seed=0)
     means = predict(family, draws[:, None], given, settings)[0].reshape(len(draws), *results.shape)
     nearest = np.abs(means - results).argpartition(_NEAREST, axis=0)[:_NEAREST]
-    samples = {draw: family.hidden.as_record(draws[draw].tolist()) for draw in np.unique(nearest)}
+    samples = {draw: record_of(family.hidden, draws[draw].tolist()) for draw in np.unique(nearest)}
     for row, numbers in enumerate(results.tolist()):
         if (operation := apparatus.operation_in(rows[row])).noise:
-            setting = operation.Setting(*settings[row, apparatus.columns[operation.name]].tolist())
+            setting = apparatus.own_setting(settings[row].tolist())
             for channel, number in enumerate(numbers[: operation.width]):
                 alike = (samples[draw] for draw in nearest[:, row, channel])
                 deviations = [abs(_tried(operation.noise.sd, hidden, known, setting, number)) for hidden in alike]

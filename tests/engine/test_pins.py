@@ -51,7 +51,7 @@ def test_a_pinned_pace_leaves_the_networks_as_they_were(split):
 def test_the_condition_judges_the_pinned_value_and_not_the_one_that_it_replaces():
     record = get_family("mechanism").hidden
     tasks = drawn("mechanism", 100, hidden={"turnover_per_h": 1})
-    catalysts = [record.as_record(record.to_numbers({n: t[n] for n in record if n in t}, {})) for t in tasks]
+    catalysts = [record.record(*record.to_numbers({n: t[n] for n in record if n in t}, {})) for t in tasks]
     *_, loadings = zip(*(mechanism.solve(catalyst, None, None) for catalyst in catalysts), strict=True)
     assert all(loading < 1.01 * mechanism.MOST_MM for loading in loadings)
 
