@@ -64,8 +64,8 @@ class Suite(BaseModel):
         )
         return FamilyTasks(families, num_tasks=num_tasks, salt=salt, **options)
 
-    def open(self, tasks: FamilyTasks, task_id: str) -> Episode:
-        return tasks.open(task_id, "text" if self.mode == "multi-turn" else self.mode, self.replicate)
+    def open(self, tasks: FamilyTasks, task_id: str, **options: Any) -> Episode:
+        return tasks.open(task_id, "text" if self.mode == "multi-turn" else self.mode, self.replicate, **options)
 
 
 class ChemLabConfig(Suite, vf.TasksetConfig):
@@ -75,6 +75,8 @@ class ChemLabConfig(Suite, vf.TasksetConfig):
     """Spread evenly over the families."""
     reward: Reward | None = None
     """By default `shaped` on the train split, and `score` on those that are held out. The metrics have both."""
+    turn_reward: float = Field(0.0, ge=0, allow_inf_nan=False)
+    """Also pay this many times the rise in the accuracy that the posterior expects."""
     endless: bool = False
     """Fresh tasks for ever, in place of `num_tasks`, since a finite set can be memorised."""
 
@@ -92,6 +94,7 @@ class ChemLabData(vf.TaskData):
     suite: Suite
     salt_hash: str | None = None  # a prompt need not depend on the task, so it cannot vouch for the salt
     reward: Reward = "score"  # which is also what traces that name none were paid
+    turn_reward: float = 0.0
 
 
 def last_call(trace: vf.Trace[Any]) -> Any:
@@ -108,7 +111,7 @@ class ChemLabTask(vf.Task[ChemLabData]):
     def open(self) -> Episode:
         suite = self.data.suite
         tasks = suite.tasks([self.data.family], None)
-        episode = suite.open(tasks, str(self.data.id))
+        episode = suite.open(tasks, str(self.data.id), reward=self.data.reward, turn_reward=self.data.turn_reward)
         if episode.prompt() != self.data.prompt or self.data.salt_hash not in (None, salt_hash(tasks.options.salt)):
             raise ChemLabError(f"the task {self.data.id} was made with another salt, or another version of chemlab-gym")
         return episode
@@ -121,15 +124,20 @@ class ChemLabTask(vf.Task[ChemLabData]):
             raise ChemLabError("multi-turn tasks need chemlab-v1's own environment; leave env.id unset")
         replies = trace.info.get(REPLIES, [trace.last_reply])
         endings = trace.info.get(ENDINGS, [None] * len(replies)) if REPLIES in trace.info else [last_ending(trace)]
+        turn_rewards = []
         for reply, ending in zip(replies, endings, strict=True):
             episode.reply(reply, ending)
+            turn_rewards.append(episode.collect())
         score = episode.score or episode.forfeit("the rollout was stopped before an answer was submitted")
         rewards = {"score": score.score, "shaped": score.shaped}
         counts = {"answered": score.error is None, "refused_replies": episode.refusals}
         trace.record_metrics(rewards | score.scored | counts)
+        if episode.turn_reward:
+            trace.record_metrics({"progress": episode.progress})
+            trace.info["turn_rewards"] = turn_rewards
         if score.error is not None:
             trace.info["error"] = score.error
-        return rewards[self.data.reward]
+        return episode.earned
 
 
 class ChemLabTaskset(vf.Taskset[ChemLabTask, ChemLabConfig]):
@@ -144,7 +152,7 @@ class ChemLabTaskset(vf.Taskset[ChemLabTask, ChemLabConfig]):
         reward = config.reward or ("shaped" if config.split == "train" else "score")
         for task_id in tasks:
             data: dict[str, Any] = {"id": task_id, "name": task_id, "prompt": suite.open(tasks, task_id).prompt()}
-            data["salt_hash"] = salt_hash(tasks.options.salt)
+            data |= {"salt_hash": salt_hash(tasks.options.salt), "turn_reward": config.turn_reward}
             family = tasks.locate(task_id)[0]
             own = suite if family.levels else suite.model_copy(update={"level": None})
             yield ChemLabTask(ChemLabData(family=family.name, suite=own, reward=reward, **data), config.task)

@@ -17,6 +17,7 @@ from chemlab_gym.text.actions import Action
 from chemlab_gym.text.episode import Episode, Score
 from chemlab_gym.text.gym import TextSpace, TextStep, ToolCallSpace, running, step_after, step_of
 from chemlab_gym.text.lab_episode import LabEpisode
+from chemlab_gym.text.progress import turn_weight
 from chemlab_gym.text.schedule import single_turn_budget
 from chemlab_gym.text.schemas import tool_schemas
 
@@ -31,6 +32,7 @@ class _EpisodeWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstruct
         if rules.get("max_turns") is not None:
             whole_number("max_turns", rules["max_turns"], 1)
         refuse_unknown("briefing", [rules["briefing"]], BRIEFINGS)
+        turn_weight(rules.get("turn_reward", 0))
         gym.utils.RecordConstructorArgs.__init__(self, **rules)
         gym.Wrapper.__init__(self, env)
         self.observation_space, self.action_space = TextSpace(), TextSpace()
@@ -60,13 +62,16 @@ class TextWrapper(_EpisodeWrapper):
 
     A refused reply sets `info["error"]`, and costs a turn but no reading. Running out of turns scores 0.
     With `briefing="closed"`, here and in the other wrappers, the prompt holds no equation, prior or noise.
-    Each pays the `reward` that its environment was made with, and its text states the score.
+    Each pays the `reward` that its environment was made with, and its text states the score. With a `turn_reward`,
+    each step also pays that many times the rise in the accuracy that the posterior expects.
     """
 
     mode = "text"
 
-    def __init__(self, env: gym.Env[Any, Any], max_turns: int | None = None, briefing: str = "open") -> None:
-        super().__init__(env, max_turns=max_turns, briefing=briefing)
+    def __init__(
+        self, env: gym.Env[Any, Any], max_turns: int | None = None, briefing: str = "open", turn_reward: float = 0.0
+    ) -> None:
+        super().__init__(env, max_turns=max_turns, briefing=briefing, turn_reward=turn_reward)
 
 
 class ToolWrapper(_EpisodeWrapper):
@@ -74,8 +79,10 @@ class ToolWrapper(_EpisodeWrapper):
 
     mode = "tools"
 
-    def __init__(self, env: gym.Env[Any, Any], max_turns: int | None = None, briefing: str = "open") -> None:
-        super().__init__(env, max_turns=max_turns, briefing=briefing)
+    def __init__(
+        self, env: gym.Env[Any, Any], max_turns: int | None = None, briefing: str = "open", turn_reward: float = 0.0
+    ) -> None:
+        super().__init__(env, max_turns=max_turns, briefing=briefing, turn_reward=turn_reward)
         self.action_space = ToolCallSpace()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
@@ -149,8 +156,8 @@ class _Relayed(LabEpisode):
 
     def merged(self, step: TextStep) -> TextStep:
         """A turn's step, with the rewards and infos of the named steps that it took."""
-        text, _, terminated, truncated, info = step
-        reward = 0.0
+        text, reward, terminated, truncated, info = step
+        reward -= self.score.reward if self.score else 0.0  # what is left is the turn's own
         for _, earned, ended, cut_short, told in self._steps:
             told = told if ended else _ungraded(told, self.lab.family)
             reward, truncated, info = reward + float(earned), truncated or cut_short, told | info

@@ -36,6 +36,11 @@ def add_reward(add: Callable[..., object]) -> None:
     )
 
 
+def add_turn_reward(add: Callable[..., object]) -> None:
+    about = "also pay each turn X times the rise in the accuracy that the posterior expects (default: 0)"
+    add("--turn-reward", type=float, metavar="X", help=about)
+
+
 def add_difficulty_options(add: Callable[..., object]) -> None:
     add_level(add)
     add("--budget", type=int, metavar="N", help="readings in an episode, or their cost (default: the family's)")
@@ -107,12 +112,12 @@ def chosen_tasks(arguments: argparse.Namespace) -> "TaskSet":
     from chemlab_gym.text.task_sets import FamilyTasks
 
     if arguments.task_file is not None:
-        refuse(arguments, ("family", *_OF_STREAMS, *DIFFICULTY), "a task file")
+        refuse(arguments, ("family", "turn_reward", *_OF_STREAMS, *DIFFICULTY), "a task file")
         return tasks_in_file(arguments.task_file, arguments)
-    options = chosen(arguments, "salt", "max_turns", "briefing", "reward", *_OF_STREAMS, *DIFFICULTY)
+    options = chosen(arguments, "salt", "max_turns", "briefing", "reward", "turn_reward", *_OF_STREAMS, *DIFFICULTY)
     if (named := named_tasks_among(arguments.family)) is None:
         return FamilyTasks(arguments.family, **options)
-    refuse(arguments, (*DIFFICULTY, "briefing"), f"{named.name} tasks")
+    refuse(arguments, (*DIFFICULTY, "briefing", "turn_reward"), f"{named.name} tasks")
     tasks: TaskSet = named.kind(**options)
     return tasks
 

@@ -100,12 +100,13 @@ class LabEnvironment(Environment[LabAction, LabObservation, State]):
         calls = [(call.name, call.arguments) for call in action.tool_calls]
         with self._guarded():
             texts = play_message(episode, action.text, calls, action.finish_reason)
+            reward = episode.collect()
         self._state.step_count += 1
         results = texts if calls else []
         if (score := episode.score) is None:
-            return self._observe("\n".join(texts), tool_results=results, reward=0.0)
+            return self._observe("\n".join(texts), tool_results=results, reward=reward)
         _log.info("%s, attempt %d: %s", *self._dealt, score.logged)
-        outcome = {"reward": score.reward, "score": score.score, "parts": score.parts, "error": score.error}
+        outcome = {"reward": reward, "score": score.score, "parts": score.parts, "error": score.error}
         return self._observe(score.text, tool_results=results, done=True, **outcome)
 
     @property

@@ -85,6 +85,8 @@ class Episode(ABC):
     text_answer: str | None = "answer"  # the one argument of `submit`, where the answer is free text
     part_names: tuple[str, ...] = ()
     unscored: tuple[str, ...] = ()
+    turn_reward = 0.0  # the weight of `progress`, which only a measurement family has
+    _collected = 0.0
 
     def __init__(self, mode: str, max_turns: int) -> None:
         refuse_unknown("mode", [mode], MODES)
@@ -112,6 +114,21 @@ class Episode(ABC):
     @property
     def done(self) -> bool:
         return self.score is not None
+
+    @property
+    def progress(self) -> float:
+        """With a `turn_reward`, how far the readings have raised the accuracy that the posterior expects; else 0."""
+        return 0.0
+
+    @property
+    def earned(self) -> float:
+        """All that the episode has paid so far: `turn_reward` times its `progress`, and at the end its answer."""
+        return self.turn_reward * self.progress + (self.score.reward if self.score else 0.0)
+
+    def collect(self) -> float:
+        """What it has `earned` since the last call. Called after each turn, that is the turn's reward."""
+        before, self._collected = self._collected, self.earned
+        return self._collected - before
 
     def prompt(self, verbosity: str = "brief") -> str:
         """The first message: the task, and how to reply in this mode."""

@@ -60,5 +60,6 @@ def step_after(episode: Episode, text: str, error: str | None) -> TextStep:
     """Running out of turns is part of the task, so it terminates the episode and does not truncate it."""
     info: dict[str, Any] = {} if error is None else {"error": error}
     if (score := episode.score) is None:
-        return text, 0.0, False, False, info
-    return text, score.reward, True, False, {**score.parts, "score": score.score, "shaped": score.shaped, **info}
+        return text, episode.collect() if episode.turn_reward else 0.0, False, False, info
+    reward = episode.collect() if episode.turn_reward else score.reward
+    return text, reward, True, False, {**score.parts, "score": score.score, "shaped": score.shaped, **info}

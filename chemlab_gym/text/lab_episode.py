@@ -11,6 +11,7 @@ from chemlab_gym.errors import ChemLabError, FamilyError
 from chemlab_gym.lab import Lab, slot_of
 from chemlab_gym.text.actions import Action
 from chemlab_gym.text.episode import Episode, Score, Weakly
+from chemlab_gym.text.progress import Progress, turn_weight
 from chemlab_gym.text.prompts import describe, is_closed, reply_rules, single_reply_rules
 from chemlab_gym.text.readings import bench_line, reading_line, recogniser
 from chemlab_gym.text.replies import SUBMIT, Reply, ReplyReader
@@ -27,13 +28,22 @@ class LabEpisode(Episode):
 
     In the mode `single-turn` the lab's whole budget is spent at once on a seeded schedule, and with `strict` the one
     reply must be exactly one JSON object after any reasoning block. The `briefing` is `open`, or `closed` for a
-    prompt with no equation, prior or noise.
+    prompt with no equation, prior or noise. A `turn_reward` pays each turn that many times the rise in the accuracy
+    that the posterior expects; see `collect`.
     """
 
     text_answer = None
+    _progress: Progress | None = None
 
     def __init__(
-        self, lab: Lab, mode: str = "text", *, max_turns: int | None = None, strict: bool = True, briefing: str = "open"
+        self,
+        lab: Lab,
+        mode: str = "text",
+        *,
+        max_turns: int | None = None,
+        strict: bool = True,
+        briefing: str = "open",
+        turn_reward: float = 0.0,
     ) -> None:
         is_closed(briefing)  # it refuses an unknown one
         super().__init__(
@@ -44,6 +54,12 @@ class LabEpisode(Episode):
         self.reader = _reader(lab.family, mode == "single-turn")
         self._strict = strict and mode == "single-turn"
         self._table = take_readings(lab) if mode == "single-turn" else None
+        if turn_reward != 0:
+            self.turn_reward, self._progress = turn_weight(turn_reward), Progress(lab)
+
+    @property
+    def progress(self) -> float:
+        return self._progress.rise() if self._progress else 0.0
 
     @property
     def description(self) -> str:

@@ -15,12 +15,14 @@ from chemlab_gym.options import BRIEFINGS, MAX_COUNT, Options, pinned, whole_num
 from chemlab_gym.registry import families as registered, get_family
 from chemlab_gym.text.episode import Episode
 from chemlab_gym.text.lab_episode import LabEpisode
+from chemlab_gym.text.progress import turn_weight
 from chemlab_gym.text.schedule import single_turn_budget
 from chemlab_gym.text.schemas import tool_schemas
 
 # Named, not looked up, so that a default set stays the same when a family is added.
 CORE_FAMILIES = ("uvvis", "kinetics", "arrhenius", "buffer")
 NUM_TASKS, MAX_TASKS = 240, 100_000
+_OF_THE_SET = ("seed", "num_tasks", "max_turns", "strict", "briefing", "turn_reward")
 _ID = re.compile(r"(.+)-(0|[1-9][0-9]{0,18})")
 
 
@@ -78,6 +80,7 @@ class FamilyTasks(TaskSet):
         max_turns: As for `LabEpisode`.
         strict: As for `LabEpisode`.
         briefing: As for `LabEpisode`.
+        turn_reward: As for `LabEpisode`.
         options: As for `Lab`: `split`, `salt`, `budget`, `noise`, `tolerance`, `given`, `hidden` and `reward`; and
             `level`, for those of the families that have levels.
     """
@@ -91,12 +94,13 @@ class FamilyTasks(TaskSet):
         max_turns: int | None = None,
         strict: bool = True,
         briefing: str = "open",
+        turn_reward: float = 0.0,
         **options: Any,
     ) -> None:
         refuse_unknown("briefing", [briefing], BRIEFINGS)
         self.seed = whole_number("seed", seed)
         self.num_tasks = None if num_tasks is None else whole_number("num_tasks", num_tasks, 1, MAX_TASKS)
-        self.options = Options.parse(options, also=("seed", "num_tasks", "max_turns", "strict", "briefing"))
+        self.options = Options.parse(options, also=_OF_THE_SET)
         self.chosen_reward: str | None = options.get("reward")  # where there is none, a trainer has its own default
         self.families = _at_level(_chosen(families), self.options.level)
         for family in self.families.values() if self.options.hidden or self.options.given else ():
@@ -104,7 +108,7 @@ class FamilyTasks(TaskSet):
         if self.options.replicate:
             raise ChemLabError("replicate belongs to an attempt; pass it to open()")
         self._max_turns = None if max_turns is None else whole_number("max_turns", max_turns, 1)
-        self._strict, self.briefing = strict, briefing
+        self._strict, self.briefing, self.turn_reward = strict, briefing, turn_weight(turn_reward)
 
     def __iter__(self) -> Iterator[str]:
         return islice((f"{name}-{index}" for index in count() for name in self.families), self.num_tasks)
@@ -144,6 +148,7 @@ class FamilyTasks(TaskSet):
         """`options`, such as `noise`, `level` and `briefing`, replace the set's for this episode."""
         family, index = self.locate(task_id)
         briefing = options.pop("briefing", self.briefing)
+        turn_reward = options.pop("turn_reward", self.turn_reward)
         if family.levels or not any(other.levels for other in self.families.values()):
             family = family.at_level(options.get("level"))
         options = {**vars(self.options), "replicate": replicate, **options}
@@ -151,7 +156,9 @@ class FamilyTasks(TaskSet):
         if mode == "single-turn" and options["budget"] is None:
             options["budget"] = single_turn_budget(family)
         lab = Lab(family, self.seed, index=index, **options)
-        return LabEpisode(lab, mode, max_turns=self._max_turns, strict=self._strict, briefing=briefing)
+        return LabEpisode(
+            lab, mode, max_turns=self._max_turns, strict=self._strict, briefing=briefing, turn_reward=turn_reward
+        )
 
     def is_pinned(self, task_id: str) -> bool:
         return bool(pinned(self.options.hidden) or pinned(self.options.given))

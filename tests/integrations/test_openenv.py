@@ -59,6 +59,15 @@ def client(url):
         yield client
 
 
+def test_each_step_pays_its_turn_reward(tmp_path):
+    episode = TASKS.open("kinetics-0", turn_reward=0.5)
+    expected = [(episode.reply(reply), episode.collect())[1] for reply in REPLIES]
+    with serving(tmp_path / "log", *KINETICS, "--turn-reward", 0.5) as url, GenericEnvClient(url).sync() as client:
+        client.reset(task_id="kinetics-0")
+        assert [client.step({"text": reply}).reward for reply in REPLIES] == expected
+    assert expected[0] > 0
+
+
 def test_many_agents_at_once(url):
     agents = 100
 

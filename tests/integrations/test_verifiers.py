@@ -18,6 +18,7 @@ import scripts as scripted
 from chat_server import ANSWER, muses, ollama, plays, says
 
 from chemlab_gym import ChemLabError, Lab, families
+from chemlab_gym.bayes import Posterior
 from chemlab_gym.text import FamilyTasks, InterruptedReplyError
 
 pytestmark = pytest.mark.slow
@@ -299,8 +300,28 @@ def test_training_is_paid_the_shaped_reward_and_evaluation_the_score(options, pa
     assert metrics["score"] == grade.score != grade.shaped == metrics["shaped"]
 
 
+def test_a_turn_reward_is_paid_and_listed_by_turn():
+    options = "--env.taskset.families kinetics --env.taskset.mode multi-turn --env.taskset.turn_reward 0.5"
+    replies, metrics = [scripted.said("measure", {"time_min": 30}), "Hmm.", json.dumps(ANSWER)], {}
+    trace = SimpleNamespace(info={"replies": replies}, last_reply="", record_metrics=metrics.update)
+    reward = asyncio.run(next(iter(typed(options))).reward(trace))
+    lab = Lab("kinetics", 0)
+    before = Posterior.of(lab).expected_accuracy()
+    lab.measure(time_min=30)
+    rise, grade = Posterior.of(lab).expected_accuracy() - before, lab.submit(**ANSWER)
+    assert trace.info["turn_rewards"] == pytest.approx([rise / 2, 0, grade.shaped])
+    assert (reward, metrics["progress"]) == pytest.approx((rise / 2 + grade.shaped, rise))
+
+
 def test_the_manual_has_no_other_option(checkout):
     table = (checkout / "docs" / "integrations.md").read_text().partition("| `--env.taskset.`")[2].partition("\n\n")[0]
     listed = {name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)`", row.split("|")[1])}
-    assert listed == {"families", "num_tasks", "endless", "reward", *(option.split()[0] for option in OPTIONS)}
+    assert listed == {
+        "families",
+        "num_tasks",
+        "endless",
+        "reward",
+        "turn_reward",
+        *(option.split()[0] for option in OPTIONS),
+    }
     assert not typed("--env.taskset.endless true").bounded

@@ -11,7 +11,7 @@ import argparse
 import logging
 import os
 
-from chemlab_gym.cli.task_options import PRIVATE_SEED, add_task_options, served_tasks
+from chemlab_gym.cli.task_options import PRIVATE_SEED, add_task_options, add_turn_reward, served_tasks
 from chemlab_gym.errors import require
 from chemlab_gym.server.access import TOKEN_VARIABLE, check_exposure
 from chemlab_gym.server.limits import Limits
@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_task_options(parser, PRIVATE_SEED)
     add = parser.add_argument_group("server").add_argument
     add("--mode", default="text", help="text (the default), tools or single-turn")
+    add_turn_reward(add)
     add("--host", default="127.0.0.1", help="default: 127.0.0.1")
     add("--port", type=int, default=8000, metavar="P", help="0 takes a free one (default: 8000)")
     add("--max-trials", type=int, default=Limits.max_trials, metavar="N", help="clients at once (default: 2,000)")
