@@ -1,18 +1,20 @@
-"""Environments and data set rows for TRL's `GRPOTrainer`. TRL itself is not imported."""
+"""Environments, rollouts and data set rows for TRL's `GRPOTrainer`. TRL itself is not imported."""
 
-import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.errors import ChemLabError, shown
-from chemlab_gym.text.episode import Episode
+from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
+from chemlab_gym.integrations.signatures import signed, training_schemas
+from chemlab_gym.integrations.token_chats import Tokens, play_in_tokens
+from chemlab_gym.text.episode import MODES, Episode, Score
 from chemlab_gym.text.gym import running
-from chemlab_gym.text.schemas import Schema, tool_schemas
-from chemlab_gym.text.task_sets import FamilyTasks
+from chemlab_gym.text.task_sets import FamilyTasks, TaskSet
 from chemlab_gym.tools import ToolError
 
 _ROW_OPTIONS = ("replicate", "noise", "tolerance", "briefing")
+
+LogMetric = Callable[[str, float], None]
 
 
 class LabEnvironment:
@@ -42,17 +44,20 @@ class LabEnvironment:
         return self._episode.prompt()
 
     def get_reward(self) -> float:
-        """0 if the model stopped without an answer."""
+        """A model that stopped without an answer gets only its turn rewards, if there are any."""
         if self._fault is not None:
             raise self._fault
-        score = self._episode and self._episode.score
-        return score.reward if score else 0.0
+        return self._episode.earned if self._episode else 0.0
+
+    @property
+    def outcome(self) -> Score | None:
+        """None until the episode is over."""
+        return self._episode.score if self._episode else None
 
     @property
     def score(self) -> float:
         """Whichever reward is paid."""
-        score = self._episode and self._episode.score
-        return score.score if score else 0.0
+        return self.outcome.score if self.outcome else 0.0
 
     def _call(self, name: str, arguments: dict[str, Any]) -> str:
         episode = self._episode or running(None)
@@ -75,50 +80,116 @@ def environments(tasks: FamilyTasks) -> dict[str, type[LabEnvironment]]:
     return {name: _environment(tasks, family) for name, family in tasks.families.items()}
 
 
-def log_score(environments: list[object], log_metric: Callable[[str, float], None], **others: Any) -> list[float]:
+def rollouts(tasks: TaskSet, mode: str = "text") -> Callable[[list[str], Any], dict[str, Any]]:
+    """The `rollout_func` for the modes `text` and `single-turn`, which any chat model can play.
+
+    It goes with `rows(tasks, mode)` and `reward_funcs=pay`. The default reward is as for `environments`.
+    """
+    refuse_unknown("mode of rollouts", [mode], ("text", "single-turn"))
+    options = {"reward": _reward_of(tasks)} if isinstance(tasks, FamilyTasks) else {}
+
+    def roll_out(prompts: list[str], trainer: Any) -> dict[str, Any]:
+        if strangers := [prompt for prompt in prompts if not (isinstance(prompt, str) and prompt in tasks)]:
+            raise ChemLabError(f"{shown(strangers[0])} is no task's id; make the data set with rows(tasks, {mode!r})")
+        sampler = _Sampler(trainer)
+        chats = play_in_tokens(
+            [tasks.open(task_id, mode, 0, **options) for task_id in prompts],
+            getattr(trainer.processing_class, "tokenizer", trainer.processing_class),
+            sampler.generate,
+            trainer.eos_token_ids,
+            trainer.max_completion_length,
+            **trainer.chat_template_kwargs,
+        )
+        sampler.wait_for_the_others(chats[0].prompt)
+        return {
+            "prompt_ids": [chat.prompt for chat in chats],
+            "completion_ids": [chat.completion for chat in chats],
+            "logprobs": [chat.logprobs for chat in chats] if trainer.use_vllm else None,
+            "env_mask": [chat.mask for chat in chats],
+            "episodes": [chat.episode for chat in chats],
+            "group": list(map(tasks.group, prompts)),
+        }
+
+    return roll_out
+
+
+def pay(episodes: list[Episode], group: list[str], log_metric: LogMetric, **columns: Any) -> list[float]:
+    """The `reward_funcs` that goes with `rollouts`. It logs what `log_score` does."""
+    if ignored := [name for name in (*_ROW_OPTIONS, "level") if name in columns]:
+        raise ChemLabError(f"TRL shows rollouts no column but the prompt; give {ignored[0]} to the task set instead")
+    for episode, name in zip(episodes, group, strict=True):
+        _log(log_metric, _class_name(name), episode.score)
+    return [episode.earned for episode in episodes]
+
+
+def log_score(environments: list[object], log_metric: LogMetric, **others: Any) -> list[float]:
     """For `reward_funcs`, the one place where TRL lets a metric be logged. It adds nothing to the reward."""
     for lab in environments:
         if isinstance(lab, LabEnvironment):
-            log_metric("score", lab.score)
-            log_metric(f"score/{type(lab).__name__}", lab.score)
+            _log(log_metric, type(lab).__name__, lab.outcome)
     return [0.0] * len(environments)
 
 
-def rows(tasks: FamilyTasks) -> Iterator[dict[str, Any]]:
-    """The `train_dataset`. TRL appends the task's text to the empty prompt."""
+def rows(tasks: TaskSet, mode: str = "tools") -> Iterator[dict[str, Any]]:
+    """The `train_dataset`. A row only names its task, whose text is made when it is played."""
+    refuse_unknown("mode", [mode], MODES)
     for task_id in tasks:
-        yield {"prompt": [{"role": "user", "content": ""}], "environment": tasks.group(task_id), "task_id": task_id}
+        if mode == "tools":  # TRL appends the task's text to the empty prompt
+            prompt = [{"role": "user", "content": ""}]
+            yield {"prompt": prompt, "environment": tasks.group(task_id), "task_id": task_id}
+        else:
+            yield {"prompt": task_id}
+
+
+class _Sampler:
+    """The trainer's own sampling, by whichever engine it uses. Its processes must all sample equally often."""
+
+    def __init__(self, trainer: Any) -> None:
+        self._trainer = trainer
+
+    def generate(self, chats: list[Tokens]) -> tuple[list[Tokens], list[list[float]] | None]:
+        self._any_process(True)
+        return self._sample(chats)
+
+    def wait_for_the_others(self, filler: Tokens) -> None:
+        while self._any_process(False):
+            self._sample([filler])
+
+    def _sample(self, chats: list[Tokens]) -> tuple[list[Tokens], list[list[float]] | None]:
+        replies, logprobs, *_ = self._trainer._generate_single_turn(chats, None, 1)  # noqa: SLF001 (it has no public twin)
+        return replies, logprobs
+
+    @staticmethod
+    def _any_process(is_playing: bool) -> bool:
+        from accelerate.utils import gather_object
+
+        return any(gather_object([is_playing]))
+
+
+def _log(log_metric: LogMetric, name: str, outcome: Score | None) -> None:
+    log_metric("answered", float(outcome is not None and outcome.error is None))
+    for metric in ("score", f"score/{name}"):
+        log_metric(metric, outcome.score if outcome else 0.0)
+
+
+def _reward_of(tasks: FamilyTasks) -> str:
+    return tasks.chosen_reward or "shaped"
+
+
+def _class_name(group: str) -> str:
+    """TRL logs an environment's reward under it."""
+    return group.title().replace("-", "") + "Lab"
 
 
 def _environment(tasks: FamilyTasks, family: Family) -> type[LabEnvironment]:
-    methods = {schema["function"]["name"]: _method(**schema["function"]) for schema in tool_schemas(family)}
-    name = family.name.title().replace("-", "") + "Lab"  # TRL logs the reward under it
-    rules = {"_tasks": tasks, "_family": family, "_reward": tasks.chosen_reward or "shaped"}
-    return type(name, (LabEnvironment,), rules | methods)
+    functions = [schema["function"] for schema in training_schemas(family)]
+    methods = {function["name"]: signed(_caller(function["name"]), **function) for function in functions}
+    rules = {"_tasks": tasks, "_family": family, "_reward": _reward_of(tasks)}
+    return type(_class_name(family.name), (LabEnvironment,), rules | methods)
 
 
-def _method(name: str, description: str, parameters: Schema) -> Callable[..., str]:
-    """A method whose signature and docstring say what a tool's schema does, for TRL reads those."""
-
+def _caller(name: str) -> Callable[..., str]:
     def method(self: LabEnvironment, /, **arguments: Any) -> str:
         return self._call(name, arguments)
 
-    fields, parameter = parameters["properties"], inspect.Parameter
-    hints = {key: _hint(field) for key, field in fields.items()}
-    defaults = dict.fromkeys(parameters["required"], parameter.empty)
-    keywords = [
-        parameter(key, parameter.KEYWORD_ONLY, default=defaults.get(key), annotation=hints[key]) for key in hints
-    ]
-    described = "".join(f"    {key}: {field['description']}\n" for key, field in fields.items())
-    method.__name__ = method.__qualname__ = name
-    method.__doc__ = f"{description}\n\nArgs:\n{described}" if fields else description
-    method.__annotations__ = hints
-    vars(method)["__signature__"] = inspect.Signature([parameter("self", parameter.POSITIONAL_ONLY), *keywords])
     return method
-
-
-def _hint(field: Schema) -> Any:
-    """The keys of an object are in its description."""
-    if "enum" in field:
-        return Literal[tuple(field["enum"])]
-    return {"number": float, "object": dict[str, float], "array": list[dict]}[field["type"]]  # type: ignore[type-arg]

@@ -1,13 +1,18 @@
 import inspect
 import json
+from functools import partial
+from itertools import chain, compress, cycle, repeat
 from statistics import fmean
 
 import pytest
 from laboratories import PLATEAU
 from scripts import every_family, script
+from tokenizing import ON_THE_CPU, byte_tokenizer, small_model
 
 from chemlab_gym import ChemLabError, Lab
-from chemlab_gym.integrations.trl import environments, log_score, rows
+from chemlab_gym.integrations.export import task_records, transcripts
+from chemlab_gym.integrations.token_chats import OUT_OF_TOKENS, play_in_tokens
+from chemlab_gym.integrations.trl import environments, log_score, pay, rollouts, rows
 from chemlab_gym.text import FamilyTasks, LabEpisode
 
 
@@ -68,45 +73,51 @@ def test_our_own_fault_is_never_a_reward(monkeypatch):
 
 @pytest.mark.slow
 @every_family
-def test_transformers_reads_our_schemas_from_the_methods(family):
+def test_an_export_has_the_very_schemas_that_transformers_reads_from_the_methods(family):
     from transformers.utils import get_json_schema
 
     environment = environments(FamilyTasks(family))[family.name]()
-    for ours in LabEpisode(Lab(family, 0), "tools").toolbox.schemas():
-        ours = ours["function"]
-        theirs = get_json_schema(getattr(environment, ours["name"]))["function"]
-        assert theirs["parameters"].get("required", []) == ours["parameters"]["required"]
-        for name, field in ours["parameters"]["properties"].items():
-            expected = {key: field[key] for key in ("type", "enum", "description") if key in field}
-            found = theirs["parameters"]["properties"][name]
-            assert {key: found[key] for key in found if key not in ("items", "additionalProperties")} == expected
+    tools = [name for name, _ in inspect.getmembers(type(environment), inspect.isfunction)]
+    theirs = [
+        get_json_schema(getattr(environment, name))
+        for name in tools
+        if name in {"submit", *family.apparatus.operations}
+    ]
+    [record] = task_records(FamilyTasks(family, num_tasks=1), "tools")
+    assert json.dumps(record["tools"]) == json.dumps(theirs)
 
 
-def byte_tokenizer():
-    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-    from transformers import PreTrainedTokenizerFast
-    from trl.chat_template_utils import qwen3_chat_template
+@every_family
+def test_what_those_schemas_leave_out_is_in_the_prompt(family):
+    episode = LabEpisode(Lab(family, 0), "tools", briefing="closed")
+    for schema in episode.toolbox.schemas():
+        for name, field in schema["function"]["parameters"]["properties"].items():
+            assert f"- {name}: {field['description']}\n" in episode.prompt()
 
-    core = Tokenizer(models.BPE({byte: n for n, byte in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, []))
-    core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
-    tokenizer = PreTrainedTokenizerFast(
-        tokenizer_object=core, eos_token="<|im_end|>", pad_token="<|endoftext|>", chat_template=qwen3_chat_template
-    )
-    tokenizer.add_tokens(["<|im_start|>"], special_tokens=True)
-    return tokenizer
+
+def trained(folder, tokenizer, reply_to, dataset, max_completion_length=3072, **arguments):
+    """After one step. The model's sampling is scripted; the chat template, the loop and the update are real."""
+    from trl import GRPOConfig, GRPOTrainer
+
+    sizes = {"per_device_train_batch_size": 4, "num_generations": 2, "max_completion_length": max_completion_length}
+    config = GRPOConfig(folder, max_steps=1, shuffle_dataset=False, **sizes, **ON_THE_CPU)
+    model = small_model(tokenizer, reply_to)
+    trainer = GRPOTrainer(model, args=config, processing_class=tokenizer, train_dataset=dataset, **arguments)
+    trainer.train()
+    return trainer
+
+
+def data_set(tasks, mode="tools"):
+    from datasets import Dataset, IterableDataset
+
+    if tasks.num_tasks:
+        return Dataset.from_list(list(rows(tasks, mode)))
+    return IterableDataset.from_generator(rows, gen_kwargs={"tasks": tasks, "mode": mode})
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("num_tasks", [2, None])
-def test_the_real_trainer_gets_the_labs_rewards(tmp_path, monkeypatch, num_tasks):
-    """A tiny untrained model whose sampling is scripted; the chat template, tool loop and update are TRL's."""
-    monkeypatch.setenv("TRL_EXPERIMENTAL_SILENCE", "1")
-    monkeypatch.setenv("CI", "1")  # or TRL sends telemetry
-    import torch
-    from datasets import Dataset, IterableDataset
-    from transformers import Qwen3Config, Qwen3ForCausalLM
-    from trl import GRPOConfig, GRPOTrainer
-
+def test_the_real_trainer_gets_the_labs_rewards(tmp_path, num_tasks):
     tasks, tokenizer = FamilyTasks(["kinetics", "mechanism"], seed=3, num_tasks=num_tasks), byte_tokenizer()
     scripts, expected, grades = {}, {}, []
     for name in tasks.families:
@@ -122,37 +133,82 @@ def test_the_real_trainer_gets_the_labs_rewards(tmp_path, monkeypatch, num_tasks
             return "Done.<|im_end|>"
         return f"<tool_call>\n{json.dumps({'name': left[0][0], 'arguments': left[0][1]})}\n</tool_call><|im_end|>"
 
-    class Scripted(Qwen3ForCausalLM):
-        def generate(self, input_ids, **options):
-            replies = [reply_to(chat) for chat in tokenizer.batch_decode(input_ids)]
-            new = tokenizer(replies, padding=True, padding_side="right", return_tensors="pt")["input_ids"]
-            return torch.cat([input_ids, new], dim=1)
-
-    sizes = dict.fromkeys(["hidden_size", "intermediate_size", "head_dim"], 8)
-    sizes |= dict.fromkeys(["num_hidden_layers", "num_attention_heads", "num_key_value_heads"], 1)
-    model = Scripted(Qwen3Config(vocab_size=len(tokenizer), **sizes))
-    endless = IterableDataset.from_generator(rows, gen_kwargs={"tasks": tasks}) if num_tasks is None else None
-    trainer = GRPOTrainer(
-        model=model,
-        processing_class=tokenizer,
-        train_dataset=Dataset.from_list(list(rows(tasks))) if num_tasks else endless,
-        reward_funcs=log_score,
-        environment_factory=environments(tasks),
-        args=GRPOConfig(
-            tmp_path,
-            max_steps=1,
-            per_device_train_batch_size=4,
-            num_generations=2,
-            max_completion_length=3072,
-            shuffle_dataset=False,
-            logging_steps=1,
-            report_to="none",
-            save_strategy="no",
-            use_cpu=True,
-            bf16=False,
-        ),
-    )
-    trainer.train()
-    log = trainer.state.log_history[0]
+    arguments = {"reward_funcs": log_score, "environment_factory": environments(tasks)}
+    log = trained(tmp_path, tokenizer, reply_to, data_set(tasks), **arguments).state.log_history[0]
     assert {name: log[name] for name in expected} == pytest.approx(expected, abs=1e-6)
     assert (log["tools/call_frequency"], log["tools/failure_frequency"]) == pytest.approx((5, 1 / 5))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("mode", "template"), [("tools", "qwen2_5"), ("text", "qwen2_5"), ("text", "llama3_1")])
+def test_a_model_that_plays_as_its_warm_start_did_sees_the_same_text(tmp_path, mode, template):
+    tasks, tokenizer = FamilyTasks("kinetics", num_tasks=2, reward="shaped", turn_reward=0.5), byte_tokenizer(template)
+    records, replies, seen = list(transcripts(tasks, mode, reasoning=True)), {}, set()
+    for record in records:
+        for turn in range(1, len(record["messages"]), 2):
+            render = partial(tokenizer.apply_chat_template, tools=record.get("tools"), tokenize=False)
+            before = render(record["messages"][:turn], add_generation_prompt=True)
+            replies[before] = render(record["messages"][: turn + 1]).removeprefix(before).rstrip()
+
+    def reply_to(chat):
+        seen.add(chat)
+        return replies.get(chat, "Done." + tokenizer.eos_token)
+
+    arguments = {"reward_funcs": pay, "rollout_func": rollouts(tasks)}
+    if mode == "tools":
+        arguments = {"reward_funcs": log_score, "environment_factory": environments(tasks)}
+    log = trained(tmp_path, tokenizer, reply_to, data_set(tasks, mode), 6000, **arguments).state.log_history[0]
+    assert seen >= replies.keys()
+    assert log["reward"] == pytest.approx(fmean(sum(record["turn_rewards"]) for record in records))
+    assert (log["score"], log["answered"]) == pytest.approx((fmean(record["score"] for record in records), 1))
+    if mode == "text":  # it learns from its own tokens alone
+        assert log["completions/mean_length"] == sum(len(tokenizer.encode(reply)) for reply in replies.values()) / 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("num_tasks", [2, None])
+def test_a_template_without_tools_plays_a_single_turn(tmp_path, num_tasks):
+    """Of the two rollouts of each task, the second is cut off after a right answer."""
+    tasks, tokenizer = FamilyTasks("kinetics", num_tasks=num_tasks), byte_tokenizer("smollm2")
+    records = list(transcripts(FamilyTasks("kinetics", num_tasks=2), "single-turn"))
+    endings = cycle([tokenizer.eos_token, ""])
+
+    def reply_to(chat):
+        [reply] = [reply for prompt, reply in (record["messages"] for record in records) if prompt["content"] in chat]
+        return reply["content"] + next(endings)
+
+    arguments = {"reward_funcs": pay, "rollout_func": rollouts(tasks, "single-turn")}
+    log = trained(tmp_path, tokenizer, reply_to, data_set(tasks, "single-turn"), **arguments).state.log_history[0]
+    assert log["reward"] == pytest.approx(sum(record["shaped"] for record in records) / 4)
+    assert (log["score/KineticsLab"], log["answered"]) == pytest.approx((sum(r["score"] for r in records) / 4, 0.5))
+    assert log["grad_norm"] > 0
+
+
+@pytest.mark.slow
+def test_a_chat_in_tokens_keeps_to_its_length_and_masks_the_laboratory():
+    tokenizer, episode = byte_tokenizer("qwen2_5"), FamilyTasks("kinetics").open("kinetics-0")
+    measure = '{"measure": {"time_min": 3}}'
+    replies = chain([measure], repeat(measure + tokenizer.eos_token))
+
+    def generate(chats):
+        reply = tokenizer.encode(next(replies))
+        return [reply], [[-1.0] * len(reply)]
+
+    [chat] = play_in_tokens([episode], tokenizer, generate, [tokenizer.eos_token_id], 400)
+    assert (episode.refusals, len(episode.lab.readings), episode.score.error) == (1, 3, OUT_OF_TOKENS)
+    assert len(chat.completion) <= 400
+    assert tokenizer.decode(list(compress(chat.completion, chat.mask))) == measure + 3 * (measure + tokenizer.eos_token)
+    assert chat.logprobs == [-mask for mask in chat.mask]
+    assert tokenizer.decode(chat.completion).startswith(
+        f"{measure}<|im_end|>\n<|im_start|>user\nError: the reply was cut"
+    )
+
+
+def test_rollouts_refuse_what_they_cannot_play():
+    tasks = FamilyTasks("kinetics")
+    with pytest.raises(ChemLabError, match="mode of rollouts"):
+        rollouts(tasks, "tools")
+    with pytest.raises(ChemLabError, match=r"rows\(tasks, 'text'\)"):
+        rollouts(tasks)([next(rows(tasks))["prompt"]], None)
+    with pytest.raises(ChemLabError, match="give noise to the task set"):
+        pay([], [], print, noise=[2.0])

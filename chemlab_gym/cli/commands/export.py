@@ -2,7 +2,7 @@
 
 Examples:
   chemlab export --split eval --seed 2026 --out tasks.jsonl
-  chemlab export --transcripts --mode tools --num-tasks 1000 --out fine-tuning.jsonl
+  chemlab export --transcripts --reasoning --num-tasks 1000 --out fine-tuning.jsonl
   chemlab export --minari chemlab/kinetics/reference-v0 --family kinetics --num-tasks 2000
 """
 
@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from chemlab_gym.cli.chat_options import CHAT_OPTIONS, add_chat_options, chosen_chat
-from chemlab_gym.cli.task_options import DIFFICULTY, add_task_options, chosen, chosen_tasks, refuse
+from chemlab_gym.cli.task_options import DIFFICULTY, add_task_options, add_turn_reward, chosen, chosen_tasks, refuse
 from chemlab_gym.errors import ChemLabError, printable
 from chemlab_gym.options import DEMONSTRATION_SEED
 from chemlab_gym.registry import named_tasks
 from chemlab_gym.text.episode import MODES
 
+_OF_TRANSCRIPTS = ("reasoning", "figures")
 _REMARKS = {
     "unanswered": "had no valid answer, and are left out",
     "failed": "failed at the server, and are left out",
@@ -30,6 +31,13 @@ _REMARKS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     add_task_options(parser, f"0, and {DEMONSTRATION_SEED} for episodes")
     parser.add_argument("--transcripts", action="store_true", help="the reference agent's episodes, as chats")
+    about = "before each of their actions, a few sentences on the last reading, what is believed, and why this is next"
+    parser.add_argument("--reasoning", action="store_true", default=None, help=about)
+    about = "significant figures of their settings and answers (default: about 3, and 4)"
+    parser.add_argument("--figures", type=int, metavar="N", help=about)
+    add_turn_reward(parser.add_argument)
+    about = "of tools and their calls: as chat templates and TRL take them (the default), or as OpenAI's API does"
+    parser.add_argument("--form", choices=("template", "openai"), help=about)
     parser.add_argument("--minari", metavar="ID", help="one family's episodes, as a new Minari data set")
     about = "who plays those, as for chemlab eval (default: reference); loading an sb3: model runs code in it"
     parser.add_argument("--agent", metavar="A", help=about)
@@ -47,11 +55,12 @@ def run(arguments: argparse.Namespace) -> int:
     refuse(arguments, ("agent", *CHAT_OPTIONS), "an export without --minari")
     if not arguments.transcripts:
         refuse(arguments, ("reward",), "an export of tasks, which are the same for each")
+        refuse(arguments, (*_OF_TRANSCRIPTS, "turn_reward"), "an export without --transcripts")
     if arguments.transcripts and arguments.seed is None and arguments.task_file is None:
         arguments.seed = DEMONSTRATION_SEED
     tasks, out = chosen_tasks(arguments), arguments.out
-    make = transcripts if arguments.transcripts else task_records
-    records = make(tasks, arguments.mode) if arguments.mode else make(tasks)
+    options = chosen(arguments, "mode", "form", *_OF_TRANSCRIPTS)
+    records = transcripts(tasks, **options) if arguments.transcripts else task_records(tasks, **options)
     if out is None:
         sys.stdout.writelines(_lines(records))
     else:
@@ -64,7 +73,7 @@ def _write_minari(arguments: argparse.Namespace) -> int:
     from chemlab_gym.integrations.minari import export_minari
     from chemlab_gym.text.task_sets import NUM_TASKS
 
-    refuse(arguments, ("max_turns",), "a Minari data set")
+    refuse(arguments, ("max_turns", "turn_reward", "form", *_OF_TRANSCRIPTS), "a Minari data set")
     family, *others = arguments.family or [None]
     if arguments.transcripts or arguments.task_file is not None or others or family in ("all", *named_tasks):
         raise ChemLabError("a Minari data set is of one measurement family, with no task file and no --transcripts")
