@@ -49,8 +49,8 @@ class _EpisodeWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstruct
 
     def step(self, action: Any) -> TextStep:
         step = self._play(self.episode, action)
-        if step[2]:  # the errors too, as the environment's own last info has them
-            step[4].update(_graded(self._base.lab)[1])
+        if step[2] and self.episode:  # the errors too, as the environment's own last info has them
+            step[4].update(self.episode.info or _graded(self.episode.lab)[1])
         return self.episode.merged(step) if isinstance(self.episode, _Relayed) else step
 
     def _play(self, episode: Episode | None, action: Any) -> TextStep:

@@ -52,6 +52,7 @@ class LabEpisode(Episode):
         self.lab, self.briefing = lab, briefing
         self.part_names, self.unscored = lab.family.part_names, _unscored(lab.family)
         self.reader = _reader(lab.family, mode == "single-turn")
+        self.info: Values = {}  # once an answer is graded, an environment's last; never for the agent's eyes
         self._strict = strict and mode == "single-turn"
         self._table = take_readings(lab) if mode == "single-turn" else None
         if turn_reward != 0:
@@ -144,7 +145,7 @@ class LabEpisode(Episode):
 
     def _score_of(self, reward: float, info: Values) -> Score:
         """Without the errors, which with the answer give the truth."""
-        parts = {name: info[name] for name in self.part_names}
+        self.info, parts = info, {name: info[name] for name in self.part_names}
         return Score(reward, parts, None, self.unscored, (info["score"], info["shaped"]))
 
 

@@ -33,8 +33,11 @@ def mended(value: Any, schema: Schema, name: str) -> Any:
 
 def mended_members(members: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
     """`mended`, for an object."""
-    whole, fields = dict(members), schema.get("properties", {})
+    whole = dict(members)
     for name, member in members.items():
+        if type(member) is float:  # as nearly all are
+            continue
+        fields = schema.get("properties", {})
         field = fields.get(name, schema.get("additionalProperties"))
         if member is None and name in fields and name not in schema.get("required", ()) and not takes_null(field):
             del whole[name]
