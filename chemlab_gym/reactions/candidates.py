@@ -47,9 +47,10 @@ def balanced_steps(formulas: dict[str, str]) -> list[str]:
 
 def tabulated(network: Network) -> Candidates:
     steps, names = [parse_step(step) for step in network.steps], network.species
+    changes = [step.change for step in steps]
     return Candidates(
         np.array([[names.index(step.reactants[0]), names.index(step.reactants[-1])] for step in steps]),
-        np.array([[step.change.get(name, 0.0) for name in names] for step in steps]),
+        np.array([[change.get(name, 0.0) for name in names] for change in changes]),
         np.array(
             [step.reactants != after.reactants for step, after in zip(steps, [*steps[1:], steps[0]], strict=True)]
         ),
