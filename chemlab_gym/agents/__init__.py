@@ -5,9 +5,8 @@ from collections.abc import Callable
 from chemlab_gym.agents.baselines import bayesian_answers, blind, fixed, oracle, random, reference
 from chemlab_gym.agents.classical import classical
 from chemlab_gym.agents.informed import informed
-from chemlab_gym.engine.batch import Batch
 
-Agent = Callable[[Batch], None]
+Agent = Callable[..., None]  # of a batch; those that answer by Bayes' rule also take an effort
 
 AGENTS: dict[str, Agent] = {
     "blind": blind,

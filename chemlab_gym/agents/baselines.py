@@ -12,9 +12,9 @@ from chemlab_gym.engine.slot import Slot
 _DRAWS_A_TURN = 3  # since some are refused
 
 
-def bayesian_answers(batch: Batch) -> Floats:
+def bayesian_answers(batch: Batch, effort: float = 1.0) -> Floats:
     """The best answers from the readings taken."""
-    return Belief(batch.family, batch.size).update(batch.evidence()).answers()[0]
+    return Belief.of(batch, effort=effort).answers()[0]
 
 
 def oracle(batch: Batch) -> None:
@@ -23,12 +23,12 @@ def oracle(batch: Batch) -> None:
     batch.submit(batch.right_answers())
 
 
-def blind(batch: Batch) -> None:
+def blind(batch: Batch, effort: float = 1.0) -> None:
     """The best answer from all that is given, with no readings."""
-    batch.submit(bayesian_answers(batch))
+    batch.submit(bayesian_answers(batch, effort))
 
 
-def random(batch: Batch) -> None:
+def random(batch: Batch, effort: float = 1.0) -> None:
     """Readings uniform in the action Box, or on a bench any useful runs, then the Bayesian answer."""
     # A task's choices follow from its number, so they do not depend on which tasks share its batch.
     tasks = zip(batch.begun.tolist(), batch.configured("replicate"), strict=True)
@@ -41,20 +41,25 @@ def random(batch: Batch) -> None:
         actions = np.stack([generator.uniform(-1, 1, (draws, batch.action_size)) for generator in generators])
         for turn in range(draws):
             batch.measure(actions[:, turn, 1 : 1 + len(batch.family.settings)], in_box=True)
-    batch.submit(bayesian_answers(batch))
+    batch.submit(bayesian_answers(batch, effort))
 
 
-def fixed(batch: Batch) -> None:
+def fixed(batch: Batch, effort: float = 1.0) -> None:
     """The best schedule that a search finds for all tasks alike, then the Bayesian answer."""
     follow(batch, best_schedule(batch))
-    batch.submit(bayesian_answers(batch))
+    batch.submit(bayesian_answers(batch, effort))
 
 
 def reference(batch: Batch, effort: float = 1.0) -> None:
     """Each operation where the posterior expects it to be worth most, then the Bayesian answer."""
-    belief = Belief(batch.family, batch.size, effort=effort).update(batch.evidence())
+    batch.submit(follow_the_planner(batch, effort).answers()[0])
+
+
+def follow_the_planner(batch: Batch, effort: float = 1.0) -> Belief:
+    """Spends the budget, and gives the belief that it ends with."""
+    belief = Belief.of(batch, effort=effort)
     for _ in range(batch.turns):
         if not batch.measure(belief.next_settings()):
             break
         belief.update(batch.evidence())
-    batch.submit(belief.answers()[0])
+    return belief

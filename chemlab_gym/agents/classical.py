@@ -7,7 +7,8 @@ from scipy.optimize import least_squares
 
 from chemlab_gym.agents.protocols import even_protocol
 from chemlab_gym.agents.schedules import follow
-from chemlab_gym.bayes.belief import Belief, count_structures
+from chemlab_gym.bayes import Belief
+from chemlab_gym.bayes.inference.method import count_structures
 from chemlab_gym.bayes.inference.prior import prior_positions
 from chemlab_gym.bayes.simulator import hidden_at, predict
 from chemlab_gym.declaration.family import Family
@@ -27,7 +28,7 @@ def classical(batch: Batch) -> None:
     if count_structures(family) <= _MOST_STRUCTURES:
         starts = [_each_structure(family)] * batch.size
     else:  # too many to try, so it is told the likeliest
-        cloud = Belief(family, batch.size).update(evidence).cloud
+        cloud = Belief(family, batch.size).update(evidence).running().cloud
         starts = [
             [positions[None, :, best]] for positions, best in zip(cloud.positions, cloud.weights.argmax(1), strict=True)
         ]

@@ -116,7 +116,7 @@ def race(family: Family, options: Options) -> Floats:
         for number in totals:
             batch.begin(heat, np.arange(tasks))
             follow(batch, entrants[number])
-            answers, expected = Belief(family, tasks).update(batch.evidence()).answers()
+            answers, expected = Belief.of(batch).running().answers()
             totals[number] += float(expected.sum() + batch.grades_for(answers)[:, 1].sum())
         totals = dict(sorted(totals.items(), key=lambda entry: -entry[1])[:kept])
     return entrants[next(iter(totals))]

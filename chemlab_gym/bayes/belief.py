@@ -1,144 +1,96 @@
 """Posteriors for a whole batch, as arrays."""
 
 import copy
-import math
-from collections.abc import Iterator
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from chemlab_gym.bayes.answers import coordinate_search, expectation, mean_shift
 from chemlab_gym.bayes.design import favouring, greedy, lookahead
-from chemlab_gym.bayes.inference import importance, smc
-from chemlab_gym.bayes.inference.laplace import Fitting
-from chemlab_gym.bayes.inference.modes import Modes
-from chemlab_gym.bayes.inference.particles import LOST, SOUND, UNEXPLAINED, Cloud, Work
-from chemlab_gym.bayes.inference.prior import admitted_positions, prior_positions
-from chemlab_gym.bayes.inference.subset_changes import Screening
-from chemlab_gym.bayes.kernels import run
+from chemlab_gym.bayes.inference.method import Method, default_particles, quick_particles
+from chemlab_gym.bayes.inference.particles import UNEXPLAINED, Cloud, cloud_for
+from chemlab_gym.bayes.shifts import shifts_in
 from chemlab_gym.bayes.simulator import hidden_at
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.declaration.packing import subsets
-from chemlab_gym.declaration.quantities import Choice
+from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.options import factor, whole_number
-from chemlab_gym.scoring import gaussian_log_likelihood
 
 ANSWER_TRIES = 9
-_PARTICLES_TO_TEMPER = 24  # for each structure; with fewer, resampling would lose some by chance
-_MOST_TO_TEMPER = 8  # quantities; with more, fitting the modes is far quicker than moving particles there
-_MOVES, _QUICK_MOVES = 0.7, 0.35  # as `smc.update` takes them
 _LEAST_NOISE = 1e-3  # of a declared level; a quieter instrument is taken as that, which keeps the shape of its noise
-_MODES, _MOST_MODES = 256, 2**16  # the most that one search finds, at an effort of 1 and at any
-
-
-def default_particles(family: Family, effort: float = 1.0) -> int:
-    if subsets(family.draws):
-        return round(128 * math.cbrt(max(effort, 0.25)))  # the search matters more than they do
-    if not may_temper(family, 1024):
-        return 384  # they are drawn afresh at each reading, so they need not survive a resampling
-    return 256 if len(family.draws) <= 2 else 1024
-
-
-def _quick_particles(family: Family) -> int:
-    draws, structures = len(family.draws), count_structures(family)
-    noises = [operation.noise for operation in family.apparatus.operations.values() if operation.noise]
-    has_modes = structures > 1 or any(noise.log_likelihood is not gaussian_log_likelihood for noise in noises)
-    count = 96 if draws <= 2 else 32 * max(draws, 4)
-    return max(count * 3 // 2 if has_modes else count, structures * _PARTICLES_TO_TEMPER)
-
-
-def may_temper(family: Family, particles: int) -> bool:
-    if subsets(family.draws):
-        return False
-    return count_structures(family) * _PARTICLES_TO_TEMPER <= particles and len(family.draws) <= _MOST_TO_TEMPER
-
-
-def count_structures(family: Family) -> int:
-    return math.prod(len(quantity.options) for quantity in family.draws.values() if isinstance(quantity, Choice))
 
 
 class Belief:
     """The posterior of each of `size` episodes, from its family's prior and likelihood and from `Evidence` alone.
 
-    `effort` multiplies the work that a search among structures may do for each reading.
+    `effort` multiplies the work that inference and planning may do. `ranges` shift the prior, as those in an env's
+    option `hidden` do; a pinned value among them is not heeded, since no prompt states it.
     """
 
-    def __init__(self, family: Family, size: int, particles: int | None = None, effort: float = 1.0) -> None:
-        self.family, self.size, self._effort = family, size, factor("effort", effort)
+    def __init__(
+        self,
+        family: Family,
+        size: int,
+        particles: int | None = None,
+        effort: float = 1.0,
+        *,
+        ranges: Mapping[str, Any] | None = None,
+        _is_quick: bool = False,
+    ) -> None:
+        self.family, self.size, effort = family, size, factor("effort", effort)
         count = (
-            default_particles(family, self._effort)
-            if particles is None
-            else whole_number("particles", particles, 16, 2**20)
+            default_particles(family, effort) if particles is None else whole_number("particles", particles, 16, 2**20)
         )
-        draws = len(family.draws)
-        self._prior = prior_positions(family, count)
-        self.cloud = Cloud(
-            np.empty((size, draws, count)),
-            np.empty((size, count)),
-            np.empty((size, count)),
-            np.empty(size),
-            np.empty(size, np.int64),
-            np.empty(size, np.int64),
-        )
-        self._work = Work(
-            np.empty((len(family.hidden), count)),
-            np.empty((len(family.apparatus.state), count)),
-            np.empty((draws, count)),
-            np.empty((draws, count)),
-            np.empty((4, count)),
-            np.empty(count, np.int64),
-            np.empty(draws),
-            np.empty((draws, draws)),
-            np.empty(2 * count),
-            np.empty((family.apparatus.width, count)),
-        )
-        self._moves = _MOVES if may_temper(family, count) else None
+        self._method = Method(family, shifts_in(family, ranges), count, effort, _is_quick)
+        self._running = cloud_for(size, len(family.draws), count)
+        self._converged: Cloud | None = None
         self._least_given = np.array(
             [_LEAST_NOISE * q.high if q.axis == "noise" else -np.inf for q in family.given.values()]
         )
         self.forget()
 
     @classmethod
-    def quick(cls, family: Family, size: int) -> "Belief":
-        """With fewer particles and moves, for training: its answers are nearly as good, but its tails are thin."""
-        usual = default_particles(family)
-        if not (family.apparatus.one_number_a_turn and may_temper(family, usual // 2)):
-            return cls(family, size, usual // 2)
-        belief = cls(family, size, _quick_particles(family))
-        belief._moves = belief._moves and _QUICK_MOVES
-        return belief
+    def of(cls, batch: Batch, particles: int | None = None, effort: float = 1.0) -> Self:
+        """From what a batch has shown its agents so far."""
+        return cls(batch.family, batch.size, particles, effort, ranges=batch.options.hidden).update(batch.evidence())
+
+    @classmethod
+    def quick(cls, family: Family, size: int) -> Self:
+        """For training, with fewer particles and a short search. It answers well, but its tails are thin."""
+        return cls(family, size, quick_particles(family), _is_quick=True)
 
     def forget(self, where: Any = slice(None)) -> None:
         """Return these slots to the prior, for a new episode."""
-        cloud = self.cloud
-        cloud.positions[where], cloud.weights[where] = self._prior, 1 / cloud.weights.shape[1]
-        cloud.log_likelihoods[where] = cloud.log_evidence[where] = cloud.seen[where] = 0
-        cloud.state[where] = SOUND
+        self._method.begin(self._running, where)
+        self._converged = None
 
-    def update(self, evidence: Evidence) -> "Belief":
+    def update(self, evidence: Evidence) -> Self:
         """Take in the readings that are new since the last update."""
         given, readings = (np.require(array, float, ["C", "W"]) for array in (evidence.given, evidence.readings))
-        self.evidence = evidence = evidence._replace(given=given, readings=readings)
-        self._assumed = evidence = evidence._replace(given=np.maximum(evidence.given, self._least_given))
-        curve = np.empty((4, evidence.readings.shape[1] * self.family.apparatus.width))
-        for i, (positions, _) in self._admitted(self.cloud.seen == 0):
-            self.cloud.positions[i] = positions
-        while run(self.family, smc.update, evidence, self.cloud, self._work, self._moves, curve):
-            method, scratch = _search_for(self.family, curve, min(math.ceil(_MODES * self._effort), _MOST_MODES))
-            lost, information = self.cloud.state == LOST, np.full(self.size, math.nan)
-            run(self.family, method, evidence, self.cloud, self._work, self._effort, information, *scratch)
-            run(self.family, importance.finish, evidence, self.cloud, self._work, self._moves, information)
-            for i, (_, log_share) in self._admitted(lost):
-                self.cloud.log_evidence[i] -= log_share
+        self.evidence = evidence._replace(given=given, readings=readings)
+        self.assumed = self.evidence._replace(given=np.maximum(given, self._least_given))  # with some noise
+        if self._converged is not None and (self._running.seen != evidence.taken).any():
+            self._converged = None
+        self._method.follow(self.assumed, self._running)
         return self
 
-    def _admitted(self, where: NDArray[np.bool_]) -> Iterator[tuple[int, tuple[Floats, float]]]:
-        """If the family refuses some draws: these slots, each with the particles and the share that it admits."""
-        for i in np.flatnonzero(where).tolist() if self.family.admits or subsets(self.family.draws) else ():
-            yield i, admitted_positions(self.family, self._prior.shape[1], tuple(self._assumed.given[i].tolist()))
+    @property
+    def cloud(self) -> Cloud:
+        """The particles. Among many structures, the first use after a reading waits for the search to converge."""
+        if not (self._method.converges and self._running.seen.any()):
+            return self._running
+        if self._converged is None:
+            self._converged = self._method.converged(self.assumed, self._running)
+        return self._converged
+
+    def running(self) -> Self:
+        """The posterior that the planner uses, which is at hand but may be too sure. It holds until an update."""
+        view = copy.copy(self)
+        view._converged = self._running  # noqa: SLF001
+        return view
 
     @property
     def unexplained(self) -> NDArray[np.bool_]:
@@ -156,42 +108,44 @@ class Belief:
         if family.parts or family.compares_answers or not family.answers.is_plain:
             tries = max(tries, 1)
             work = coordinate_search.search_for(family, tries)
-            run(family, coordinate_search.best_answers, self.evidence, self.cloud, work, tries, best, expected)
+            self._method.run(coordinate_search.best_answers, self.evidence, self.cloud, work, tries, best, expected)
         else:
             unread = np.empty((len(family.answers), self.cloud.weights.shape[1]))
-            run(family, mean_shift.best_answers, self.evidence, self.cloud, self._work, unread, tries, best, expected)
+            self._method.run(
+                mean_shift.best_answers, self.evidence, self.cloud, self._method.work, unread, tries, best, expected
+            )
         return best, expected
 
     def next_settings(self, weights: Floats | None = None) -> Floats:
         """The most useful operation to perform next (n, settings); NaN where none is left.
 
-        `weights` (n, particles) stand in for the posterior's own, and each row must add up to 1.
+        `weights` (n, particles) stand in for the running posterior's own, and each row must add up to 1.
         """
-        cloud = self.cloud if weights is None else self.cloud._replace(weights=weights)
+        cloud = self._running if weights is None else self._running._replace(weights=weights)
         settings = np.empty((self.size, len(self.family.settings)))
         method, scratch = self._planner
-        run(self.family, method, self._assumed, cloud, scratch, settings)
+        self._method.run(method, self.assumed, cloud, scratch, settings)
         return settings
 
     def favouring(self, rollout: Evidence, share: float) -> Floats:
         """Weights that keep this share of the effective sample: the part that would best explain other readings."""
-        weights, rollout = np.empty_like(self.cloud.weights), rollout._replace(given=self._assumed.given)
-        run(self.family, favouring.favour, rollout, self.cloud, self._work, share, weights)
+        weights, rollout = np.empty_like(self._running.weights), rollout._replace(given=self.assumed.given)
+        self._method.run(favouring.favour, rollout, self._running, self._method.work, share, weights)
         return weights
 
     def schedule(self, seed: int) -> Floats:
         """A plan for the whole of the last slot's episode that heeds no reading, as the Box's positions."""
         method, scratch = lookahead.scheduler_for(self.family, self.size, self.evidence.readings.shape[1], seed)
         settings = np.empty((self.size, len(self.family.settings)))
-        run(self.family, method, self._assumed, self.cloud, scratch, settings)
+        self._method.run(method, self.assumed, self._running, scratch, settings)
         plan: Floats = scratch.plans[-1, : scratch.lengths[-1]]
         return plan
 
     @cached_property
     def _planner(self) -> tuple[Any, Any]:
         if not self.family.apparatus.one_number_a_turn:
-            return lookahead.planner_for(self.family, self.size, self._effort)
-        return greedy.next_settings, greedy.plan_for(self.family, self.cloud.weights.shape[1])
+            return lookahead.planner_for(self.family, self.size, self._method.effort)
+        return greedy.next_settings, greedy.plan_for(self.family, self._method.particles, self._method.effort)
 
     def information(self) -> Floats:
         """The divergence of the posterior from the prior, in nats (n,)."""
@@ -213,55 +167,30 @@ class Belief:
         The average is over a sample, which a whole number in `keys` seeds for each slot.
         """
         keys = np.arange(self.size) if keys is None else keys
-        return expectation.expected_rewards(self.family, self.evidence, self.cloud, answers, keys)
+        return expectation.expected_rewards(
+            self.family, self.evidence, self.cloud, answers, keys, shifts=self._method.shifts
+        )
 
     def of_slots(self, where: NDArray[np.bool_]) -> "Belief":
         """A copy that holds only these slots."""
         some = copy.copy(self)
-        some.size, some.cloud = int(where.sum()), Cloud._make(array[where] for array in self.cloud)
+        some.size, some._running = int(where.sum()), Cloud._make(array[where] for array in self._running)  # noqa: SLF001
+        some._converged = None  # noqa: SLF001
         return some.update(Evidence._make(array[where] for array in self.evidence))
 
     def samples(self) -> Floats:
         """The hidden values of the particles (n, particles, hidden), which weigh `cloud.weights`."""
-        return hidden_at(self.family, self.cloud.positions.swapaxes(1, 2), self.evidence.given[:, None])
+        return hidden_at(
+            self.family, self.cloud.positions.swapaxes(1, 2), self.evidence.given[:, None], self._method.shifts
+        )
 
     def ranks(self, hidden: Floats) -> Floats:
         """The posterior probability below these hidden values (n, hidden). Calibrated, it is uniform for the truth.
 
         A value with a probability of its own, as a choice has, counts a random share of that.
         """
-        samples, values, shares = self.samples(), hidden[:, None], np.random.default_rng(0).random(hidden.shape)
+        random = np.random.default_rng(np.frombuffer(hidden.tobytes(), np.uint32))  # other tasks get other shares
+        samples, values, shares = self.samples(), hidden[:, None], random.random(hidden.shape)
         below = np.where(samples == values, shares[:, None], samples < values)
         ranks: Floats = np.einsum("np,nph->nh", self.cloud.weights, below)
         return ranks
-
-
-def _search_for(family: Family, curve: Floats, modes: int) -> tuple[Any, tuple[Any, ...]]:
-    """What redraws this family's clouds, and its scratch space."""
-    draws, results, groups = len(family.draws), curve.shape[1], [subset for _, subset in subsets(family.draws)]
-    if not groups:
-        return importance.redraw_lost, (*_search_space(draws, curve, modes), ())
-    candidates, most = max(len(subset.candidates) for subset in groups), max(subset.size[1] for subset in groups)
-    screening = Screening(
-        np.empty((candidates, results)),
-        np.empty((candidates, draws)),
-        np.empty((most + 1, candidates + 1)),
-        np.empty((most + 1, candidates + 1)),
-        np.empty((2, results)),
-    )
-    return importance.redraw_lost_subsets, (*_search_space(draws, curve, modes), (screening,))
-
-
-def _search_space(draws: int, curve: Floats, modes: int) -> tuple[Modes, Fitting]:
-    results = curve.shape[1]
-    return (
-        Modes(np.empty((modes, draws)), np.empty((modes, draws, draws)), *np.empty((3, modes))),
-        Fitting(
-            np.empty((2, *curve.shape)),
-            np.empty(results),
-            np.empty((draws, results)),
-            np.empty((draws, draws)),
-            np.empty((draws, draws)),
-            np.empty((4, draws)),
-        ),
-    )

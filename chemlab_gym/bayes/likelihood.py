@@ -6,10 +6,12 @@ A particle is a column, so that these loops vectorise.
 import math
 from typing import Any
 
+from chemlab_gym.bayes.kernels import Model
+from chemlab_gym.bayes.shifts import ABSENT, HIGH, LEAST, LOW, MIDDLE, MOST, REACH
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.jit.intrinsics import build, load, store
 from chemlab_gym.engine.jit.pointers import Column, Row, Table, per_family
-from chemlab_gym.engine.scales import Scales, field_at, value_at
+from chemlab_gym.engine.scales import Scale, Scales, field_at, value_at
 
 _LEAST_SD = 1e-7  # of the reading's range; a noiseless reading has no likelihood to speak of
 
@@ -17,23 +19,40 @@ _LEAST_SD = 1e-7  # of the reading's range; a noiseless reading has no likelihoo
 MEAN, SD, VALUE, OPERATION = range(4)
 
 
+def fill_hidden(model: Model, positions: Any, given: Any, hidden: Any) -> None:
+    _fill_hidden(model, model.limits, positions, given, hidden)
+
+
 @per_family
-def fill_hidden(chem: Chemistry, positions: Table, numbers: Row, hidden: Table) -> None:
-    given = load(chem.Given, numbers)
+def _fill_hidden(chem: Chemistry, limits: Table, positions: Table, numbers: Row, hidden: Table) -> None:
+    given, spans = load(chem.Given, numbers), _spans(chem, limits)
     for p in range(hidden.shape[1]):
-        store(hidden.T, _as_hidden(chem, build(chem.Draws, _drawn, (chem.draws, positions, p)), given), p)
+        store(hidden.T, _as_hidden(chem, spans, column_of(chem.Draws, positions, p), given), p)
 
 
-def _as_hidden(chem: Chemistry, draws: Any, given: Any) -> Any:
+def hidden_of(chem: Chemistry, limits: Any, position: Any, given: Any) -> Any:
+    return _as_hidden(chem, _spans(chem, limits), position, given)
+
+
+def _spans(chem: Chemistry, limits: Any) -> Any:
+    return (
+        load(chem.Draws, limits, MIDDLE),
+        load(chem.Draws, limits, REACH),
+        load(chem.Draws, limits, LOW),
+        load(chem.Draws, limits, HIGH),
+    )
+
+
+def _as_hidden(chem: Chemistry, spans: Any, position: Any, given: Any) -> Any:
+    draws = build(chem.Draws, _drawn, (chem.draws, spans, position))
     return chem.masked(load(chem.Hidden, chem.to_hidden(draws, given)))
 
 
-def _drawn(field: int, scales: Scales, positions: Any, p: int) -> float:
-    return value_at(scales[field], positions[field, p])
-
-
-def hidden_of(chem: Chemistry, position: Any, given: Any) -> Any:
-    return _as_hidden(chem, build(chem.Draws, field_at, (chem.draws, position)), given)
+def _drawn(field: int, scales: Scales, spans: Any, position: Any) -> float:
+    """Only the axis is the family's own, and known while compiling."""
+    middle, reach, low, high = spans
+    scale = Scale(scales[field].axis, middle[field], reach[field], 0.0, low[field], high[field], 0.0, False)
+    return value_at(scale, position[field])
 
 
 def column_of(record: Any, columns: Any, p: int) -> Any:
@@ -45,10 +64,21 @@ def _entry(field: int, columns: Any, p: int) -> float:
     return value
 
 
+def admits(model: Model, position: Any, given: Any) -> bool:
+    return _admits(model, model.limits, position, given)
+
+
 @per_family
-def admits(chem: Chemistry, position: Column, numbers: Row) -> bool:
+def _admits(chem: Chemistry, limits: Table, position: Column, numbers: Row) -> bool:
     given = load(chem.Given, numbers)
-    return bool(chem.admits(hidden_of(chem, position, given), given))
+    hidden, is_outside = hidden_of(chem, limits, position, given), False
+    for field in range(len(chem.hidden)):
+        is_outside |= _is_outside(limits, field, hidden[field])
+    return not is_outside and bool(chem.admits(hidden, given))
+
+
+def _is_outside(limits: Any, field: int, value: float) -> bool:
+    return bool((value < limits[LEAST, field] or value > limits[MOST, field]) and value != limits[ABSENT, field])
 
 
 @per_family
@@ -65,7 +95,15 @@ def noise_of(chem: Chemistry, hidden: Any, given: Any, setting: Any, mean: float
 
 @per_family
 def sum_log_likelihoods(
-    chem: Chemistry, hidden: Table, benches: Table, means: Table, numbers: Row, readings: Table, first: int, total: Row
+    chem: Chemistry,
+    limits: Table,
+    hidden: Table,
+    benches: Table,
+    means: Table,
+    numbers: Row,
+    readings: Table,
+    first: int,
+    total: Row,
 ) -> None:
     """For each particle, over the readings from `first` on. From 0, it rules out what the prior does."""
     given = load(chem.Given, numbers)
@@ -73,6 +111,9 @@ def sum_log_likelihoods(
         own = column_of(chem.Hidden, hidden, p)
         total[p] = 0.0 if first > 0 or chem.admits(own, given) else -math.inf
         store(benches.T, chem.start(own, given), p)
+    for field in range(0 if first else len(hidden)):
+        for p in range(0 if math.isnan(limits[LEAST, field]) else len(total)):
+            total[p] = -math.inf if _is_outside(limits, field, hidden[field, p]) else total[p]
     for row in range(len(readings)):
         setting, results = load(chem.Setting, readings, row), load(chem.Results, readings, row, len(chem.settings))
         for p in range(len(total)):
@@ -91,11 +132,15 @@ def sum_log_likelihoods(
                 total[p] += chem.log_density(setting, result, predicted[p], sd)
 
 
-@per_family
-def replay(chem: Chemistry, position: Column, numbers: Row, readings: Table, curve: Table) -> int:
+def replay(model: Model, position: Any, given: Any, readings: Any, curve: Any) -> int:
     """Write the curve of one particle. Gives how many numbers were read."""
+    return _replay(model, model.limits, position, given, readings, curve)
+
+
+@per_family
+def _replay(chem: Chemistry, limits: Table, position: Column, numbers: Row, readings: Table, curve: Table) -> int:
     given = load(chem.Given, numbers)
-    return write_curve(chem, hidden_of(chem, position, given), given, readings, curve)
+    return write_curve(chem, hidden_of(chem, limits, position, given), given, readings, curve)
 
 
 def write_curve(chem: Chemistry, hidden: Any, given: Any, readings: Any, curve: Any) -> int:

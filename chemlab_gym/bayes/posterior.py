@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +14,9 @@ from chemlab_gym.declaration.packing import subsets
 from chemlab_gym.declaration.quantities import Choice, finite_number
 from chemlab_gym.engine.ledger import Evidence, Floats
 from chemlab_gym.errors import ChemLabError, unknown
-from chemlab_gym.lab import Lab
-from chemlab_gym.options import MAX_BUDGET, MAX_FACTOR, factor
+from chemlab_gym.lab import Lab, slot_of
+from chemlab_gym.options import MAX_BUDGET, factor
 from chemlab_gym.registry import get_family
-
-_RETRIES = (4, 16)  # times the effort
 
 
 class Posterior:
@@ -27,7 +24,7 @@ class Posterior:
 
     `remaining` is what is left of the budget, which only `next_reading` needs; by default the family's whole budget
     where operations have costs, and else one reading.
-    `effort` multiplies the work of the search among structures. If nothing within the prior explains the readings,
+    `effort` and `ranges` are as in `Belief`. If nothing within the prior explains the readings,
     `explained` is false, and all but `next_reading` raises `ChemLabError`.
     """
 
@@ -41,6 +38,7 @@ class Posterior:
         remaining: float | None = None,
         particles: int | None = None,
         effort: float = 1.0,
+        ranges: Mapping[str, Any] | None = None,
     ) -> None:
         self.family = family = get_family(family)
         rows = [family.apparatus.to_row(reading) for reading in readings]
@@ -58,8 +56,7 @@ class Posterior:
             np.array([factor("tolerance", tolerance)]),
             np.array([left]),
         )
-        self._particles, self._effort = particles, effort
-        self._unchecked = Belief(family, 1, particles, effort).update(evidence)
+        self._unchecked = Belief(family, 1, particles, effort, ranges=ranges).update(evidence)
 
     @classmethod
     def of(cls, lab: Lab, particles: int | None = None, effort: float = 1.0) -> Self:
@@ -72,22 +69,13 @@ class Posterior:
             remaining=0 if lab.done else lab.remaining,
             particles=particles,
             effort=effort,
+            ranges=slot_of(lab).batch.options.hidden,
         )
 
     @property
     def explained(self) -> bool:
         """Whether some values within the prior fit the readings, at the stated noise."""
-        return not self._thorough.unexplained[0]
-
-    @cached_property
-    def _thorough(self) -> Belief:
-        """Among subsets the search often misses the structure, so it tries harder before it blames the readings."""
-        belief = self._unchecked
-        for times in _RETRIES if subsets(self.family.draws) else ():
-            if belief.unexplained[0]:
-                effort = min(self._effort * times, MAX_FACTOR)
-                belief = Belief(self.family, 1, self._particles, effort).update(belief.evidence)
-        return belief
+        return not self._unchecked.unexplained[0]
 
     @property
     def _belief(self) -> Belief:
@@ -96,7 +84,7 @@ class Posterior:
             if subsets(self.family.draws):
                 causes += ", or the search has missed the structure, which a larger effort may find"
             raise ChemLabError(f"nothing within the prior of {self.family.name} explains these readings: {causes}")
-        return self._thorough
+        return self._unchecked
 
     def answer(self) -> Values:
         """The answer of highest expected accuracy."""
@@ -144,8 +132,8 @@ class Posterior:
     def probabilities(self, name: str) -> dict[str, float]:
         """The probability of each option of a hidden choice, or that each candidate is in a hidden subset."""
         if isinstance(subset := self.family.hidden.declared.get(name), Subset):
-            constants = np.array([subset.unpacker()(row) for row in self.samples[:, self.family.hidden.spans[name]]])
-            return dict(zip(subset.candidates, (self.weights @ (constants > 0)).tolist(), strict=True))
+            constants = np.array([subset.table(row)[0] for row in self.samples[:, self.family.hidden.spans[name]]])
+            return dict(zip(subset.candidates, (self.weights @ (constants != 0)).tolist(), strict=True))
         values, quantity = self._column(name), self.family.hidden[name]
         if not isinstance(quantity, Choice):
             raise ChemLabError(f"{name} is not a choice; ask for its interval")

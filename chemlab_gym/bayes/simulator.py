@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from chemlab_gym.bayes.inference.prior import positions_at
 from chemlab_gym.bayes.likelihood import hidden_of
+from chemlab_gym.bayes.shifts import Shifts, prior_of
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.fields import Fields
-from chemlab_gym.declaration.quantities import NORMAL_REACH
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.compiled import Chemistry
 from chemlab_gym.engine.draws import derive
@@ -53,35 +54,33 @@ def sample_prior(family: str | Family, given: ArrayLike, size: int, seed: Seed =
     each = np.broadcast_to(records[..., None, :], (*shape, records.shape[-1])).reshape(-1, records.shape[-1])
     hidden, wanted = np.empty((len(each), len(family.hidden))), np.arange(len(each))
     for _ in range(_MOST_ROUNDS):
-        positions = [
-            random.normal(0, 1 / NORMAL_REACH, len(wanted)) if quantity.normal else random.uniform(-1, 1, len(wanted))
-            for quantity in family.draws.values()
-        ]
-        hidden[wanted], admitted = _drawn(family, np.stack(positions, axis=-1), each[wanted], True)
+        positions = positions_at(family, random.uniform(1e-300, 1, (len(family.draws), len(wanted))))
+        hidden[wanted], admitted = _drawn(family, positions.T, each[wanted], True, ())
         if not len(wanted := wanted[~admitted]):
             return hidden.reshape(*shape, -1)
     raise FloatingPointError(f"the family admits none of {_MOST_ROUNDS:,} draws from its prior")
 
 
-def hidden_at(family: Family, positions: Floats, given: Floats) -> Floats:
+def hidden_at(family: Family, positions: Floats, given: Floats, shifts: Shifts = ()) -> Floats:
     """The hidden values at positions in the prior's coordinates."""
     shape = np.broadcast_shapes(positions.shape[:-1], given.shape[:-1])
     rows = (
         np.broadcast_to(array, (*shape, array.shape[-1])).reshape(-1, array.shape[-1]) for array in (positions, given)
     )
-    return _drawn(family, next(rows), next(rows), False)[0].reshape(*shape, len(family.hidden))
+    return _drawn(family, next(rows), next(rows), False, shifts)[0].reshape(*shape, len(family.hidden))
 
 
-def _drawn(family: Family, positions: Floats, given: Floats, checked: bool) -> tuple[Floats, Any]:
+def _drawn(family: Family, positions: Floats, given: Floats, checked: bool, shifts: Shifts) -> tuple[Floats, Any]:
     hidden, admitted = np.empty((len(given), len(family.hidden))), np.full(len(given), checked)
-    kernel(family, _draw)(np.array(positions, float, order="C"), np.array(given, float, order="C"), hidden, admitted)
+    tables = (np.array(table, float, order="C") for table in (positions, given))
+    kernel(family, _draw)(prior_of(family, shifts).limits, *tables, hidden, admitted)
     return hidden, admitted
 
 
-def _draw(chem: Chemistry, positions: Any, givens: Any, hiddens: Any, admitted: Any) -> None:
+def _draw(chem: Chemistry, limits: Any, positions: Any, givens: Any, hiddens: Any, admitted: Any) -> None:
     for row in range(len(hiddens)):
         given = load(chem.Given, givens, row)
-        hidden = hidden_of(chem, positions[row], given)
+        hidden = hidden_of(chem, limits, positions[row], given)
         store(hiddens, hidden, row)
         admitted[row] = admitted[row] and chem.admits(hidden, given)
 

@@ -101,12 +101,12 @@ def _candidate(chem: Chemistry, key: Key, given: Any, pins: Any, is_train: bool)
     draws = build(chem.Draws, _drawn_value, (chem.draws, key, pins, len(given) + len(chem.hidden)))
     drawn = load(chem.Hidden, chem.to_hidden(chem.with_odds(draws, key), given))
     hidden = _with_pins(chem, drawn, pins)
-    if not (_in_ranges(chem, drawn, pins, True) and _in_split(chem, hidden, pins, is_train)):
+    if not (_in_ranges(chem, drawn, pins, True) and in_split(chem, hidden, pins, is_train)):
         return drawn, False
     return drawn, pins[-1, WAIVED] == 1 or chem.admits(hidden, given)
 
 
-def _in_split(chem: Chemistry, hidden: Any, pins: Any, is_train: bool) -> bool:
+def in_split(chem: Chemistry, hidden: Any, pins: Any, is_train: bool) -> bool:
     """A pinned structure belongs to every split."""
     first, fewest, _ = chem.structure
     if not (chem.held_out and math.isnan(pins[len(chem.given) + first, PIN])):

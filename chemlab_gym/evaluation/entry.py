@@ -21,7 +21,6 @@ from chemlab_gym.evaluation.suites import Families, Suite, family_hash, heading_
 from chemlab_gym.options import Options, whole_number
 from chemlab_gym.tasks import TaskFile
 
-DEFAULT_AGENTS = ("blind", "random", "reference")
 MODEL_EPISODES = 20
 CONTRASTIVE = 10_000
 MAX_EPISODES = 10**9
@@ -29,7 +28,7 @@ MAX_EPISODES = 10**9
 
 def evaluate(
     families: Families = None,
-    agents: Agents = DEFAULT_AGENTS,
+    agents: Agents | None = None,
     episodes: int | None = None,
     *,
     tasks: TaskFile | None = None,
@@ -47,6 +46,8 @@ def evaluate(
     hidden: Mapping[str, Any] | None = None,
     repeats: int = 1,
     threshold: float = THRESHOLD,
+    effort: float = 1.0,
+    reference: bool = True,
     information: bool = False,
     contrastive: int = CONTRASTIVE,
     out: FilePath | None = None,
@@ -69,10 +70,12 @@ def evaluate(
         level: For those of the families that have levels; by default 2, or the one that an `sb3:` agent was trained at.
         briefing: How much a language model is told: "open" or "closed".
         given: As for `Lab`: ranges to draw from, or values to pin. Each family must have these fields.
-        hidden: Likewise. The built-in agents are not told of it, and there is then no `expected`.
+        hidden: Likewise. The built-in agents are told the ranges. With a pin there is no `expected`.
         repeats: Attempts at each task, each with fresh noise.
         threshold: The least reward that counts as a pass.
-        information: Also give the sPCE and sNMC bounds, from `contrastive` prior draws for each episode.
+        effort: Multiplies the work of the Bayesian engine, for the built-in agents, `expected` and `achievable`.
+        reference: False leaves out `reference` and all that is found by the Bayesian engine, which is quicker.
+        information: Also bound the information gained, from `contrastive` draws for each episode.
         out: A results file. Episodes that it holds already are not played again.
         shard: (I, N) plays every Nth task from the Ith, counting from 1.
         chat: The server and the mode for `llm:` agents.
@@ -87,7 +90,10 @@ def evaluate(
     tasks = None if tasks is None else tasks.paying("score")
     tasks_hash, benchmark = None if tasks is None else tasks.digest, None if suite is None else get_suite(suite)
     contrasts = contrastive if information else None
-    settings = Settings(options, seed, repeats, contrasts, tasks_hash, briefing, benchmark.id if benchmark else None)
+    suite_id = benchmark.id if benchmark else None
+    settings = Settings(options, seed, repeats, contrasts, tasks_hash, briefing, suite_id, effort, reference)
+    if agents is None:
+        agents = ("blind", "random", "reference") if reference else ("blind", "random")
     if benchmark:
         fixed = None, None, Options(benchmark.split, salt), benchmark.seed, "open"
         if (families, tasks, options, seed, briefing) != fixed:

@@ -19,17 +19,18 @@ from chemlab_gym.engine.cache import read_entry, write_entry
 from chemlab_gym.engine.jit.compiler import fingerprint
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.evaluation.results.records import Record
+from chemlab_gym.evaluation.results.settings import Settings
 
 
 class Memo:
     """Of one agent on the fresh episode of a batch of one."""
 
-    def __init__(self, agent: str, batch: Batch) -> None:
+    def __init__(self, agent: str, batch: Batch, settings: Settings) -> None:
         self._slot = slot = Slot(batch, 0)
         self._name = f"{batch.family.name}-play"
         code = AGENTS[agent].__module__, AGENTS[agent].__qualname__, _edition(), fingerprint(batch.family)
         task = vars(batch.options), batch.budget, slot.public_key, slot.given, slot.hidden, slot.tolerance
-        self._key = code, task, batch.configured("replicate")
+        self._key = code, task, batch.configured("replicate"), settings.effort
 
     def replay(self) -> Record | None:
         """If the play is known, make its moves again, and give what the posterior said of it."""

@@ -83,21 +83,21 @@ class Batched(Player):
     def play(self, suite: Suite, attempts: Sequence[Attempt]) -> Iterator[Played]:
         for place, attempt in enumerate(attempts):
             if heading_for(suite) in self._quick_at:
-                yield from (self._finish(some, batch) for some, batch in suite.batches(attempts[place:]))
+                yield from (self._finish(suite, some, batch) for some, batch in suite.batches(attempts[place:]))
                 return
             ((_, batch),) = suite.batches([attempt])
             yield self._alone(suite, attempt, batch)
 
     def _alone(self, suite: Suite, attempt: Attempt, batch: Batch) -> Played:
         start = time.process_time()
-        played = self._finish([attempt], batch)
+        played = self._finish(suite, [attempt], batch)
         if time.process_time() - start < SLOW_SECONDS:
             self._quick_at.add(heading_for(suite))
         return played
 
-    def _finish(self, attempts: Sequence[Attempt], batch: Batch) -> Played:
-        self._agent(batch)
-        return Played(attempts, batch, {}, judged(batch, self.is_bayesian) if self.is_listed else None)
+    def _finish(self, suite: Suite, attempts: Sequence[Attempt], batch: Batch) -> Played:
+        self._agent(batch, *([suite.settings.effort] if self.is_bayesian else []))
+        return Played(attempts, batch, {}, judged(batch, self.is_bayesian, suite.settings) if self.is_listed else None)
 
 
 class BuiltIn(Batched):
@@ -106,13 +106,15 @@ class BuiltIn(Batched):
         self.is_bayesian = name in _ANSWER_BY_BAYES
 
     def _alone(self, suite: Suite, attempt: Attempt, batch: Batch) -> Played:
-        memo = Memo(self.name, batch)
+        memo = Memo(self.name, batch, suite.settings)
         if (known := memo.replay()) is None:
             played = super()._alone(suite, attempt, batch)
-        elif known or not self.is_listed:
+        elif not (self.is_listed and suite.settings.reference):
+            return Played([attempt], batch, {}, [{}])
+        elif known:
             return Played([attempt], batch, {}, [known])
         else:
-            played = Played([attempt], batch, {}, judged(batch, self.is_bayesian))
+            played = Played([attempt], batch, {}, judged(batch, self.is_bayesian, suite.settings))
         if heading_for(suite) not in self._quick_at:
             memo.keep(played.judged[0] if played.judged else {})
         return played

@@ -44,7 +44,7 @@ class Run:
         self._seen = Seen(settings.stored, {player.name: player.settings for player in players}, editions)
         tasks = {name: len(suite.indices) for name, suite in self._suites.items()}
         self._plan = {"tasks": tasks, "agents": [player.name for player in players]}
-        self._yardsticks = {name: BuiltIn(name) for name in ("reference", "blind")[: 2 if settings.suite else 1]}
+        self._yardsticks = {name: BuiltIn(name) for name in settings.yardsticks}
         self._recalled = Rewards()  # of the yardsticks
         self._regraded: set[str] = set()
         self._unsaved: list[Record] = []
@@ -150,7 +150,10 @@ class Run:
         suite, batch = self._suites[name], played.batch
         edition = {key: value for key, value in self._editions[name].items() if value}
         scores = scores_of(batch) if batch else None
-        judgements = played.judged or (judged(batch, player.is_bayesian) if batch else [])
+        judgements = played.judged or (judged(batch, player.is_bayesian, self._settings) if batch else [])
+        bounds = (
+            information_of(batch, self._settings, played.attempts) if batch and self._settings.contrastive else None
+        )
         details = details_of(batch) if batch and self.save else None
         for slot, attempt in enumerate(played.attempts):
             if self._seen.has(name, player.name, *attempt):  # a yardstick played it only for the others
@@ -170,8 +173,8 @@ class Run:
             known = marks.at(attempt)
             if scores:
                 record |= scores[slot] | judgements[slot] | known
-            if batch and self._settings.contrastive:
-                record |= information_of(batch, slot, self._settings, attempt)
+            if bounds:
+                record |= bounds[slot]
             if details:
                 record |= details[slot]
             yield record | played.notes

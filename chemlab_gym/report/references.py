@@ -31,6 +31,8 @@ def reference_plays(tasks: Sequence[Record]) -> Iterator[Record]:
     # Today's grader, or today's reference, would give another reward than the results hold.
     if is_retired(tasks[0]) or tasks[0]["settings"].get("reference_version") != REFERENCE_VERSION:
         return
+    if not tasks[0]["settings"].get("reference", True):
+        return
     alike: dict[tuple[float, float], list[Record]] = {}
     for task in tasks if family.apparatus.one_number_a_turn else tasks[:BENCH_EPISODES]:
         alike.setdefault((task["budget"], task["tolerance"]), []).append(task)
@@ -52,6 +54,6 @@ def _played(tasks: list[Record]) -> Iterator[Record]:
         drawn = fresh_batch(family, Settings.restored(first["settings"]), [(t["index"], t["repeat"]) for t in tasks])
         if is_same := np.allclose(drawn.hidden, batch.hidden, rtol=1e-9, atol=0):
             batch = drawn
-    AGENTS["reference"](batch)
+    AGENTS["reference"](batch, first["settings"].get("effort", 1.0))
     for task, scores, details in zip(tasks, scores_of(batch), details_of(batch), strict=True):
         yield task | scores | details | ({} if is_same else {"notice": OTHER_NOISE})

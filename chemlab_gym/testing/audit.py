@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from chemlab_gym.agents import AGENTS
+from chemlab_gym.agents.baselines import follow_the_planner
 from chemlab_gym.agents.gaming import best_scripts
 from chemlab_gym.agents.schedules import first_tasks
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.testing.calibration import Mistakes, calibration, calibration_faults, careful_belief
+from chemlab_gym.testing.calibration import Mistakes, calibration, calibration_faults
 
 _MAX_GAIN = 0.05
 _SCRIPT_TASKS = 300  # scripts are cheap, and on fewer tasks one lucky hit would pass for a gain
@@ -50,9 +50,10 @@ class Audit:
 def audit_of(family: Family, tasks: int) -> Audit:
     scripts, batch = best_scripts(family, max(tasks, _SCRIPT_TASKS)), first_tasks(family, "eval", tasks)
     shaped_scripts = best_scripts(family, max(tasks, _SCRIPT_TASKS), "shaped")
-    AGENTS["reference"](batch)
+    belief = follow_the_planner(batch)
+    batch.submit(belief.answers()[0])
     reference = dict(zip(("reward", *family.info_names), batch.grades.mean(axis=0).tolist(), strict=True))
-    coverage, mistakes = calibration(careful_belief(family, tasks).update(batch.evidence()), batch.hidden)
+    coverage, mistakes = calibration(belief, batch.hidden)
     return Audit(
         tasks=tasks,
         blind=scripts.blind,

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chemlab_gym.bayes import Belief
-from chemlab_gym.bayes.belief import default_particles, may_temper
-from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.groups import Subset
-from chemlab_gym.declaration.packing import subsets
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.ledger import Floats
 
@@ -23,25 +21,43 @@ class Mistakes(NamedTuple):
     standard_error: float  # of their difference
 
 
-def careful_belief(family: Family, tasks: int) -> Belief:
-    """Particles that are only weighed, never moved, give narrow intervals when few. That is no fault of the family."""
-    particles = default_particles(family)
-    is_weighed = not (may_temper(family, particles) or subsets(family.draws))
-    return Belief(family, tasks, 8 * particles if is_weighed else particles)
-
-
 def calibration(belief: Belief, hidden: Floats) -> tuple[dict[str, float], dict[str, Mistakes]]:
     """How often each 90% interval covers the truth, and the mistakes about each choice and subset."""
-    fields, samples, weights = belief.family.hidden, belief.samples(), belief.cloud.weights
-    ranks, coverage, mistakes = belief.ranks(hidden), {}, {}
-    for name, span in fields.spans.items():
-        field, own_ranks = fields.declared[name], ranks[:, span.start]
-        if isinstance(field, Choice):
-            mistakes[name] = _of_a_choice(field, samples[:, :, span.start], weights, hidden[:, span.start])
-        elif isinstance(field, Subset):
-            own_ranks, mistakes[name] = _of_a_subset(field, samples[:, :, span], weights, hidden[:, span])
-        coverage[name] = float(np.mean(np.abs(own_ranks - 0.5) < 0.45))
+    coverage = {
+        name: float(np.mean(np.abs(ranks - 0.5) < 0.45)) if len(ranks) else 0.0
+        for name, ranks in ranks_of(belief, hidden).items()
+    }
+    mistakes = {}
+    for name, chances, is_true in _chances(belief, hidden):
+        if isinstance(belief.family.hidden.declared[name], Choice):
+            mistakes[name] = _compared(
+                1 - chances.max(axis=1), 1.0 * (chances.argmax(axis=1) != is_true.argmax(axis=1))
+            )
+        else:
+            expected, made = np.minimum(chances, 1 - chances).sum(axis=1), ((chances > 0.5) != is_true).sum(axis=1)
+            members = is_true.sum(axis=1).mean()
+            mistakes[name] = _compared(expected / members, made / members)
     return coverage, mistakes
+
+
+def ranks_of(belief: Belief, hidden: Floats) -> dict[str, Floats]:
+    """The truth's, in each hidden quantity. A true member's constant is ranked among the particles that have it."""
+    fields, ranks = belief.family.hidden, belief.ranks(hidden)
+    return {
+        name: _member_ranks(
+            field, belief.samples()[..., fields.spans[name]], belief.cloud.weights, hidden[:, fields.spans[name]]
+        )
+        if isinstance(field, Subset)
+        else ranks[:, fields.spans[name].start]
+        for name, field in fields.declared.items()
+    }
+
+
+def statements_of(belief: Belief, hidden: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    """The probability of every option and candidate in every task, and whether it is true."""
+    groups = list(_chances(belief, hidden))
+    chances = np.concatenate([[], *(chances.ravel() for _, chances, _ in groups)])
+    return chances, np.concatenate([[], *(is_true.ravel() for _, _, is_true in groups)]) > 0
 
 
 def calibration_faults(coverage: dict[str, float], mistakes: dict[str, Mistakes], tasks: int) -> Iterator[str]:
@@ -54,24 +70,33 @@ def calibration_faults(coverage: dict[str, float], mistakes: dict[str, Mistakes]
             yield f"the posterior expects {expected:.0%} mistakes in {name}, and makes {made:.0%}; {question}"
 
 
-def _of_a_choice(choice: Choice, samples: Floats, weights: Floats, truth: Floats) -> Mistakes:
-    chances = np.stack([(weights * (samples == option)).sum(axis=1) for option in range(len(choice.options))])
-    return _compared(1 - chances.max(axis=0), 1.0 * (chances.argmax(axis=0) != truth))
+def _chances(belief: Belief, hidden: Floats) -> Iterator[tuple[str, Floats, NDArray[np.bool_]]]:
+    """For each choice and subset, the probabilities (tasks, options) and the truth."""
+    fields, samples = belief.family.hidden, belief.samples()
+    for name, field in fields.declared.items():
+        if isinstance(field, Choice | Subset):
+            span = fields.spans[name]
+            chances = [
+                weights @ _holds(field, rows[:, span])
+                for weights, rows in zip(belief.cloud.weights, samples, strict=True)
+            ]
+            yield name, np.array(chances), _holds(field, hidden[:, span])
 
 
-def _of_a_subset(subset: Subset, samples: Floats, weights: Floats, truths: Floats) -> tuple[Floats, Mistakes]:
-    """Each true member's constant is ranked among the particles that have that member."""
-    ranks, expected, made = [], [], []
-    true_constants = _constants(subset, truths)
-    for particles, weight, truth in zip(samples, weights, true_constants, strict=True):
+def _holds(field: Choice | Subset, rows: Floats) -> NDArray[np.bool_]:
+    return np.array(
+        _constants(field, rows) != 0 if isinstance(field, Subset) else rows == np.arange(len(field.options))
+    )
+
+
+def _member_ranks(subset: Subset, samples: Floats, weights: Floats, truths: Floats) -> Floats:
+    ranks = []
+    for particles, weight, truth in zip(samples, weights, _constants(subset, truths), strict=True):
         constants = _constants(subset, particles)
-        chances, below = weight @ (constants > 0), weight @ ((constants > 0) & (constants < truth))
-        found = (truth > 0) & (chances > 0.5)
+        chances, below = weight @ (constants != 0), weight @ ((constants != 0) & (constants < truth))
+        found = (truth != 0) & (chances > 0.5)
         ranks += list(below[found] / chances[found])
-        expected.append(np.minimum(chances, 1 - chances).sum())
-        made.append(np.sum((chances > 0.5) != (truth > 0)))
-    members = np.count_nonzero(true_constants) / len(truths)
-    return np.array(ranks or [0.0]), _compared(np.array(expected) / members, np.array(made) / members)
+    return np.array(ranks)
 
 
 def _constants(subset: Subset, rows: Floats) -> Floats:

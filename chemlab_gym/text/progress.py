@@ -6,7 +6,7 @@ from chemlab_gym.declaration.apparatus import OPERATION
 from chemlab_gym.declaration.fields import Values
 from chemlab_gym.declaration.quantities import finite_number
 from chemlab_gym.errors import ChemLabError
-from chemlab_gym.lab import Lab
+from chemlab_gym.lab import Lab, slot_of
 
 
 def turn_weight(turn_reward: object) -> float:
@@ -46,7 +46,7 @@ class Progress:
         from chemlab_gym.bayes import Posterior  # slow to import, and most episodes do without it
 
         if len(readings) not in self._expected:
-            lab = self._lab
-            posterior = Posterior(lab.family, lab.given, readings, tolerance=lab.tolerance, remaining=0)
+            lab, ranges = self._lab, slot_of(self._lab).batch.options.hidden
+            posterior = Posterior(lab.family, lab.given, readings, tolerance=lab.tolerance, remaining=0, ranges=ranges)
             self._expected[len(readings)] = posterior.expected_accuracy() if posterior.explained else math.nan
         return self._expected[len(readings)]

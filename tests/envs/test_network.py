@@ -12,10 +12,9 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import linprog
 
 from chemlab_gym import Lab, get_family
-from chemlab_gym.bayes import Belief, Posterior
+from chemlab_gym.bayes import Belief
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.envs.network import EIGHT, FOUR, SIX
-from chemlab_gym.lab import slot_of
 from chemlab_gym.options import Options
 
 FORMULAS = {1: FOUR, 2: SIX, 3: EIGHT}
@@ -198,12 +197,11 @@ def test_any_valid_answer_has_a_grade(steps):
 
 
 @pytest.mark.slow
-def test_a_posterior_searches_harder_before_it_gives_up():
-    missed = found = 0
-    for seed in range(10):
-        lab = Lab("network", seed, level=3)
-        lab.measure_all([{"A_M": 1, "B_M": 1, "C_M": 1, "time_h": 0.02 * 5**turn} for turn in range(6)])
-        posterior = Posterior.of(lab)
-        missed += Belief(lab.family, 1).update(slot_of(lab).batch.evidence()).unexplained[0]
-        found += posterior.explained and bool(posterior.answer()["steps"])
-    assert found > 10 - missed
+def test_the_search_explains_readings_that_the_running_posterior_has_lost():
+    batch = Batch(get_family("network"), 6, Options(level=3))
+    batch.begin(0, np.arange(6))
+    for turn in range(6):
+        batch.measure(np.tile([1, 0.2 + turn % 2, 1 - turn % 3 / 2, 0.02 * 5**turn], (6, 1)).clip(0, [1, 1, 1, 500]))
+    belief = Belief.of(batch)
+    assert not belief.unexplained.any()
+    assert belief.cloud.log_evidence.sum() > belief.running().cloud.log_evidence.sum()

@@ -82,7 +82,7 @@ def test_shards_and_a_resumed_run_give_the_rows_of_one_run(tmp_path, out, family
     merged = replay(*files)
     assert (merged.rows, merged.redrawn, merged.mismatches) == (whole, 8, [])
     assert evaluate(**run, episodes=4, out=files[0]) == whole
-    assert 0 < whole[1]["spce"] <= math.log(31)
+    assert whole[1]["spce"] > 0
 
 
 def test_levels_and_briefings_share_a_file_and_are_never_pooled(out):

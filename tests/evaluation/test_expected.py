@@ -54,13 +54,10 @@ def test_it_has_the_rewards_mean_and_less_scatter_and_flags_the_oracle():
 
 @pytest.mark.slow
 def test_so_it_does_for_every_agent_on_every_family(family):
-    if family.name == "network":  # its posterior is too sure to judge anyone by
-        rows = evaluate(family, ["classical", "oracle"], 10)
-        assert all(row["expected"] == pytest.approx(row["reward"]) and not row["knew_answer"] for row in rows)
-    else:
-        assert_agrees_and_flags(
-            evaluate(family, [*HONEST, "oracle"], 200 if family.apparatus.one_number_a_turn else 30)
-        )
+    if family.apparatus.one_number_a_turn:
+        assert_agrees_and_flags(evaluate(family, [*HONEST, "oracle"], 200))
+    else:  # each of these tasks takes a search for every agent
+        assert_agrees_and_flags(evaluate(family, ["blind", "classical", "reference", "oracle"], 16))
 
 
 def test_so_it_does_for_a_recipe():

@@ -1,10 +1,16 @@
 import json
 
+import numpy as np
 import pytest
+from scipy.special import softmax
 
-from chemlab_gym import ChemLabError, load_tasks
+from chemlab_gym import ChemLabError, Lab, get_family, load_tasks
+from chemlab_gym.agents import AGENTS
+from chemlab_gym.bayes import Belief, Posterior
 from chemlab_gym.cli import main
+from chemlab_gym.engine.batch import Batch
 from chemlab_gym.evaluation import evaluate, read_records, replay, summarise
+from chemlab_gym.options import Options
 from chemlab_gym.report.groups import described
 from chemlab_gym.report.results import Results
 
@@ -22,7 +28,7 @@ def test_a_run_is_stored_resumed_and_replayed_with_its_ranges(tmp_path):
     [row] = run(path, hidden={RATE: [0.1, 2.0]})
     records = list(read_records(path))
     assert [0.1 <= record["truth"][RATE] <= 2 for record in records] == [True] * 6
-    assert row["expected"] is None
+    assert 0 < row["expected"] < 1
     assert row["gap"] == pytest.approx(row["reward"] - row["reference"])
     assert RATE in described(records[0]["settings"])
     replayed = replay(path)
@@ -47,6 +53,52 @@ def test_results_of_different_priors_are_never_pooled(tmp_path, other):
 def test_a_range_of_given_values_leaves_the_posterior_exact():
     [row] = evaluate("kinetics", ["random"], 400, given={"amplitude": (0.4, 0.6), "noise_sd": (0.01, 0.08)})
     assert row["expected"] == pytest.approx(row["reward"], abs=3 * row["reward_se"])
+
+
+@pytest.mark.parametrize(
+    ("name", "hidden"),
+    [
+        ("kinetics", {RATE: (1, 5)}),  # beyond the family's range
+        ("buffer", {"pKa": (7.0, 7.3)}),  # which follows from draws
+        ("buffer", {"pKa_above_target": (0.5, 0.5)}),
+        ("enzyme", {"inhibition": ["competitive", "uncompetitive"], "km_mM": (1, 5)}),
+        pytest.param("mechanism", {"deactivation": ["by P", "by S"], "km_M": (0.02, 0.05)}, marks=pytest.mark.slow),
+    ],
+)
+def test_the_reference_is_told_the_ranges(name, hidden):
+    (row,) = evaluate(name, "reference", 30 if name == "mechanism" else 150, hidden=hidden)
+    assert row["expected"] == pytest.approx(row["reward"], abs=3 * row["reward_se"] + 0.01)
+    lab = Lab(name, 0, hidden=hidden)
+    for _ in range(2):
+        posterior = Posterior.of(lab)
+        for field, ends in hidden.items():
+            if isinstance(ends[0], str):
+                assert sum(map(posterior.probabilities(field).get, ends)) == pytest.approx(1)
+            elif field in lab.family.hidden:
+                assert (
+                    ends[0] <= min(posterior.interval(field, 0.999)) <= max(posterior.interval(field, 0.999)) <= ends[1]
+                )
+        lab.measure(**posterior.next_reading())
+
+
+def test_beyond_the_familys_range_it_earns_what_a_posterior_that_is_not_told_cannot():
+    batch = Batch(get_family("kinetics"), 50, Options(hidden={RATE: (1, 5)}))
+    batch.begin(0, np.arange(50))
+    AGENTS["reference"](batch)
+    untold = Belief(batch.family, 50).update(batch.evidence()).answers()[0]
+    assert batch.grades[:, 1].mean() > batch.grades_for(untold)[:, 1].mean() + 0.5
+
+
+def test_a_shifted_posterior_is_that_of_the_grid_and_is_told_no_pin():
+    lab, rates = Lab("kinetics", 0, hidden={RATE: (1, 5)}, noise=5), np.geomspace(1, 5, 2001)
+    assert Posterior.of(lab).interval(RATE) == pytest.approx((5**0.05, 5**0.95), rel=0.01)
+    seen, given = lab.measure(time_min=0.5)["absorbance"], lab.given
+    misses = (given["baseline"] + given["amplitude"] * np.exp(-0.5 * rates) - seen) / given["noise_sd"]
+    ends = Posterior.of(lab, particles=4096).interval(RATE)
+    assert np.interp(ends, rates, np.cumsum(softmax(-0.5 * misses**2))) == pytest.approx([0.05, 0.95], abs=0.02)
+    assert Posterior.of(Lab("kinetics", 0, hidden={RATE: 0.1})).interval(RATE) == Posterior.of(
+        Lab("kinetics", 0)
+    ).interval(RATE)
 
 
 @pytest.mark.parametrize(

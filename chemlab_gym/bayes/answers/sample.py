@@ -76,11 +76,17 @@ def accuracy_against(model: Model, answer: Any, given: Any, sample: Sample, r: i
     return float(sample.scores[0])
 
 
-@per_family
-def solve(chem: Chemistry, position: Column, numbers: Row, readings: Table, is_final: bool, answer: Column) -> None:
+def solve(model: Model, position: Any, given: Any, readings: Any, is_final: bool, answer: Any) -> None:
     """Write a particle's right answer. Only a final one proposes the reading that would best follow `readings`."""
+    _solve(model, model.limits, position, given, readings, is_final, answer)
+
+
+@per_family
+def _solve(
+    chem: Chemistry, limits: Table, position: Column, numbers: Row, readings: Table, is_final: bool, answer: Column
+) -> None:
     given = load(chem.Given, numbers)
-    hidden = hidden_of(chem, position, given)
+    hidden = hidden_of(chem, limits, position, given)
     if is_final:
         follow_up = chem.best_follow_up(chem, hidden, given, readings)
     else:

@@ -11,13 +11,15 @@ import numpy as np
 
 from chemlab_gym.bayes.answers.sample import Sample, sample_for, score, solve_picks
 from chemlab_gym.bayes.design.forecasts import Forecasts, best_beside, forecasts_for, plan_ahead
-from chemlab_gym.bayes.inference.particles import Cloud, pick_evenly
+from chemlab_gym.bayes.design.suggestions import suggest
+from chemlab_gym.bayes.inference.particles import Cloud, key_of, pick_evenly
 from chemlab_gym.bayes.kernels import Model
 from chemlab_gym.bayes.likelihood import column_of, noise_of
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import Leverage
 from chemlab_gym.declaration.quantities import Choice
 from chemlab_gym.engine.compiled import Chemistry
+from chemlab_gym.engine.draws import derive
 from chemlab_gym.engine.jit.compiler import chemistry
 from chemlab_gym.engine.jit.intrinsics import copy_rows, load
 from chemlab_gym.engine.jit.pointers import Row, Table, per_family
@@ -27,6 +29,7 @@ from chemlab_gym.engine.scales import CHOICE, position_of, value_at
 from chemlab_gym.scoring import clip
 
 _SAMPLE, _HORIZON = 64, 8
+_ROUNDS, _LEAST_GAIN = 8, 0.15
 _TRUST = 0.3  # in what the size of the noise teaches: within one structure, a Gaussian overrates it
 
 
@@ -36,12 +39,14 @@ class Plan(NamedTuple):
     grid: Floats  # (trials, settings): positions
     spacing: Floats  # (settings,): between neighbours on the grid
     window: Floats  # (2, settings): the centre and the reach of the grid
-    settings: Floats  # (trials, settings)
+    trials: Floats  # (trials, settings): positions
+    settings: Floats  # the same, as values
     is_one_way: Any  # (settings,)
     sample: Sample
     agreement: Floats  # (particles, particles): what one's right answer scores if another is true; rows add up to 1
     forecasts: Forecasts
     variety: int  # how many different settings the design credit asks for
+    rounds: int  # of refinement, at most; a one-way setting has a fine grid instead
 
 
 def next_settings(model: Model, evidence: Evidence, cloud: Cloud, plan: Plan, settings: Any) -> None:
@@ -58,22 +63,52 @@ def next_settings(model: Model, evidence: Evidence, cloud: Cloud, plan: Plan, se
             lowest = position_of(model.settings[field], _lowest(model, field, readings, plan)) if one_way >= 0 else -1.0
             centre[field], reach[field] = (1 + lowest) / 2, (1 - lowest) / 2
         left = evidence.readings.shape[1] - len(readings)
-        count, first, best, different = max(min(left, len(planned)), 1), 0, 0, 0
+        count, different = max(min(left, len(planned)), 1), 0
         for row in range(len(readings) if left < plan.variety else 0):
             different += not _is_repeat(readings[row, : len(centre)], readings[:row])
         must_differ = left < plan.variety and different + left <= plan.variety
-        for zoom in range(1 if one_way >= 0 else 2):
-            _forecast(model, given, readings, must_differ, plan)
-            if zoom:
-                best = best_beside(plan.forecasts, count, first)
-                break
-            plan_ahead(plan.forecasts, count)
-            first = _first_of(plan, count, one_way)
-            best = planned[first]
-            for field in range(len(centre)):
-                centre[field] = plan.grid[best, field]
-                reach[field] = 0.0 if model.settings[field].axis == CHOICE else plan.spacing[field]
+        _lay_grid(plan)
+        _forecast(model, given, readings, must_differ, plan)
+        plan_ahead(plan.forecasts, count)
+        first = _first_of(plan, count, one_way)
+        best = _refine(model, given, readings, must_differ, count, first, plan)
         copy_rows(plan.settings[best], settings[i])
+
+
+def _refine(model: Model, given: Any, readings: Any, must_differ: bool, count: int, first: int, plan: Plan) -> int:
+    """A finer grid about the planned reading, and then suggestions for as long as they gain."""
+    centre, reach, worths = plan.window[0], plan.window[1], plan.forecasts.worths[1]
+    best, most = plan.forecasts.planned[first], 0.0
+    key = key_of(model, readings) if len(readings) else np.uint64(0)
+    for turn in range(plan.rounds):
+        copy_rows(plan.trials[best], centre)
+        if turn:
+            copy_rows(centre, plan.trials[0])
+            for trial in range(1, len(plan.trials)):
+                suggest(
+                    model,
+                    plan.sample.hidden,
+                    readings,
+                    centre,
+                    derive(derive(key, -3 - turn), trial),
+                    plan.trials[trial],
+                )
+        else:
+            for field in range(len(centre)):
+                reach[field] = 0.0 if model.settings[field].axis == CHOICE else plan.spacing[field]
+            _lay_grid(plan)
+        _forecast(model, given, readings, must_differ, plan)
+        best = best_beside(plan.forecasts, count, first)
+        if turn and worths[best] < most + _LEAST_GAIN:
+            return best if turn > 1 else 0
+        most = worths[best]
+    return int(best)
+
+
+def _lay_grid(plan: Plan) -> None:
+    for trial in range(len(plan.grid)):
+        for field in range(plan.grid.shape[1]):
+            plan.trials[trial, field] = plan.window[0, field] + plan.window[1, field] * plan.grid[trial, field]
 
 
 def _first_of(plan: Plan, count: int, one_way: int) -> int:
@@ -108,7 +143,7 @@ def _lowest(model: Model, field: int, readings: Any, plan: Plan) -> float:
 
 
 def _trial_setting(model: Model, field: int, readings: Any, plan: Plan, trial: int) -> float:
-    value = value_at(model.settings[field], plan.window[0, field] + plan.window[1, field] * plan.grid[trial, field])
+    value = value_at(model.settings[field], plan.trials[trial, field])
     return clip(value, _lowest(model, field, readings, plan), model.settings[field].high)
 
 
@@ -134,7 +169,12 @@ def _forecast(model: Model, given: Any, readings: Any, must_differ: bool, plan: 
         heeded = 0.0 if must_differ and _is_repeat(setting, readings) else 1.0
         work.hints[trial] = heeded * (math.log(work.noises[trial] / size) - 2 * total_of(logs) / size)
         for p in range(size):
-            means[p] = heeded * (means[p] - mean)
+            means[p] -= mean
+            logs[p] = abs(means[p])
+        if plan.rounds:  # refining would seek out a few wild predictions, which vary much but teach little
+            heeded *= min(1.0, math.sqrt(math.pi / 2 / size) * total_of(logs) / math.sqrt(dot(means, means) + 1e-300))
+        for p in range(size):
+            means[p] *= heeded
         for p in range(size):
             idle[p] = means[p] - dot(plan.agreement[p], means)
 
@@ -150,10 +190,11 @@ def _predict(chem: Chemistry, hidden: Table, numbers: Row, values: Row, means: R
         means[p], variances[p], logs[p] = mean, sd * sd, math.log(sd)
 
 
-def plan_for(family: Family, particles: int) -> Plan:
+def plan_for(family: Family, particles: int, effort: float) -> Plan:
     grid, spacing = _grid(family)
     has_structures = any(isinstance(quantity, Choice) for quantity in family.draws.values())
-    (trials, settings), size = grid.shape, min(particles, 2 * _SAMPLE if has_structures else _SAMPLE)
+    sample = 2 * _SAMPLE if has_structures else _SAMPLE
+    (trials, settings), size = grid.shape, min(particles, round(sample * math.cbrt(clip(effort, 1, 1e3))))
     # One quantity is best read alike each time. Among structures, the next result changes too much to plan past it.
     horizon = trials if family.apparatus.bounds else 1 if has_structures or len(family.draws) == 1 else _HORIZON
     return Plan(
@@ -161,11 +202,13 @@ def plan_for(family: Family, particles: int) -> Plan:
         spacing,
         np.empty((2, settings)),
         np.empty((trials, settings)),
+        np.empty((trials, settings)),
         np.array([below >= 0 for below, _ in chemistry(family).bounds]),
         sample_for(family, size),
         np.empty((size, size)),
         forecasts_for(trials, horizon, size, 1.0 if has_structures else _TRUST),
         family.readings_needed if isinstance(family.design, Leverage) else 0,
+        0 if family.apparatus.bounds else _ROUNDS,
     )
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from chemlab_gym.bayes.design import pairs, regret
 from chemlab_gym.bayes.design.plans import lay_out, splice, vary, write_setting
 from chemlab_gym.bayes.design.rollout import Rollout, replay_benches, roll_out, rollout_for
+from chemlab_gym.bayes.design.suggestions import suggest
 from chemlab_gym.bayes.inference.particles import Cloud, key_of
 from chemlab_gym.bayes.kernels import Model, width_of
 from chemlab_gym.declaration.family import Family
@@ -22,7 +23,8 @@ from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import bits_of, copy_rows
 from chemlab_gym.engine.ledger import Evidence, Floats
 
-_TRIALS, _BENCH_TRIALS, _SCHEDULE_TRIALS = 96, 220, 800
+_TRIALS, _BENCH_TRIALS, _SCHEDULE_TRIALS = 128, 260, 800
+_SUGGESTED = 0.3  # of the changes to a setting
 _FROM_NOTHING = 3  # times the trials, for a whole plan that has no earlier one to start from
 _LONGEST_PLAN = 24  # operations on a bench
 _SCHEDULE_BREADTH = 4  # times the hidden values, since a schedule must suit every task
@@ -110,7 +112,9 @@ def _next_settings(
         replay_benches(model, given, readings, work.judge.hidden, work.bench)  # all show the same
         if not is_current:
             key = derive(key_of(model, readings) if len(readings) else np.uint64(work.seed), -2)
-            work.lengths[i] = _search(model, loss_left, given, evidence.left[i], plan, work.lengths[i], key, work)
+            work.lengths[i] = _search(
+                model, loss_left, given, readings, evidence.left[i], plan, work.lengths[i], key, work
+            )
         if work.lengths[i]:
             write_setting(model, work.bench[0], plan[0], settings[i])
         work.histories[i, 0], work.histories[i, 1] = history, _hashed(history, settings[i])
@@ -126,6 +130,7 @@ def _search(
     model: Model,
     loss_left: Any,
     given: Any,
+    readings: Any,
     left: float,
     best: Any,
     length: int,
@@ -144,6 +149,10 @@ def _search(
             vary(model, best, 0 if number else inherited, 0.0, luck, trial)
         elif work.whole and uniform(luck) < 0.5:
             splice(model, best, length, luck, trial)
+        elif length and uniform(derive(luck, -9)) < _SUGGESTED:
+            vary(model, best, length, 0.0, luck, trial)
+            turn = int(uniform(derive(luck, -10)) ** 2 * length)
+            suggest(model, work.judge.hidden, readings, best[turn], derive(luck, -11), trial[turn])
         else:
             vary(model, best, length, 0.5 * (1 - progress) + 0.05, luck, trial)
         used, spent = lay_out(model, work.judge.hidden, given, work.bench[0], left, trial, work.settings)

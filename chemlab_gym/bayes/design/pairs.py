@@ -14,7 +14,7 @@ from chemlab_gym.bayes.kernels import Model
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.ledger import Floats
 
-_PARTICLES = 24
+_PARTICLES = 32
 _LEAST_LOSS = 0.02  # particles that agree on the answer are still worth telling apart, if nothing else is
 
 

@@ -3,7 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-from chemlab_gym.bayes.inference.coordinates import log_prior, to_position, unstandardise, within_reason
+import numpy as np
+
+from chemlab_gym.bayes.inference.coordinates import log_prior, to_position, unstandardise, within_reason, write_position
 from chemlab_gym.bayes.inference.particles import log_density_at
 from chemlab_gym.bayes.kernels import Model
 from chemlab_gym.bayes.likelihood import MEAN, SD, VALUE, admits, is_present, replay
@@ -30,6 +32,17 @@ class Fitting(NamedTuple):
     vectors: Floats  # (4, draws): the gradient, a step, a trial point and a position
 
 
+def fitting_for(draws: int, results: int) -> Fitting:
+    return Fitting(
+        np.empty((2, 4, results)),
+        np.empty(results),
+        np.empty((draws, results)),
+        np.empty((draws, draws)),
+        np.empty((draws, draws)),
+        np.empty((4, draws)),
+    )
+
+
 def fit(
     model: Model, given: Any, readings: Any, centre: Any, factor: Any, best: float, scratch: Fitting
 ) -> tuple[float, int]:
@@ -45,9 +58,7 @@ def fit(
         replays += 0 if age else _probe(model, given, readings, centre, count, scratch)
         linearise(model, centre, count, 1.0, scratch)
         gain = solve_step(scratch.precision, 0.0, scratch.vectors[0], factor, scratch.vectors[1])
-        mass = log_prior(model, centre)
-        for r in range(count):
-            mass += log_density_at(model, here, r, here[VALUE, r], here[SD, r])
+        mass = log_prior(model, centre) + _log_likelihood(model, here, count)
         for d in range(len(centre)):
             mass += 0.0 if model.draws[d].axis == CHOICE else 0.5 * math.log(2 * math.pi / factor[d, d] ** 2)
         if steps == _MAX_STEPS or (steps > 1 and mass + 2 * gain * widening < best - HOPELESS):
@@ -64,6 +75,25 @@ def fit(
             break
         damping, age = (damping, 0) if damped < 0 else (damped, (age + 1) % _MAX_AGE)
     return mass if mass > -math.inf else -math.inf, replays
+
+
+def excess_misfit(scratch: Fitting, count: int) -> float:
+    """The last fit's chi-squared, with outliers weighed down, in standard deviations above the truth's mean."""
+    return (2 * _misfit(scratch.curves[0], count, scratch.weights) - count) / math.sqrt(2 * count)
+
+
+@out_of_line
+def log_likelihood_at(model: Model, given: Any, readings: Any, point: Any, scratch: Fitting) -> float:
+    return _log_likelihood(
+        model, scratch.curves[0], replay_at(model, given, readings, point, scratch.curves[0], scratch)
+    )
+
+
+def _log_likelihood(model: Model, curve: Any, count: int) -> float:
+    total = 0.0
+    for r in range(count):
+        total += log_density_at(model, curve, r, curve[VALUE, r], curve[SD, r])
+    return total
 
 
 def settle(model: Model, given: Any, readings: Any, point: Any, scratch: Fitting) -> tuple[bool, int]:
@@ -125,19 +155,14 @@ def _descend(
 
 @out_of_line
 def replay_at(model: Model, given: Any, readings: Any, point: Any, curve: Any, scratch: Fitting) -> int:
-    _write_position(model, point, scratch.vectors[3])
+    write_position(model, point, scratch.vectors[3])
     return replay(model, scratch.vectors[3], given, readings, curve)
 
 
 @out_of_line
 def is_admitted(model: Model, given: Any, point: Any, scratch: Fitting) -> bool:
-    _write_position(model, point, scratch.vectors[3])
+    write_position(model, point, scratch.vectors[3])
     return admits(model, scratch.vectors[3], given)
-
-
-def _write_position(model: Model, point: Any, position: Any) -> None:
-    for d in range(len(point)):
-        position[d] = to_position(model.draws[d], point[d])
 
 
 @out_of_line

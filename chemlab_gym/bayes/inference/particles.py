@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from chemlab_gym.bayes.kernels import Model, width_of
 from chemlab_gym.bayes.likelihood import MEAN, OPERATION, SD, VALUE, log_density, sum_log_likelihoods
+from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.compiled import out_of_line
 from chemlab_gym.engine.draws import Key, derive
 from chemlab_gym.engine.jit.intrinsics import bits_of
@@ -43,9 +44,36 @@ class Work(NamedTuple):
     means: Floats  # (numbers in a reading, particles)
 
 
+def cloud_for(size: int, draws: int, particles: int) -> Cloud:
+    return Cloud(
+        np.empty((size, draws, particles)),
+        np.empty((size, particles)),
+        np.empty((size, particles)),
+        np.empty(size),
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+    )
+
+
+def work_for(family: Family, particles: int) -> Work:
+    draws = len(family.draws)
+    return Work(
+        np.empty((len(family.hidden), particles)),
+        np.empty((len(family.apparatus.state), particles)),
+        np.empty((draws, particles)),
+        np.empty((draws, particles)),
+        np.empty((4, particles)),
+        np.empty(particles, np.int64),
+        np.empty(draws),
+        np.empty((draws, draws)),
+        np.empty(2 * particles),
+        np.empty((family.apparatus.width, particles)),
+    )
+
+
 def weigh_particles(model: Model, work: Work, given: Any, readings: Any, first: int, total: Any) -> None:
     """The log-likelihoods of `work.hidden`."""
-    sum_log_likelihoods(model, work.hidden, work.benches, work.means, given, readings, first, total)
+    sum_log_likelihoods(model, model.limits, work.hidden, work.benches, work.means, given, readings, first, total)
 
 
 def count_results(model: Model, readings: Any) -> int:

@@ -6,10 +6,12 @@ A cloud that cannot follow is marked as lost, for `importance` to replace.
 import math
 from typing import Any
 
+from chemlab_gym.bayes.inference.coordinates import option_of
 from chemlab_gym.bayes.inference.moves import propose_by_differences, propose_independently
 from chemlab_gym.bayes.inference.particles import (
     LOST,
     SOUND,
+    UNEXPLAINED,
     Cloud,
     Work,
     gather,
@@ -26,9 +28,11 @@ from chemlab_gym.engine.draws import Key, derive, uniform
 from chemlab_gym.engine.jit.intrinsics import copy_rows
 from chemlab_gym.engine.jit.sums import dot, total_of
 from chemlab_gym.engine.ledger import Evidence
+from chemlab_gym.engine.scales import CHOICE, Scale
 
 # Effective sample sizes, as shares of the particles.
 _TEMPER_BELOW, _RESAMPLE_BELOW = 0.3, 0.6
+_FEWEST_WEIGHED = 32
 _MOVES_NEEDED = 0.43  # of those wanted; with fewer, the particles are stuck
 _MAX_SWEEPS, _MAX_STAGES, _MAX_HALVINGS, _STIRS = 16, 30, 50, 3
 
@@ -36,8 +40,8 @@ _MAX_SWEEPS, _MAX_STAGES, _MAX_HALVINGS, _STIRS = 16, 30, 50, 3
 def update(model: Model, evidence: Evidence, cloud: Cloud, work: Work, moves: float | None, curve: Any) -> int:
     """Take in the readings that each slot has not seen yet, or stop where its cloud is lost. Gives how many are.
 
-    `moves` are to be accepted after each resampling, per particle and per quantity. With None, each reading loses the
-    cloud, and no tempering is compiled.
+    `moves` are to be accepted after each resampling, per particle and per quantity. With None, particles are only
+    weighed until too few count, and no tempering is compiled.
     """
     lost = 0
     for i in range(len(cloud.seen)):
@@ -49,8 +53,9 @@ def update(model: Model, evidence: Evidence, cloud: Cloud, work: Work, moves: fl
             old, new = cloud.log_likelihoods[i], work.rows[0]
             fill_hidden(model, cloud.positions[i], given, work.hidden)
             weigh_particles(model, work, given, readings, len(readings) - 1, new)
-            kept = False
-            if moves is not None:
+            if moves is None:
+                kept = cloud.state[i] != UNEXPLAINED and _only_weigh(cloud, i, work)
+            else:
                 kept = cloud.state[i] == SOUND and _temper(model, given, readings, cloud, i, work, moves)
             for p in range(len(old)):
                 old[p] += new[p]
@@ -66,6 +71,19 @@ def _explains(model: Model, given: Any, readings: Any, positions: Any, log_likel
         if not is_unexplained(model, curve, replay(model, position, given, readings, curve)):
             return True
     return False
+
+
+def _only_weigh(cloud: Cloud, i: int, work: Work) -> bool:
+    """Gives whether enough particles still count."""
+    weights, new, trial = cloud.weights[i], work.rows[0], work.rows[1]
+    top = new[highest(new)]
+    total, effective = reweigh(weights, new, top, 1.0, trial)
+    if not effective >= _FEWEST_WEIGHED:
+        return False
+    for p in range(len(weights)):
+        weights[p] = trial[p] / total
+    cloud.log_evidence[i] += top + math.log(total)
+    return True
 
 
 def _temper(model: Model, given: Any, readings: Any, cloud: Cloud, i: int, work: Work, moves: float) -> bool:
@@ -183,6 +201,8 @@ def _move(
             odds[p] = math.log(odds[p] / uniform(derive(luck, p))) + gain
         for d in range(size):
             _heed_prior(model.draws[d].normal, positions[d], work.proposal[d], odds)
+            if model.draws[d].axis == CHOICE:
+                _heed_options(model.draws[d], model.chances[d], work.proposal[d], odds)
         for p in range(count):
             accepted += odds[p] > 0
         _accept(odds, proposed_old, old)
@@ -201,6 +221,12 @@ def _heed_prior(is_normal: bool, positions: Any, proposal: Any, log_odds: Any) -
     for p in range(len(log_odds)):
         heeded = log_odds[p] + pull * (positions[p] ** 2 - proposal[p] ** 2)
         log_odds[p] = heeded if abs(proposal[p]) <= reach else -math.inf
+
+
+def _heed_options(scale: Scale, chances: Any, proposal: Any, log_odds: Any) -> None:
+    """Those that a shifted prior leaves are equally likely."""
+    for p in range(len(log_odds)):
+        log_odds[p] = log_odds[p] if chances[option_of(scale, proposal[p])] else -math.inf
 
 
 def _accept(log_odds: Any, proposed: Any, current: Any) -> None:

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from chemlab_gym.tasks import TaskFile
 
 _TASKS = ("families", "suite", "size", "episodes", "split", "seed", "salt", *DIFFICULTY)
-_RUN = ("agents", "repeats", "threshold", "contrastive", "out", "shard")
+_RUN = ("agents", "repeats", "threshold", "effort", "contrastive", "out", "shard")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,8 +56,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_briefing(add)
     add_difficulty_options(add)
     add("--repeats", type=int, metavar="K", help="attempts at each task, each with fresh noise")
+    add("--effort", type=float, metavar="X", help="multiplies the work of the Bayesian agents and columns (default: 1)")
+    add("--no-reference", action="store_true", help="leave out gap, expected and achievable, which take the most time")
     add("--information", action="store_true", help="also bound the information gained (sPCE and sNMC)")
-    add("--contrastive", type=int, metavar="L", help="prior draws for those bounds (default: 10000)")
+    add("--contrastive", type=int, metavar="L", help="draws for those bounds (default: 10000)")
     add("--out", metavar="FILE", help="keep each episode in this JSON Lines file, and resume from it")
     add("--shard", type=_shard, metavar="I/N", help="play share I of N, from 1; chemlab replay merges the files")
     add_table_options(parser)
@@ -91,6 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
             **(chosen(arguments, "briefing") if arguments.task_file is None else {}),
             tasks=None if arguments.task_file is None else _tasks(arguments),
             information=arguments.information or arguments.contrastive is not None,
+            reference=not arguments.no_reference,
             chat=chat,
             progress=lambda done, total, note: advance(1000 * done // total, note),
             announce=_announce if arguments.suite else None,

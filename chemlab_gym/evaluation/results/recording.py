@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from chemlab_gym.bayes import Belief
-from chemlab_gym.bayes.belief import count_structures, default_particles
+from chemlab_gym.bayes.inference.method import default_particles
+from chemlab_gym.bayes.information import information_bounds
+from chemlab_gym.bayes.shifts import shifts_in
 from chemlab_gym.bayes.support import within_prior
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import PARTS
@@ -15,7 +17,6 @@ from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.engine.slot import Slot
 from chemlab_gym.errors import ChemLabError
 from chemlab_gym.evaluation.results.editions import family_of, is_retired
-from chemlab_gym.evaluation.results.information import information_bounds
 from chemlab_gym.evaluation.results.old_pins import truth_in
 from chemlab_gym.evaluation.results.reader import upgraded
 from chemlab_gym.evaluation.results.records import Record
@@ -23,9 +24,6 @@ from chemlab_gym.evaluation.results.settings import MAX_REPEATS, Settings
 from chemlab_gym.lab import Lab
 from chemlab_gym.options import Options, pinned, stream_keys
 
-_MOST_STRUCTURES = (
-    10**6
-)  # among more, a search misses the truth without noticing, and a better agent would seem to cheat
 Attempt = tuple[int, int]  # a task's index, and the repeat
 
 
@@ -63,19 +61,23 @@ def grade_in(record: Record, family: Family) -> list[float]:
     return [*(record.get(name) or 0.0 for name in ("reward", *PARTS)), *(own.get(name, 0.0) for name in family.parts)]
 
 
-def judged(batch: Batch, is_bayesian: bool) -> list[Record]:
+def judged(batch: Batch, is_bayesian: bool, settings: Settings) -> list[Record]:
     """By the posterior of each episode's readings: what the best answer would have scored, and what its own expects."""
+    if not settings.reference:
+        return [{} for _ in range(batch.size)]
     # The particles that an answer was chosen on would flatter it, so a Bayesian one is judged on others.
-    particles = default_particles(batch.family) * (5 if is_bayesian else 4) // 4
-    belief, grades = Belief(batch.family, batch.size, particles).update(batch.evidence()), batch.grades
+    particles = default_particles(batch.family, settings.effort) * (5 if is_bayesian else 4) // 4
+    belief, grades = Belief.of(batch, particles, settings.effort), batch.grades
     achievable = baselines(batch, grades if is_bayesian else batch.grades_for(belief.answers()[0]))
     keys = batch.begun * np.uint64(MAX_REPEATS) + np.array(batch.configured("replicate"), np.uint64)
     # Where the posterior has failed, the reward itself is the one estimate with the right mean.
-    failed = belief.unexplained | (count_structures(batch.family) > _MOST_STRUCTURES)
-    expected = np.where(failed, grades[:, 0], belief.expected_rewards(batch.answers, keys)).tolist()
-    if batch.options.hidden:  # a truth that was chosen, or drawn from another range, is no draw from the posterior
-        expected = [None] * batch.size
-    return [{"expected": mean, "achievable": best} for mean, best in zip(expected, achievable, strict=True)]
+    expected = np.where(belief.unexplained, grades[:, 0], belief.expected_rewards(batch.answers, keys)).tolist()
+    if len(shifts_in(batch.family, batch.options.hidden)) < len(batch.options.hidden or ()):
+        expected = [None] * batch.size  # a truth that was pinned is no draw from the posterior
+    return [
+        {"expected": mean, "achievable": None if failed and not is_bayesian else best}
+        for mean, best, failed in zip(expected, achievable, belief.unexplained, strict=True)
+    ]
 
 
 def baselines(batch: Batch, grades: Floats) -> list[float | None]:
@@ -87,13 +89,13 @@ def baselines(batch: Batch, grades: Floats) -> list[float | None]:
     return [reward if is_sound else None for reward, is_sound in zip(rewards, sound, strict=True)]
 
 
-def information_of(batch: Batch, slot: int, settings: Settings, attempt: Attempt) -> Record:
+def information_of(batch: Batch, settings: Settings, attempts: Sequence[Attempt]) -> list[Record]:
     assert settings.contrastive is not None
-    # Every agent meets the same draws on a task, from a stream that no task and no agent uses.
+    # Every agent meets the same random numbers on a task, from a stream that no task and no agent uses.
     stream = stream_keys(batch.family.stream, f"contrastive {settings.options.split}", "", settings.seed)
-    key = np.random.SeedSequence([*stream, *attempt]).generate_state(1, np.uint64)[0]
-    spce, snmc = information_bounds(Slot(batch, slot), settings.contrastive, key)
-    return {"spce": spce, "snmc": snmc}
+    keys = [np.random.SeedSequence([*stream, *attempt]).generate_state(1, np.uint64)[0] for attempt in attempts]
+    bounds = information_bounds(batch, settings.contrastive, keys).tolist()
+    return [{"spce": lower, "snmc": upper} for lower, upper in bounds]
 
 
 def details_of(batch: Batch) -> list[Record]:

@@ -9,9 +9,9 @@ from typing import Any
 
 from chemlab_gym import __version__
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
-from chemlab_gym.options import BRIEFINGS, Options, whole_number
+from chemlab_gym.options import BRIEFINGS, Options, factor, whole_number
 
-REFERENCE_VERSION = 2  # rises when `reference` plays otherwise, since every record holds its score; the first had none
+REFERENCE_VERSION = 3  # rises when `reference` plays otherwise, since every record holds its score; the first had none
 MAX_REPEATS = 1000
 MAX_CONTRASTIVE = 10**8
 
@@ -25,12 +25,15 @@ class Settings:
     tasks_hash: str | None = None  # of a task file
     briefing: str = "open"
     suite: str | None = None  # its name and version
+    effort: float = 1.0  # of the Bayesian engine
+    reference: bool = True  # whether a record holds the Bayesian yardsticks
 
     def __post_init__(self) -> None:
         vars(self).update(
             seed=whole_number("seed", self.seed), repeats=whole_number("repeats", self.repeats, 1, MAX_REPEATS)
         )
         assert self.options.reward == "score", "every number of an evaluation is of the score"
+        vars(self).update(effort=factor("effort", self.effort), reference=bool(self.reference))
         refuse_unknown("briefing", [self.briefing], BRIEFINGS)
         if self.tasks_hash is not None:
             if (self.options, self.seed) != (Options("eval", self.options.salt, level=self.options.level), 0):
@@ -45,6 +48,11 @@ class Settings:
                 raise ChemLabError("the information bounds need the family's own prior, which `hidden` changes")
             if self.options.noise == 0:
                 raise ChemLabError("noiseless readings have no likelihood, so the information bounds need noise")
+
+    @property
+    def yardsticks(self) -> tuple[str, ...]:
+        """The built-in agents whose reward on a task goes into each of its records."""
+        return () if not self.reference else ("reference", "blind") if self.suite else ("reference",)
 
     def at_level(self, level: int | None) -> "Settings":
         return replace(self, options=replace(self.options, level=level))
@@ -67,6 +75,8 @@ class Settings:
             **({"briefing": self.briefing} if self.briefing != "open" else {}),
             **({"suite": self.suite} if self.suite else {}),
             **({"tasks_hash": self.tasks_hash} if self.tasks_hash else {}),
+            **({"effort": self.effort} if self.effort != 1 else {}),
+            **({} if self.reference else {"reference": False}),
             "version": __version__,
             "reference_version": REFERENCE_VERSION,
         }
@@ -75,8 +85,9 @@ class Settings:
     def restored(cls, stored: Mapping[str, Any], salt: str = "") -> "Settings":
         difficulty = {name: stored.get(name) for name in ("budget", "noise", "tolerance", "level", "given", "hidden")}
         others = stored.get("tasks_hash"), stored.get("briefing", "open"), stored.get("suite")
+        engine = stored.get("effort", 1.0), stored.get("reference", True)
         options = Options.parse({"split": stored["split"], "salt": salt, **difficulty})
-        return cls(options, stored["seed"], stored["repeats"], stored["contrastive"], *others)
+        return cls(options, stored["seed"], stored["repeats"], stored["contrastive"], *others, *engine)
 
 
 def heading(family: str, settings: Mapping[str, Any]) -> str:

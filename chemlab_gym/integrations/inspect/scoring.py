@@ -48,8 +48,8 @@ def _record(visit: Visit) -> Record:
     played = Played.of(attempt, episode, settings=suite.settings.stored, **counts)
     if played.batch:
         with _inference:
-            record |= scores_of(played.batch)[0] | judged(played.batch, False)[0]
-            for name in ("reference", "blind") if suite.settings.suite else ("reference",):
+            record |= scores_of(played.batch)[0] | judged(played.batch, False, suite.settings)[0]
+            for name in suite.settings.yardsticks:
                 yardstick = BuiltIn(name)
                 yardstick.is_listed = False
                 ((_, batch, *_),) = yardstick.play(suite, [attempt])

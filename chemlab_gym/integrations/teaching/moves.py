@@ -46,7 +46,7 @@ class Move(NamedTuple):
 def reference_moves(episode: LabEpisode, figures: int | None, with_views: bool) -> Iterator[Move]:
     """It plays a copy of the episode's lab, and ends with its answer."""
     lab = copy.deepcopy(episode.lab)
-    family, belief = lab.family, Belief(lab.family, 1)  # kept, since each reading only adds to it
+    family, belief = lab.family, Belief.of(slot_of(lab).batch)  # kept, since each reading only adds to it
     if episode.stated.keys() == family.hidden.declared.keys():  # the prompt left nothing to infer
         told = Lab(family, 0, hidden=episode.stated, given=lab.given, budget=lab.budget)
         told.measure_all(list(map(family.apparatus.without_result, lab.readings)))

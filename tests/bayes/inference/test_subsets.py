@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from laboratories import FLAME, METALS
+from laboratories import CATALYST, FLAME, METALS
 from scipy.special import logsumexp
 
 from chemlab_gym.bayes import Belief, log_likelihood, sample_prior
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.options import Options
+from chemlab_gym.testing.calibration import statements_of
 
 TASKS = 30
 
@@ -45,4 +46,21 @@ def test_each_member_and_the_evidence_are_as_brute_force_finds_them(centres):
     belief = Belief(FLAME, TASKS, particles=1024, effort=4).update(seen)
     stated = np.einsum("np,npm->nm", belief.cloud.weights, members(belief.samples()))
     assert np.abs(stated - expected).mean() < 0.02
+    assert np.abs(belief.cloud.log_evidence - (total - np.log(len(draws)))).mean() < 0.3
+
+
+@pytest.mark.slow
+def test_so_are_members_with_odds_and_several_signed_constants():
+    batch = Batch(CATALYST, TASKS, Options(noise=15))
+    batch.begin(0, np.arange(TASKS))
+    for feed in ([2, 0.5, 0, 1], [0, 1, 2, 0.3]):
+        batch.measure(np.tile(feed, (TASKS, 1)).astype(float))
+    belief, terms = Belief.of(batch, 1024), CATALYST.hidden.declared["terms"]
+    given, rows = belief.evidence.given[0], belief.evidence.readings[:, None, :2]
+    draws = sample_prior(CATALYST, given, 40_000, seed=0)
+    logs = log_likelihood(CATALYST, draws[:, None], given, rows[..., :4], rows[..., 4]).sum(axis=-1)
+    total, present = logsumexp(logs, axis=1), np.array([terms.table(row)[0] != 0 for row in draws])
+    assert present[:, terms.candidates.index("H2")].mean() > 3 * present[:, terms.candidates.index("CH4")].mean()
+    stated = statements_of(belief, batch.hidden)[0].reshape(TASKS, -1)
+    assert np.abs(stated - np.exp(logs - total[:, None]) @ present).mean() < 0.02
     assert np.abs(belief.cloud.log_evidence - (total - np.log(len(draws)))).mean() < 0.3

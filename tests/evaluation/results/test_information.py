@@ -4,8 +4,8 @@ from typing import Annotated, NamedTuple
 import pytest
 
 from chemlab_gym import Bell, Family, Linear, Noise, NoiseLevel, Normal, Reading
+from chemlab_gym.bayes import information
 from chemlab_gym.evaluation import evaluate, read_records
-from chemlab_gym.evaluation.results import information
 
 
 class Given(NamedTuple):
@@ -47,18 +47,27 @@ def test_the_bounds_meet_the_closed_form_of_a_gaussian_line():
     assert tight["spce_se"] < 0.02
     assert tight["spce"] == pytest.approx(exact, abs=3 * tight["spce_se"])
     assert 0 < tight["snmc"] - tight["spce"] < 0.03
-    (loose,) = evaluate(LINE, two_readings, 500, information=True, contrastive=2)
-    assert loose["spce"] < math.log(3) < exact < loose["snmc"] - 3 * loose["snmc_se"]
+    (loose,) = evaluate(LINE, two_readings, 1000, information=True, contrastive=1)
+    assert loose["spce"] + 3 * loose["spce_se"] < exact < loose["snmc"] - 3 * loose["snmc_se"]
 
 
-def test_no_readings_give_nothing_and_one_draw_caps_the_lower_bound(tmp_path):
+@pytest.mark.slow
+def test_they_meet_it_too_far_beyond_what_draws_from_the_prior_can_show():
+    exact = 0.5 * math.log(1 + (1**2 + 2**2) / 0.001**2)
+    (row,) = evaluate(LINE, two_readings, 1000, noise=0.002, information=True, contrastive=100)
+    assert exact > math.log(101) + 3
+    assert row["spce"] == pytest.approx(exact, abs=3 * row["spce_se"] + 0.02)
+    assert 0 < row["snmc"] - row["spce"] < 0.05
+
+
+def test_no_readings_give_nothing_and_even_one_draw_gives_bounds(tmp_path):
     blind, reference = evaluate(
         "kinetics", ["blind", "reference"], 20, information=True, contrastive=1, out=tmp_path / "r"
     )
     assert blind["spce"] == blind["snmc"] == 0
     assert reference["contrastive"] == 1
-    assert all(record["spce"] <= math.log(2) for record in read_records(tmp_path / "r"))
-    assert reference["spce"] > 0.6
+    assert reference["snmc"] > reference["spce"] > math.log(2)
+    assert all(math.isfinite(record["snmc"]) for record in read_records(tmp_path / "r"))
 
 
 def test_draws_in_blocks_give_the_same_bounds(monkeypatch):
