@@ -8,8 +8,20 @@ from chemlab_gym.training.aids import Aids
 from chemlab_gym.training.settings import Settings
 
 _LARGER_UPDATES = {"rollout_size": 4096, "batch_size": 1024}
-_SUPERVISED = _LARGER_UPDATES | {"planner_rate": 0.2, "gae_lambda": 0.6, "ent_coef": 0.05, "last_spread": 0.07}
-_FOR_SLOW_EPISODES = _LARGER_UPDATES | {"group": 8}
+_SUPERVISED = _LARGER_UPDATES | {
+    "planner_rate": 0.2,
+    "gae_lambda": 0.6,
+    "ent_coef": 0.05,
+    "last_spread": 0.07,
+    "confidence": 1.0,
+}
+_FOR_REASONING = _LARGER_UPDATES | {
+    "planner_rate": 0.3,
+    "ent_coef": 0.1,
+    "first_spread": 0.3,
+    "last_spread": 0.05,
+    "confidence": 0.7,
+}
 
 
 def default_aids(family: Family) -> Aids:
@@ -27,7 +39,7 @@ def settings_for(family: Family, chosen: Mapping[str, Any]) -> Settings:
     """The chosen ones, and for the rest the defaults that suit the family and the method."""
     if chosen.get("supervised"):
         return Settings.parse({**_SUPERVISED, **chosen})
-    return Settings.parse(chosen if family.apparatus.one_number_a_turn else {**_FOR_SLOW_EPISODES, **chosen})
+    return Settings.parse(chosen if family.apparatus.one_number_a_turn else {**_FOR_REASONING, **chosen})
 
 
 def default_steps(family: Family, settings: Settings) -> int:
@@ -35,5 +47,5 @@ def default_steps(family: Family, settings: Settings) -> int:
     if settings.supervised:
         return 1_500_000
     if not family.apparatus.one_number_a_turn:
-        return 9_000_000
+        return 12_000_000
     return {1: 3_900_000, 2: 15_000_000}.get(len(family.draws), 30_000_000)

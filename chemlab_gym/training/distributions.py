@@ -82,6 +82,11 @@ def _log_shares(field: Field, logits: Tensor) -> Tensor:
     return logsigmoid(torch.cat([logits, -logits], -1)) if field.kind == MEMBERS else logits.log_softmax(-1)
 
 
+def _gumbel_like(logs: Tensor) -> Tensor:
+    """With this noise added, the largest of some log-probabilities is a draw from them."""
+    return -torch.empty_like(logs).exponential_().log()
+
+
 class Distribution:
     """A mean and a spread for each number, and a probability for each option.
 
@@ -100,7 +105,7 @@ class Distribution:
     def _placed(self, numbers: Tensor, lists: Sequence[tuple[Field, Tensor]], explore: bool) -> Tensor:
         positions = self._spread_out(numbers)
         for field, logs in lists:
-            scores = (logs - torch.empty_like(logs).exponential_().log() if explore else logs)[..., : field.options]
+            scores = (logs + _gumbel_like(logs) if explore else logs)[..., : field.options]
             if field.kind == PROBABILITIES:
                 shares = one_hot(scores.argmax(-1), field.options) if explore else logs.exp()
                 positions[..., field.span] = 2.0 * shares - 1
@@ -117,6 +122,11 @@ class Distribution:
         numbers = self._mean + self._log_sd.exp() * torch.cat([steps, -steps])[:count]
         lists = [(field, logs.expand(count, -1, -1) / 2) for field, logs in self._lists]
         return self._placed(numbers.clamp(-1, 1), lists, explore=True)
+
+    def rankings(self) -> list[Tensor]:
+        """For each list, its candidates (n, candidates) in a drawn order, in which the likelier tend to come first."""
+        members = (logs[..., : field.options] for field, logs in self._lists if field.kind == MEMBERS)
+        return [(logs + _gumbel_like(logs) / 2).argsort(-1, descending=True) for logs in members]
 
     def log_prob(self, drawn: Tensor) -> Tensor:
         """Of a whole draw."""
@@ -156,9 +166,9 @@ class Distribution:
             if field.kind == PROBABILITIES:
                 weights = (own + 1) / 2
             else:
-                weights = (
-                    one_hot(option_at(own.nan_to_num(), field.options), field.options) * ~own.isnan()[..., None]
-                ).amax(-2)
+                named = option_at(own.nan_to_num(), field.options)
+                weights = own.new_zeros((*own.shape[:-1], field.options))
+                weights = weights.scatter_add_(-1, named, (~own.isnan()).float()).clamp_(max=1)
             weights = torch.cat([weights, 1 - weights], -1) if field.kind == MEMBERS else weights
             result[..., field.column] = (logs * weights).sum(-1)
         return result

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from chemlab_gym.declaration.family import Family
+from chemlab_gym.declaration.packing import subsets
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.options import MAX_BUDGET, MAX_FACTOR, Options
@@ -17,15 +18,16 @@ from chemlab_gym.training.aids import AidedBatch, Aids
 from chemlab_gym.training.best_of_group import Positions, best_answers
 from chemlab_gym.training.distributions import Distribution
 from chemlab_gym.training.extractor import LONGEST, Sums
+from chemlab_gym.training.list_search import ListSearch
 from chemlab_gym.training.network import LabPolicy
 from chemlab_gym.training.scores import Score
 from chemlab_gym.training.settings import Settings
 from chemlab_gym.training.teacher import Teacher
 
 _NOISES = (0.0, 0.1, 0.3, 0.5, 0.7, 2.0)  # factors for the episodes with another noise
-_PER_NAT = 1.5  # what a supervised planner is paid for a rise of 1 in the logarithm of the expected credit
-_SHARPER = 0.7  # the share of a width down to which precision is worth most to it
-_TYPICAL, _PER_REWARD = 0.7, 10.0  # so that the values to be learnt are about 0, give or take 1
+_TYPICAL, _PER_REWARD, _PER_NAT = 0.7, 10.0, 2.0  # so that the values to be learnt are about 0, give or take 1
+_WIDTH = 0.03  # in Box positions: confidence rises little once a number's spread is below this
+_SHARPER = 0.7  # the same as a share of a number's true width, which only a teacher knows
 _FRESH = 3  # fields of the best answer so far that the next in a group draws afresh, on average
 _ATTEMPTS = 4  # at each task, where they can share one group
 _SUBMIT = np.ones(1, np.float32)
@@ -63,8 +65,8 @@ class _Steps(NamedTuple):
 class RolloutCollector:
     """The planner is paid the env's reward, and the answer imitates the best paid of a group of further episodes.
 
-    A supervised policy imitates the right answer instead. Its planner is paid at each step for the rise in the credit
-    that this answer expects, which is less noisy than the reward. But where readings cost reward, it is paid that.
+    A share of the planner's pay may be for the rise in that answer's confidence, which comes at every step and is less
+    noisy. A supervised policy imitates the right answer.
     """
 
     def __init__(self, family: Family, options: Options, aids: Aids, settings: Settings, policy: LabPolicy) -> None:
@@ -72,6 +74,7 @@ class RolloutCollector:
         self._aids = replace(aids, design_only=False, discrete=False)
         self._grid = action_grid(family) if aids.discrete else None
         self._teacher = Teacher(family, options, policy.answer_head.numbers) if settings.supervised else None
+        self._confidence = 0 if aids.reading_cost else settings.confidence  # it would outweigh a reading's cost
         # Without design credit the readings do not bear on an answer's reward, so a group need not take them.
         self._repeats_operations = bool(family.weights[1])
         self._attempts = 1 if self._repeats_operations or self._teacher else _ATTEMPTS
@@ -102,12 +105,9 @@ class RolloutCollector:
         else:
             targets, further = self._best_of_groups(tasks, operations, self._policy.answer(steps.features[ends]))
             weights, count = torch.ones(()), count + further
-        if self._teacher and not self._aids.reading_cost:
-            credits = self._policy.answer(steps.features).log_expected_credit(_SHARPER * self._teacher.widths)
-            expected = (credits * ~targets.isnan()[:, None]).sum(2)
-            rewards = pad((steps.rewards[:, :-1] + _PER_NAT * expected.diff()) * running[:, 1:], (0, 1))
-        else:
-            rewards = _PER_REWARD * (steps.rewards - _TYPICAL * ends)
+        rewards = _PER_REWARD * (steps.rewards - _TYPICAL * ends)
+        if self._confidence:
+            rewards = rewards.lerp(self._rise_in_confidence(steps, targets), self._confidence)
         advantages = self._advantages(rewards * running, steps.values * running)
         rollout = Rollout(
             states=steps.states,
@@ -148,8 +148,17 @@ class RolloutCollector:
         draws = answer.draws(self._settings.group).view(-1, tasks.size, head.columns)
         fresh = torch.rand(draws.shape)[..., head.owners] < _FRESH / len(set(head.owners))
         operations = operations if self._repeats_operations else [_SUBMIT]
-        best, steps = best_answers(tasks, operations, draws.numpy(), fresh.numpy())
+        orders = zip(subsets(self._family.answers), answer.rankings(), strict=True)
+        lists = [ListSearch(first, subset, order[: tasks.size]) for (first, subset), order in orders]
+        best, steps = best_answers(tasks, operations, draws.numpy(), fresh.numpy(), lists)
         return torch.from_numpy(best).repeat(self._attempts, 1), steps
+
+    def _rise_in_confidence(self, steps: _Steps, targets: Tensor) -> Tensor:
+        """What each step adds to the logarithm of the credit that the policy's own answer expects."""
+        widths = _SHARPER * self._teacher.widths if self._teacher else torch.full(targets.shape[1:], _WIDTH)
+        credits = self._policy.answer(steps.features).log_expected_credit(widths)
+        expected = (credits * ~targets.isnan()[:, None]).sum(2)
+        return pad(_PER_NAT * expected.diff() * steps.running[:, 1:], (0, 1))
 
     def _advantages(self, rewards: Tensor, values: Tensor) -> Tensor:
         gamma = self._settings.gamma

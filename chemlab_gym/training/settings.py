@@ -36,6 +36,7 @@ class Settings:
     variety: float = _setting(0.25, 0, 1)  # the share of episodes with another noise, and that with another budget
     width: int = _setting(64, 8, 2048)
     group: int = _setting(16, 2, 1024)  # further episodes for each of the policy's own, to find an answer to imitate
+    confidence: float = _setting(0.0, 0, 1)  # the share of the planner's pay that is for a more confident answer
     supervised: bool = False  # whether it is taught the right answers of its training tasks
 
     @classmethod

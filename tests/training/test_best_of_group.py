@@ -2,14 +2,20 @@
 
 import numpy as np
 import pytest
-from laboratories import FLAME, OVEN
+import torch
+from laboratories import CATALYST, FLAME, OVEN
 
 from chemlab_gym import get_family
+from chemlab_gym.declaration.groups import Subset
+from chemlab_gym.declaration.packing import subsets
+from chemlab_gym.declaration.quantities import Linear
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of
 from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.options import Options
 from chemlab_gym.training.best_of_group import best_answers
+from chemlab_gym.training.distributions import middle_of
+from chemlab_gym.training.list_search import ListSearch
 
 SUBMIT = [np.ones(1, np.float32)]
 
@@ -47,3 +53,43 @@ def test_nothing_is_imitated_beyond_the_end_of_a_list():
     best, _ = best_answers(tasks, SUBMIT, shortest, np.ones(shortest.shape, bool))
     assert np.isnan(best[0]).tolist() == [bool(field.when) for field in FLAME.answers.values()]
     assert np.isnan(best).any()
+
+
+def searched(tasks, count):
+    """The best of draws that are uniform in the Box."""
+    torch.manual_seed(0)
+    ((first, subset),) = subsets(tasks.family.answers)
+    draws = 2 * torch.rand(count, tasks.size, len(tasks.family.answers)) - 1
+    search = ListSearch(first, subset, torch.rand(tasks.size, len(subset.candidates)).argsort())
+    return best_answers(tasks, SUBMIT, draws.numpy(), np.ones(draws.shape, bool), [search])[0]
+
+
+@pytest.mark.parametrize("family", [FLAME, CATALYST], ids=str)
+def test_the_search_among_lists_ends_near_the_right_answer(family):
+    tasks = begun(family, np.arange(30))
+    tasks.step(np.hstack([np.ones((30, 1 + len(family.settings))), np.nan_to_num(searched(tasks, 600))]), HOLD)
+    assert np.median(tasks.grades[:, 0]) > 0.9
+
+
+@pytest.mark.parametrize("size", [(0, 4), (2, 3), (2, 2)])
+def test_a_move_changes_one_member_and_names_none_twice(size):
+    torch.manual_seed(0)
+    subset = Subset("abcde", Linear(1, 2, "weight"), "letters", size=size)
+    search, most = ListSearch(0, subset, torch.rand(50, 5).argsort()), size[1]
+    answers = torch.cat([torch.zeros(50, 1), middle_of(torch.arange(most), 5).expand(50, -1), torch.rand(50, most)], 1)
+    search.shorten(answers)
+
+    def members(row):
+        count = size[0] + int((row[0] + 1) / 2 * (most - size[0] + 1))
+        return list(zip(row[1 : 1 + count].tolist(), row[1 + most :].tolist(), strict=False))
+
+    assert {len(members(row)) for row in answers} == {size[0]}
+    met, sizes = set(), set()
+    for _ in range(20):
+        before = [set(members(row)) for row in answers]
+        search.move(answers, torch.rand(answers.shape))
+        for old, new in zip(before, map(members, answers), strict=True):
+            assert max(len(old - set(new)), len(set(new) - old)) == 1
+            assert len(dict(new)) == len(new)
+            met, sizes = met | dict(new).keys(), sizes | {len(new)}
+    assert (len(met), sizes) == (5, set(range(size[0], most + 1)))
