@@ -31,7 +31,7 @@ from chemlab_gym.training.sb3_agents import model_agent
 from chemlab_gym.training.scores import score
 
 Job = Callable[[], dict[str, Any]]
-LADDER_TASKS = 500  # of a reasoning laboratory
+LADDER_TASKS = 300  # of a reasoning laboratory
 
 
 def rows() -> Iterator[Row]:

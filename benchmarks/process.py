@@ -109,15 +109,13 @@ def optimiser(batch: Batch) -> None:
         lab.hand_in(study.best_params)
 
 
-def main(tasks: int = 500) -> None:
+def main(tasks: int = 300) -> None:
     print(regret(play("reference", AGENTS["reference"], PROCESS, tasks)))
     for name in ("fixed", "random", "classical", "blind"):
         play(name, AGENTS[name], PROCESS, tasks)
     play("the best constant answer", best_constant, PROCESS, tasks)
     print(long_search(play("oracle", AGENTS["oracle"], PROCESS, tasks)), flush=True)
     play("reference, sampling only at the end of a batch", AGENTS["reference"], AT_THE_END, tasks)
-    for level in (3, 1):
-        play(f"reference at level {level}", AGENTS["reference"], PROCESS, tasks, level=level)
     if importlib.util.find_spec("optuna"):
         print(regret(play("Optuna", optimiser, PROCESS, tasks)))
         print(

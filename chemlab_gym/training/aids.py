@@ -16,7 +16,7 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.engine.actions import Standing, settings_at
 from chemlab_gym.engine.batch import Batch
 from chemlab_gym.engine.conversions import positions_of
-from chemlab_gym.engine.ledger import HOLD, OBSERVATION_LIMIT, SAME_STEP, Floats, Outcome
+from chemlab_gym.engine.ledger import HOLD, OBSERVATION_LIMIT, SAME_STEP, Evidence, Floats, Outcome
 from chemlab_gym.engine.steps import SUBMIT_ABOVE
 from chemlab_gym.errors import ChemLabError, refuse_unknown, shown
 from chemlab_gym.training.action_grid import action_grid, operations_on
@@ -65,13 +65,15 @@ def estimate_size(family: Family) -> int:
 class AidedBatch:
     """Turns an aided action into the batch's own, and adds to its observations and rewards.
 
-    The estimator is the Bayesian engine, so it uses only what the agent sees.
+    The estimator is the Bayesian engine, so it uses only what the agent sees. It is quick, for training. If `thorough`,
+    the answer that it hands in is the built-in agents' own, so that only the experiments tell a policy from them.
     """
 
-    def __init__(self, batch: Batch, aids: Aids) -> None:
-        self.batch, self.aids = batch, aids
+    def __init__(self, batch: Batch, aids: Aids, thorough: bool = False) -> None:
+        self.batch, self.aids, self._thorough = batch, aids, thorough
         family, size = batch.family, batch.size
-        self._belief = Belief.quick(family, size) if aids.needs_estimator else None
+        follows = aids.estimate or aids.information_gain or (aids.answers_for_the_agent and not thorough)
+        self._belief = Belief.quick(family, size) if follows else None
         self.grid = action_grid(family) if aids.discrete else np.empty((0, len(family.settings)))
         self._choices = len(self.grid) if aids.whole_budget else len(self.grid) + 1
         self._extra = np.zeros((size, estimate_size(family) if aids.estimate else 0), np.float32)
@@ -117,16 +119,21 @@ class AidedBatch:
             actions[np.isfinite(actions[:, 0]), 0] = -1
         if not self.aids.answers_for_the_agent:
             return actions
-        assert self._belief is not None
         full = np.zeros((batch.size, batch.action_size), np.float32)
         if self.aids.discrete:
             full[:, :width] = operations_on(self.grid, self._chosen(actions))
         else:
             full[:, :width] = batch.flat_actions(actions, (batch.size, width)).reshape(-1, width)
         if batch.started and (ending := self._submitting(full)).any():
-            answers = self._belief.of_slots(ending).answers()[0]
+            answers = self._belief_of(ending).answers()[0]
             full[ending, width:] = _box(positions_of(batch.family, "answers", answers), 1)
         return full
+
+    def _belief_of(self, slots: NDArray[np.bool_]) -> Belief:
+        if self._belief and not self._thorough:
+            return self._belief.of_slots(slots)
+        evidence = Evidence._make(array[slots] for array in self.batch.evidence())
+        return Belief(self.batch.family, int(slots.sum())).update(evidence)
 
     def _submitting(self, actions: Observations) -> NDArray[np.bool_]:
         if not self.batch.family.apparatus.may_refuse:

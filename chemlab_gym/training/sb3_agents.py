@@ -125,7 +125,8 @@ def aided_for(model: Any, normaliser: Any, batch: Batch) -> AidedBatch:
         discrete=discrete,
         whole_budget=bool(actions.n == len(action_grid(family)) if discrete else actions.high[0] < 1),
     )
-    aided, any_budget = AidedBatch(batch, aids), shape and not (normaliser and normaliser.norm_obs)
+    aided = AidedBatch(batch, aids, thorough=not family.apparatus.one_number_a_turn)
+    any_budget = shape and not (normaliser and normaliser.norm_obs)
     observations_fit = any_budget or aided.observation_space() == model.observation_space
     parts_fit = not shape or shape.fits(Layout(family, batch.turns))
     if observations_fit and parts_fit and aided.action_space() == actions:

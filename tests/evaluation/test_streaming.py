@@ -17,9 +17,9 @@ def gives_up(lab):
 def test_each_task_is_written_before_a_slow_reference_begins_the_next(agents, chat_server, tmp_path, monkeypatch):
     out, written, reference = tmp_path / "results.jsonl", [], AGENTS["reference"]
 
-    def watched(batch):
+    def watched(batch, effort):
         written.append(len(list(read_records(out))))
-        reference(batch)
+        reference(batch, effort)
 
     monkeypatch.setitem(AGENTS, "reference", watched)
     monkeypatch.setattr(players, "SLOW_SECONDS", 0)

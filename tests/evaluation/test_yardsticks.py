@@ -1,13 +1,14 @@
 """One inference is behind `reference`, `achievable` and `Posterior`. A run may have more of it, or none."""
 
 import json
+import math
 
 import pytest
 
 from chemlab_gym import ChemLabError, Lab
 from chemlab_gym.bayes import Belief, Posterior
 from chemlab_gym.cli import main
-from chemlab_gym.evaluation import evaluate, read_records, replay
+from chemlab_gym.evaluation import evaluate, players, read_records, replay
 
 
 def by_the_posterior(lab):
@@ -27,7 +28,8 @@ def test_achievable_is_what_the_posteriors_answer_earns(family, tmp_path):
 
 def test_readings_that_nothing_explains_have_no_achievable(monkeypatch):
     monkeypatch.setattr(Belief, "unexplained", property(lambda belief: belief.cloud.seen > 0))
-    (row,) = evaluate("kinetics", "classical", 5)
+    monkeypatch.setattr(players, "SLOW_SECONDS", math.inf)  # or the cache would keep this verdict
+    (row,) = evaluate("kinetics", "classical", 5, seed=7)
     assert row["achievable"] is None
     assert row["expected"] == row["reward"]
 

@@ -218,6 +218,13 @@ def test_a_bench_with_refusals_trains(supervised):
 
 
 @pytest.mark.slow
+def test_a_policy_that_only_chooses_experiments_on_a_bench_earns_what_they_achieve(tmp_path):
+    brief(OVEN, out=tmp_path)
+    (row,) = evaluate(OVEN, f"sb3:{tmp_path}", 6)
+    assert row["reward"] == pytest.approx(row["achievable"], abs=1e-4)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("steps", "supervised"), [(None, False), (600_000, True)])
 def test_a_policy_beats_the_fixed_schedule_and_gains_from_an_easier_task(monkeypatch, steps, supervised):
     monkeypatch.setattr(scores, "EVAL_EPISODES", 2000)

@@ -8,7 +8,7 @@ from laboratories import FLAME, OVEN, PLATEAU
 from steps import same_results
 
 from chemlab_gym import ChemLabError
-from chemlab_gym.bayes import Belief, Posterior
+from chemlab_gym.bayes import Belief
 from chemlab_gym.engine.conversions import values_at
 from chemlab_gym.engine.ledger import HOLD
 from chemlab_gym.gyms.single import LabEnv
@@ -114,9 +114,9 @@ def test_the_estimator_also_answers_when_an_operation_is_refused(actions):
     """The last action costs more than is left, or finds the budget spent."""
     env = oven(discrete=True)
     assert not any(env.step(action)[2] for action in actions[:-1])
-    expected = Posterior.of(env.unwrapped.lab, 128).answer()
+    (expected,) = quick_belief(env).answers()[0]
     assert env.step(actions[-1])[2]
-    assert env.unwrapped.lab.grade.answer == pytest.approx(expected, rel=1e-5)
+    assert list(env.unwrapped.lab.grade.answer.values()) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("declared", [OVEN, pytest.param(FLAME, marks=pytest.mark.slow), PLATEAU], ids=repr)

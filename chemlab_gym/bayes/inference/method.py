@@ -31,7 +31,7 @@ _MOST_TO_TEMPER = 8  # quantities, or numbers in a reading; with more, fitting t
 _MOVES, _QUICK_MOVES = 0.7, 0.35  # as `smc.update` takes them
 _QUICK_EFFORT = 0.5
 _MOST_MODES = 2**15
-_CHAIN_STEPS = 24
+_CHAIN_STEPS, _LONE_CHAIN_STEPS = 24, 100  # a lone structure needs no search, and its doubt lies along bent ridges
 # Restarts are for each nat of the structures' number, and replays for each draw.
 _RUNNING, _FINAL = Allowance(0.1, 150, 3.0), Allowance(0.45, 2000, 8.0)
 
@@ -78,7 +78,8 @@ class Method:
         self._final = _scaled(_FINAL, family, effort)
         planning = _scaled(_RUNNING, family, math.sqrt(effort) * (_QUICK_EFFORT if is_quick else 1))
         self._running = planning if self._moves is None else self._final  # tempering seldom needs a search
-        self._steps = math.ceil(_CHAIN_STEPS * math.sqrt(effort))
+        steps = _CHAIN_STEPS if count_structures(family) > 1 else _LONE_CHAIN_STEPS
+        self._steps = math.ceil(steps * math.sqrt(effort))
 
     def run(self, function: Any, *arguments: Any) -> Any:
         return run(self.family, function, *arguments, shifts=self.shifts)

@@ -165,4 +165,4 @@ def _rescore(model: Model, subset: int, start: Any, misses: Any, work: Screening
         old = value_of(scale, constants[place])
         new = old + regression.amounts[place]
         constants[place] = coordinate_of(scale, clip(new, old / 2, old * 2) if scale.low > 0 else new, _FURTHEST)
-    return score
+    return float(score)

@@ -15,7 +15,7 @@ from chemlab_gym.evaluation import evaluate, play_cache, players, read_records
 def plays(monkeypatch):
     """The number of tasks in each batch that `reference` is given."""
     sizes, reference = [], AGENTS["reference"]
-    monkeypatch.setitem(AGENTS, "reference", lambda batch: (sizes.append(batch.size), reference(batch)))
+    monkeypatch.setitem(AGENTS, "reference", lambda batch, effort: (sizes.append(batch.size), reference(batch, effort)))
     return sizes
 
 
@@ -58,7 +58,7 @@ def test_across_runs_with_the_same_lines(plays, store, tmp_path):
 def test_all_that_a_score_depends_on_is_in_the_key(plays, store, monkeypatch):
     kinetics = get_family("kinetics")
     others = [{}, {"seed": 1}, {"salt": "x"}, {"split": "train"}, {"noise": 2}, {"tolerance": 2}, {"budget": 3}]
-    others += [{"families": dataclasses.replace(kinetics, budget=5)}]
+    others += [{"effort": 2}, {"families": dataclasses.replace(kinetics, budget=5)}]
     for count, other in enumerate(others, 1):
         evaluate(**{"families": kinetics, "agents": "reference", "episodes": 1, **other})
         assert len(plays) == count
