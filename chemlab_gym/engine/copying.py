@@ -11,7 +11,8 @@ from chemlab_gym.engine.rules import kept_answer
 
 def fill_with_copies(family: Family, source: Ledger, target: Ledger) -> None:
     kernel(family, _prepare_grading)(source)
-    for original, copies in zip(source[:3], target[:3], strict=True):
+    for name in Ledger._fields[:3]:
+        original, copies = getattr(source, name), getattr(target, name)
         np.copyto(copies.reshape(-1, *original.shape), original)
 
 

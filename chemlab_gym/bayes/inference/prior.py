@@ -25,8 +25,8 @@ def prior_positions(family: Family, count: int, shifts: Shifts = ()) -> Floats:
     size, ratio = len(family.draws), 2.0
     for _ in range(60):
         ratio = (1 + ratio) ** (1 / (size + 1))
-    shares: Floats = (0.5 + np.outer([ratio ** -(d + 1) for d in range(size)], np.arange(count))) % 1
-    return positions_at(family, shares, shifts)
+    shares = (0.5 + np.outer([ratio ** -(d + 1) for d in range(size)], np.arange(count))) % 1
+    return positions_at(family, shares.astype(float), shifts)
 
 
 def positions_at(family: Family, shares: Floats, shifts: Shifts = ()) -> Floats:
