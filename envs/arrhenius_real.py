@@ -103,6 +103,7 @@ ARRHENIUS_REAL = replace(
     name="arrhenius-real",
     id="ChemLab/ArrheniusReal-v1",
     title="Arrhenius law, realistic",
+    has_faults=True,
     task="A catalyst decomposes a compound by a first-order reaction, too slowly to follow at its storage temperature. "
     "Measure the rate constant at higher temperatures; each reading is a fresh run. The thermostat misses its set "
     "point a little, and above some temperature the catalyst degrades. Find the activation energy of the intact "

@@ -104,7 +104,7 @@ BUFFER = Family(
     title="Buffer recipe",
     task="You have stocks of a weak acid, whose pKa is not known, and of its conjugate base. Read the pH of small "
     "trial mixes, then give a recipe of both stocks and water that has the target pH, total concentration and "
-    "volume. The recipe is measured out exactly, and volumes add.",
+    "volume. The recipe is measured out exactly, volumes add, and activities equal concentrations.",
     Given=Given,
     Hidden=Hidden,
     Setting=Setting,

@@ -183,6 +183,7 @@ BUFFER_REAL = replace(
     name="buffer-real",
     id="ChemLab/BufferReal-v1",
     title="Buffer recipe, realistic",
+    has_faults=True,
     task="You have stocks of a buffer's acid form and of its base form, which has one proton less; charged forms are "
     "sodium or chloride salts. The base stock is off its label, and the pH meter has a constant offset. Read trial "
     f"mixes, each made up to {TRIAL_ML:g} mL with water, or a standard whose true pH is {STANDARD_PH:.2f}. Then give "

@@ -114,6 +114,7 @@ KINETICS_REAL = replace(
     name="kinetics-real",
     id="ChemLab/KineticsReal-v1",
     title="First-order kinetics, realistic",
+    has_faults=True,
     task="A coloured reactant fades by a first-order reaction in a spectrophotometer. There is one run, so the clock "
     "only moves forward; you may read again at the same time. The reactant is old and the cuvette is not clean, so "
     "the true amplitude and baseline differ from the method sheet's. Now and then a bubble spoils a reading. Find "

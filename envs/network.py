@@ -145,7 +145,8 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
                 f"(the rms error of the peaks that your network predicts / the rms of their true change) / "
                 f"{PREDICTION_WIDTH}. That is over two runs that the bench cannot do, at {SCORED_TIMES} times "
                 f"1 / pace: 2 mol/L from each bottle, and 0.3 mol/L from each with 1 mol/L of "
-                f"{', '.join(names[bottles:seen])}. The pace is the network's typical rate constant",
+                f"{', '.join(names[bottles:seen])}. The pace is the typical rate constant of the "
+                "network's steps, at 1 mol/L; few are more than seven times as fast or as slow",
             ),
             "steps": Score(0.5, steps_found, TERMS_RULE, shaped=steps_approached),
         },

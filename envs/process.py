@@ -166,13 +166,13 @@ PROCESS = Family(
     budget=40,
     levels={1: {"budget": 58}, 3: {"budget": 28}},
     operations=(
-        Operation("charge", Charge, "Empty the flask, and start a new batch of A and B.", cost=6, effect=charged),
+        Operation("charge", Charge, f"Start afresh, with {VOLUME_ML:g} mL of A and B.", cost=6, effect=charged),
         Operation("dose", Dose, "Add B, which takes up no volume.", cost=1, effect=dosed, needs=IS_CHARGED),
         Operation(
             "heat",
             Heat,
             "Hold the flask at a temperature.",
-            cost=Cost(lambda given, heat: 1 + heat.time_min / 60, 1, "1, and 1 more for each hour"),
+            cost=Cost(lambda given, heat: 1 + heat.time_min / 60, 1, "1 + time_min / 60"),
             effect=heated,
             needs=IS_CHARGED,
         ),

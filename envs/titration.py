@@ -148,7 +148,7 @@ TITRATION = Family(
     title="Acid-base titration",
     task="A flask holds your only sample of a weak monoprotic acid, at 25 C. Add sodium hydroxide from a burette and "
     "read the pH. Base cannot be taken out again, so the total volume never falls. Find the acid's concentration "
-    "and pKa.",
+    "and pKa. The solution is ideal, so that pKa holds for concentrations and needs no correction for ionic strength.",
     Given=Given,
     Hidden=Hidden,
     Setting=Setting,

@@ -196,6 +196,7 @@ UVVIS_REAL = replace(
     name="uvvis-real",
     id="ChemLab/UVVisReal-v1",
     title="UV-Vis mixture, realistic",
+    has_faults=True,
     task="A sample is a mixture of two dyes, a and b, whose spectra overlap. At wavelengths of your choice, read the "
     f"absorbance of the sample, of an exact {DILUTION:g}-fold dilution, or of a blank. The instrument has not been "
     "zeroed, and high absorbances read low and noisy. Find both concentrations in the undiluted sample.",

@@ -48,6 +48,7 @@ _KINDS: dict[str, Any] = {
     "title": str,
     "task": str,
     "closed_task": str,
+    "has_faults": bool,
     "reading": Reading | None,
     "noise": Noise | None,
     "bench": Bench | None,
@@ -74,6 +75,7 @@ class Family(Rubric):
         title: A heading; by default the name.
         task: The sample, the instruments and the job, as a supervisor would put it.
         closed_task: Its place in the closed briefing, if `task` gives away a model or a fault.
+        has_faults: Whether an instrument, a reagent or a label may mislead. The closed briefing says which is so.
         Given: The record of what the agent is told, with at least one `NoiseLevel`.
         Hidden: The record of what it must find out.
         Answer: The record that it submits; by default `Hidden`.
@@ -105,6 +107,7 @@ class Family(Rubric):
     title: str = ""
     task: str
     closed_task: str = ""
+    has_faults: bool = False
     Given: type
     Hidden: type
     Answer: Any = None

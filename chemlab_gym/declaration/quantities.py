@@ -163,8 +163,8 @@ class NoiseLevel(Quantity):
 class Choice(Quantity):
     """One of several names, equally likely. A family's functions see its position: 0.0, 1.0, ...
 
-    A given choice may have `facts`, a text for each option, such as a handbook's data. A prompt states the one that
-    applies.
+    It may have `facts`, a text for each option, such as a definition or a handbook's data. A prompt states all those of
+    an answer, and of a given choice the one that applies.
     """
 
     axis = "choice"

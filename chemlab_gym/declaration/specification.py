@@ -5,7 +5,15 @@ from collections.abc import Callable
 from chemlab_gym.declaration.family import LEVELS, Family
 from chemlab_gym.declaration.fields import Fields
 from chemlab_gym.declaration.quantities import Choice, Quantity
-from chemlab_gym.declaration.wording import answer_rule, cost_rule, meaning, operation_rules, prior_rule, scoring_rule
+from chemlab_gym.declaration.wording import (
+    answer_rule,
+    cost_rule,
+    facts_of,
+    meaning,
+    operation_rules,
+    prior_rule,
+    scoring_rule,
+)
 
 
 def specification(family: Family, escape: Callable[[str], str] = str) -> str:
@@ -39,16 +47,13 @@ def specification(family: Family, escape: Callable[[str], str] = str) -> str:
             for name, operation in apparatus.operations.items()
         ),
         table(("Given", "Meaning", "Value"), given),
-        *(
-            table((f"`{name}`", "Facts"), list(zip(q.options, q.facts, strict=True)))
-            for name, q in family.given.items()
-            if isinstance(q, Choice) and q.facts
-        ),
+        *(table((f"`{name}`", "Facts"), facts_of(quantity)) for name, quantity in family.given.items()),
         table(("Bench", "Meaning"), [(name, meaning(q)) for name, q in apparatus.shown.items()]),
         table(("Hidden", "Meaning", "Prior"), hidden),
         table(("Draw", "Meaning", "Prior"), drawn(family.draws) if family.prior else []),
         f"Hidden values are drawn again until {escape(family.admits.rule)}." if family.admits else "",
         table(("Answer", "Meaning"), [(name, answer_rule(family, name)) for name in family.answers.declared]),
+        *(table((f"`{name}`", "Meaning"), facts_of(field)) for name, field in family.answers.declared.items()),
         escape(scoring_rule(family, 1).replace("\n", ":\n\n", 1).replace("\nrms", "\n\nrms")),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

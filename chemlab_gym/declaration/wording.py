@@ -69,6 +69,12 @@ def answer_rule(family: Family, name: str) -> str:
     return _number_rule(field) + when
 
 
+def facts_of(field: Declared) -> list[tuple[str, ...]]:
+    """Each option with what is said of it, if the field is a choice that says anything."""
+    choice = field.choice if isinstance(field, Probabilities) else field
+    return list(zip(choice.options, choice.facts, strict=False)) if isinstance(choice, Choice) else []
+
+
 def _number_rule(quantity: Quantity) -> str:
     return meaning(quantity) + ("" if quantity.domain == "any" else f"; {quantity.domain}")
 

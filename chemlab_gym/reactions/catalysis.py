@@ -8,19 +8,30 @@ from typing import Annotated, Any, NamedTuple
 from chemlab_gym.declaration.quantities import Choice, Log, LogNormal
 from chemlab_gym.reactions.named import NamedNetwork
 
-CATALYSTS = ("monomer", "off-cycle dimer", "two-catalyst step")
-ACTIVATIONS = ("none", "on its own", "by S", "by loss of a ligand")
-DEACTIVATIONS = (
-    "none",
-    "on its own",
-    "by P",
-    "by S",
-    "by a second catalyst",
-    "by a poison in S",
-    "of catS by P",
-    "of catS by S",
-    "of catS by a poison in S",
-)
+# Each option of a feature, with its definition.
+CATALYST_FACTS = {
+    "monomer": "one catalyst molecule binds S and sets P free",
+    "off-cycle dimer": "the same, but the free catalyst also pairs up reversibly, and a pair does nothing",
+    "two-catalyst step": "the complex with S gives P only when it meets a second catalyst molecule",
+}
+ACTIVATION_FACTS = {
+    "none": "it is active from the start",
+    "on its own": "it becomes active for good, by a first-order step",
+    "by S": "it becomes active for good when it meets S, which is not used up",
+    "by loss of a ligand": "it becomes active by shedding a ligand, which can bind again",
+}
+DEACTIVATION_FACTS = {
+    "none": "it does not die",
+    "on its own": "the free catalyst dies by a first-order step",
+    "by P": "the free catalyst dies when it meets P, which is not used up",
+    "by S": "the free catalyst dies when it meets S, which is not used up",
+    "by a second catalyst": "two free catalyst molecules kill each other",
+    "by a poison in S": "the substrate holds a trace of a poison, which is used up as it kills the free catalyst",
+    "of catS by P": "the complex dies when it meets P",
+    "of catS by S": "the complex dies when it meets more S",
+    "of catS by a poison in S": "such a poison kills the complex instead",
+}
+CATALYSTS, ACTIVATIONS, DEACTIVATIONS = map(tuple, (CATALYST_FACTS, ACTIVATION_FACTS, DEACTIVATION_FACTS))
 DIMER, TWO_CATALYSTS = map(CATALYSTS.index, ("off-cycle dimer", "two-catalyst step"))
 IS_ACTIVE, WAKES_ALONE = map(ACTIVATIONS.index, ("none", "on its own"))
 WAKES_BY_S, LOSES_LIGAND = map(ACTIVATIONS.index, ("by S", "by loss of a ligand"))
@@ -68,11 +79,15 @@ pre <=> cat + L (2 a r; 8 a r / c)
   conversion = 1 - (S + catS) / substrate_M"""
 
 
+def _feature(facts: dict[str, str], count: int, label: str) -> Choice:
+    return Choice(tuple(facts)[:count], label, facts=tuple(facts.values())[:count])
+
+
 def catalyst_record(catalysts: int, activations: int, deactivations: int) -> type:
     """With the first so many options of each feature."""
-    form = Choice(CATALYSTS[:catalysts], "how many catalyst molecules take part")
-    waking = Choice(ACTIVATIONS[:activations], "how the catalyst in the bottle becomes active")
-    dying = Choice(DEACTIVATIONS[:deactivations], "how the catalyst dies for good; catS is its complex with S")
+    form = _feature(CATALYST_FACTS, catalysts, "how many catalyst molecules take part")
+    waking = _feature(ACTIVATION_FACTS, activations, "how the catalyst in the bottle becomes active")
+    dying = _feature(DEACTIVATION_FACTS, deactivations, "how the catalyst dies for good; catS is its complex with S")
     binding = Choice(("no", "yes"), "whether P binds the catalyst reversibly")
 
     class Hidden(NamedTuple):

@@ -14,6 +14,7 @@ from chemlab_gym.declaration.ranges import Range, hidden_ranges
 from chemlab_gym.declaration.wording import (
     answer_rule,
     exact,
+    facts_of,
     hidden_rule,
     meaning,
     operation_rules,
@@ -27,13 +28,16 @@ from chemlab_gym.options import BRIEFINGS
 from chemlab_gym.text.calibration import calibration_text
 from chemlab_gym.text.readings import bench_line
 
-# The same for every family, so that it tells nothing of this one.
 _UNTOLD = (
     "## What you are not told\n"
-    "No equations, likely values or sizes of the noise are given. Every reading is noisy, and real benches have "
-    "faults: an instrument, a reagent or the sample may not behave as the textbook or the label says. Whatever matters "
-    "can be found out from readings."
+    "No equations, likely values or sizes of the noise are given, and the budget may not settle everything. Every "
+    "reading is noisy. "
 )
+_FAULTY = (
+    "Like most real benches, this one has faults: an instrument, a reagent or the sample may not behave as the "
+    "textbook or the label says."
+)
+_SOUND = "Although real benches have faults, this one has none: you can trust its instruments and its labels."
 
 
 def is_closed(briefing: str) -> bool:
@@ -55,7 +59,7 @@ def describe(
     sections = (
         f"# {family.title}\n{(closed and family.closed_task) or family.task}",
         _known(family, slot.given, stated, closed),
-        _UNTOLD if closed else _unknown(family, tuple(stated), *_departures(family, slot.batch.options.hidden)),
+        _untold(family) if closed else _unknown(family, tuple(stated), *_departures(family, slot.batch.options.hidden)),
         instrument if readings is None else f"{instrument}\n\n## Readings\n{readings}",
         f"The bench stands at {bench_line(lab.bench)}" if readings is None and family.apparatus.shown else "",
         _answer(family),
@@ -126,6 +130,10 @@ def _given_lines(family: Family, closed: bool) -> list[tuple[int, Callable[[floa
 
 def _label(quantity: Quantity) -> str:
     return f" {quantity.unit}".rstrip() + f" ({quantity.label})"
+
+
+def _untold(family: Family) -> str:
+    return _UNTOLD + (_FAULTY if family.has_faults else _SOUND)
 
 
 def _departures(family: Family, hidden: Mapping[str, Any] | None) -> tuple[bool, tuple[tuple[str, Range], ...]]:
@@ -199,6 +207,8 @@ def _without_repeats(operation: Operation, operations: list[Operation], closed: 
 
 @cache
 def _answer(family: Family) -> str:
-    return "\n".join(
-        ["## Your answer", *(f"- {name}: {answer_rule(family, name)}" for name in family.answers.declared)]
-    )
+    lines = ["## Your answer"]
+    for name, field in family.answers.declared.items():
+        lines.append(f"- {name}: {answer_rule(family, name)}")
+        lines += [f"  - {option}: {fact}" for option, fact in facts_of(field)]
+    return "\n".join(lines)

@@ -91,13 +91,26 @@ def test_a_users_family_needs_no_closed_text():
 @every_family
 def test_it_tells_the_limits_the_costs_and_how_close_is_close_enough(family):
     prompt = LabEpisode(Lab(family, 0, tolerance=2), briefing="closed").prompt()
-    facts = ["real benches have faults", *(f"- {name}: " for name in (*family.limits, *family.answers.declared))]
+    facts = [f"- {name}: " for name in (*family.limits, *family.answers.declared)]
     facts += [part.rule for part in family.accuracy_parts.values()]
     facts += [operation.about for operation in family.apparatus.operations.values()]
     facts += [f"- {name} = " for name, quantity in family.given.items() if not quantity.open_only]
     if any(isinstance(part, Bell | Recipe) for part in family.accuracy_parts.values()):
         facts.append("z = 2 earns 0.61")
     assert [fact for fact in facts if fact not in prompt] == []
+
+
+@every_family
+def test_only_a_bench_with_faults_is_said_to_have_them(family):
+    prompt, is_realistic = LabEpisode(Lab(family, 0), briefing="closed").prompt(), family.name.endswith("-real")
+    assert ("this one has faults" in prompt, "this one has none" in prompt) == (is_realistic, not is_realistic)
+
+
+@pytest.mark.parametrize("briefing", ["open", "closed"])
+def test_the_options_of_an_answer_are_defined(briefing):
+    prompt = LabEpisode(Lab("mechanism", 0), briefing=briefing).prompt()
+    assert "  - by a second catalyst: two free catalyst molecules kill each other" in prompt
+    assert "ligand, which can bind again" not in prompt  # an option of level 3
 
 
 @pytest.mark.parametrize("briefing", ["open", "closed"])
