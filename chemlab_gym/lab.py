@@ -226,6 +226,7 @@ class Lab:
             score,
             shaped,
             dict(zip(family.error_names, errors)),  # noqa: B905
+            self._slot.tolerance,
         )
 
     def plot(self, **options: Any) -> "Figure":

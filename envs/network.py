@@ -104,6 +104,15 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
                     moved += (true[time][compound] - start[compound]) ** 2
         return math.sqrt(missed / moved) / PREDICTION_WIDTH
 
+    def predicted(answer: Any, hidden: Any, given: Given) -> dict[str, float]:
+        k, time = scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), SCORED_TIMES[1]
+        ends = [network.advance(k, start, time, RTOL)[:seen] for start in scored_starts]
+        return {
+            f"{name} in run {run} at {time / hidden.pace_per_h:.2g} h, mol/L": round(amount, 3)
+            for run, end in enumerate(ends, 1)
+            for name, amount in zip(names, end, strict=False)
+        }
+
     def steps_found(answer: Any, hidden: Any, given: Given) -> float:
         return terms_found(table, scaled(answer.steps, 1 / hidden.pace_per_h, FASTEST), hidden.steps, HORIZON, match)
 
@@ -150,6 +159,7 @@ def laboratory(formulas: dict[str, str], bottles: int, seen: int, size: tuple[in
             ),
             "steps": Score(0.5, steps_found, TERMS_RULE, shaped=steps_approached),
         },
+        "outcome": predicted,
         "budget": budget,
     }
 

@@ -139,14 +139,27 @@ def peaks(hidden: Any, given: Given, flask: Flask, setting: Any) -> tuple[float,
     return flask.a, flask.p, flask.isomer, flask.bis
 
 
-def merit(recipe: Answer, hidden: Any, given: Given) -> float:
+def carried_out(recipe: Answer, hidden: Any, given: Given) -> Flask:
     temperature, time, b = recipe.temperature_C, recipe.time_min, recipe.b_equivalents
     first_share, dose_at = recipe.first_share, recipe.dose_at
     flask = charged(hidden, given, EMPTY, Charge(first_share * b))
     flask = heated(hidden, given, flask, Heat(temperature, dose_at * time))
     flask = dosed(hidden, given, flask, Dose((1 - first_share) * b))
-    flask = heated(hidden, given, flask, Heat(temperature, (1 - dose_at) * time))
-    return flask.p / (1 + B_PRICE * b + HOUR_PRICE * time / 60)
+    return heated(hidden, given, flask, Heat(temperature, (1 - dose_at) * time))
+
+
+def cost(recipe: Answer) -> float:
+    return 1 + B_PRICE * recipe.b_equivalents + HOUR_PRICE * recipe.time_min / 60
+
+
+def merit(recipe: Answer, hidden: Any, given: Given) -> float:
+    return carried_out(recipe, hidden, given).p / cost(recipe)
+
+
+def outcome(recipe: Answer, hidden: Any, given: Given) -> dict[str, float]:
+    end = carried_out(recipe, hidden, given)
+    shares = {"yield of P": end.p, "A left": end.a, "isomer": end.isomer, "bis": end.bis, "fragments": end.fragments}
+    return {f"{name}, %": round(100 * share, 1) for name, share in shares.items()} | {"cost, A = 1": cost(recipe)}
 
 
 IS_CHARGED = Condition(lambda given, flask, setting: flask.volume_mL > 0, "something in the flask")
@@ -162,6 +175,7 @@ PROCESS = Family(
     Hidden=Hidden,
     prior=Prior(Draws, to_hidden),
     Answer=Answer,
+    outcome=outcome,
     bench=Bench(Flask, lambda hidden, given: EMPTY, visible=("volume_mL", "batch_min", "room_equivalents")),
     budget=40,
     levels={1: {"budget": 58}, 3: {"budget": 28}},

@@ -92,6 +92,8 @@ class Family(Rubric):
             earned without knowing the answer.
         consistency: Whether the answer agrees with itself. Its score is multiplied by the accuracy.
         solve: `(hidden, given, follow_up)` gives the right answer; by default the hidden values, or the best recipe.
+        outcome: `(answer, hidden, given)` gives what would come of an answer, as a dict from a label with its unit to a
+            number. A grade shows it beside the right answer's. It is never compiled.
         prior: By default each hidden quantity is drawn from its own range.
         admits: Of `(hidden, given)`. Hidden values are drawn again until it holds.
         challenge_noise: The factor on the noise in the challenge split.
@@ -123,6 +125,7 @@ class Family(Rubric):
     free_design: bool = False
     consistency: Bell | None = None
     solve: Callable[..., Any] = same_as_hidden
+    outcome: Callable[..., Mapping[str, float]] | None = None
     prior: Prior | None = None
     admits: Condition | None = None
     challenge_noise: float = 2.0

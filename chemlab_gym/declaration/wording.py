@@ -152,13 +152,18 @@ def operation_rules(operation: Operation, closed: bool = False) -> list[str]:
 
 
 @lru_cache(1024)
-def scoring_rule(family: Family, tolerance: float, closed: bool = False) -> str:
+def part_rules(family: Family, tolerance: float, closed: bool = False) -> dict[str, str]:
     parts = family.scored.items()
-    terms = [f"{part.weight:g} * {name}" + (" * accuracy" if name == "consistency" else "") for name, part in parts]
     rules = {name: (closed and _in_outline(name, part)) or _credit(family, part, tolerance) for name, part in parts}
     if "design" in rules and not family.free_design:
         rules["design"] = f"accuracy * credit, where the credit is {rules['design']}"
-    lines = [f"- {name} = {rule}" for name, rule in rules.items()]
+    return rules
+
+
+def scoring_rule(family: Family, tolerance: float, closed: bool = False) -> str:
+    parts = family.scored.items()
+    terms = [f"{part.weight:g} * {name}" + (" * accuracy" if name == "consistency" else "") for name, part in parts]
+    lines = [f"- {name} = {rule}" for name, rule in part_rules(family, tolerance, closed).items()]
     if closed and any(isinstance(part, Bell | Recipe) for part in family.accuracy_parts.values()):
         lines.append(
             f"So z = {tolerance / 2:g} earns 0.88, z = {tolerance:g} earns 0.61, z = {2 * tolerance:g} earns 0.14."

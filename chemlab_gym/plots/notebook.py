@@ -21,6 +21,8 @@ _POINTS_START, _POINTS_LENGTH = 13, 29
 _START, _LENGTH = 23, 10  # of the bar beside an option
 _COLUMNS = (39, 47.5, LETTERS)
 _LIKELY, _MOST_LIKELY = 0.05, 12  # of the members of a list
+_MOST_OUTCOMES = 7
+_NOTICEABLE = 0.005  # points lost
 
 
 def notebook(lab: Lab, posterior: Posterior | None, room: float) -> list[Line]:
@@ -43,14 +45,18 @@ def notebook(lab: Lab, posterior: Posterior | None, room: float) -> list[Line]:
 def verdict(grade: Grade, posterior: Posterior | None, room: float) -> list[Line]:
     family, length = grade.family, _POINTS_LENGTH / max(most for _, most in grade.points.values())
     lines = [heading(f"Reward {grade.reward:.2f}")]
-    for row, (part, (earned, most)) in enumerate(grade.points.items()):
+    for (part, (earned, most)), shortfall in zip(grade.points.items(), grade.shortfalls.values(), strict=True):
         cells = (0, cut(part, _POINTS_START)), (LETTERS, f"{earned:.2f} of {most:.2f}")
         bars = Bar(_POINTS_START, length * most, style.FAINT), Bar(_POINTS_START, length * earned, style.BLUE)
-        lines.append(Line(1.45 + 1.15 * row, cells, bars=bars))
+        lines.append(Line(lines[-1].y + (1.15 if len(lines) > 1 else 1.45), cells, bars=bars))
+        why = "; ".join(filter(None, [shortfall, "multiplied by the accuracy" if part in grade.times_accuracy else ""]))
+        if why and grade.answer and most - earned >= _NOTICEABLE:
+            lines += paragraph(lines[-1].y + 1, why, style.MUTED, 2)
     if grade.error:
         reason = printable(grade.error[:500]).encode("ascii", "backslashreplace").decode()  # the font lacks much
         lines += paragraph(lines[-1].y + 1.4, f"Invalid answer: {reason}", style.VERMILION)
     lines += _beliefs(lines[-1].y + GAP, family, grade, posterior) + _recipe(lines[-1].y + GAP, grade)
+    lines += _outcomes(lines[-1].y + GAP, grade)
     header, *rows = grade.answer_table()
     drawn = {*_structures(family, posterior), *(family.answers if family.recipe else ())}
     owners: list[str] = []
@@ -122,6 +128,14 @@ def _beliefs(top: float, family: Family, grade: Grade | None, posterior: Posteri
             colour = style.MUTED if grade and not right.get(option) else style.INK
             lines.append(Line(y := y + 1, cells, colour, bars=tuple(bars)))
     return lines
+
+
+def _outcomes(top: float, grade: Grade) -> list[Line]:
+    """Of many, those in which the answer differs most."""
+    header, *rows = grade.outcome_table()
+    misses = {label: abs((own or 0) - right) for label, (own, right) in grade.outcomes.items()}
+    shown = sorted(misses, key=misses.__getitem__, reverse=True)[:_MOST_OUTCOMES]
+    return table(top, [header, *(row for row in rows if row[0] in shown)]) if rows else []
 
 
 def _recipe(top: float, grade: Grade) -> list[Line]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from chemlab_gym.engine.ledger import Floats
 from chemlab_gym.plots.scales import Ruler
 
 MOST_NUMBERED = 24
+_LETTER, _LINE = 0.022, 0.06  # of a label, as shares of the smallest chart that has labels
 SHADES = ListedColormap(colormaps["viridis"](np.linspace(0.05, 0.72, 64)))  # its yellow end is too pale for points
 SHADE_COLOURS = [to_hex(colour) for colour in SHADES(range(SHADES.N))]
 
@@ -72,7 +74,20 @@ class Scene:
             x, y = places[reading]
             near = [g for g in groups if any(abs(x - places[i][0]) < 0.04 and abs(y - places[i][1]) < 0.07 for i in g)]
             groups = [*(g for g in groups if g not in near), sorted([reading, *(i for g in near for i in g)])]
-        return [self._number(group, places) for group in groups]
+        while True:
+            labels = [self._number(group, places) for group in groups]
+            pairs = combinations(range(len(groups)), 2)
+            if not (clash := next(((a, b) for a, b in pairs if self._overprint(labels[a], labels[b])), None)):
+                return labels
+            groups[clash[0]] = sorted(groups[clash[0]] + groups.pop(clash[1]))
+
+    def _overprint(self, one: Number, other: Number) -> bool:
+        def middle(label: Number) -> tuple[float, float]:
+            across = float(self.x.fraction(label.x)) + label.side * _LETTER * (1 + len(label.text) / 2)
+            return across, float(self.y.fraction(label.y)) + label.rise * _LINE * 0.7
+
+        (x, y), (other_x, other_y) = middle(one), middle(other)
+        return abs(x - other_x) < _LETTER * (len(one.text) + len(other.text)) / 2 and abs(y - other_y) < _LINE
 
     def _number(self, group: list[int], places: list[list[float]]) -> Number:
         """A label goes where the curve does not, and stays within the axes."""

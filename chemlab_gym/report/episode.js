@@ -40,20 +40,24 @@ function turnView({ role, reasoning, text, steps }) {
   );
 }
 
+function reasons([, ...parts]) {
+  const reason = ([part, why, rule]) => html("p", {}, html("b", {}, `${part}: `), why, html("small", {}, `= ${rule}`));
+  return html("div", { class: "reasons" }, parts.map(reason));
+}
+
 function playView(episode, heading, report) {
-  const tables = ["points", "answer", "readings", "given"].filter((name) => episode[name]?.length > 1);
+  const named = (name) => episode[name]?.length > 1 && table(episode[name], name);
+  const values = episode.values?.map((rows) => table(rows, "values"));
   return html(
     "div",
     { class: "play" },
     heading,
     episode.error && html("p", { class: "error" }, `No valid answer: ${episode.error}`),
     episode.notice && note(episode.notice),
+    html("div", { class: "tables" }, named("points")),
+    episode.rules && reasons(episode.rules),
     episode.scenes?.map((scene) => sceneChart(scene, report)),
-    html(
-      "div",
-      { class: "tables" },
-      tables.map((name) => table(episode[name], name)),
-    ),
+    html("div", { class: "tables" }, values, named("readings"), named("given")),
     episode.raw && verbatim(episode.raw),
   );
 }

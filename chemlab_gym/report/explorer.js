@@ -20,7 +20,7 @@ function matching(entries, query) {
   return exact.length || /^\d+$/.test(query) ? exact : entries.filter(({ task }) => task.includes(query));
 }
 
-// Gives the element, and a function that turns it to the page's address.
+// Gives the element, a function that turns it to the page's address, and one that gives the open episode's address.
 function explorer(report) {
   const { sections } = report;
   const bundles = document.querySelectorAll("script.bundle");
@@ -140,6 +140,7 @@ function explorer(report) {
     view.replaceChildren();
     fill(view, {}, [
       lost && html("p", { class: "error" }, `This report holds no ${lost}.`),
+      own?.task && html("p", { class: "task" }, own.task),
       html(
         "div",
         { class: "plays" },
@@ -155,10 +156,11 @@ function explorer(report) {
 
   async function followAddress() {
     const place = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-    if (!place.lab) return here || turnTo({});
+    if (!place.lab) return turnTo({}); // Back may lead here from an episode
     const hadFocus = element.contains(document.activeElement);
     search.value = "";
     await turnTo(place);
+    history.replaceState(null, "", addressOf(here)); // a ladder's link names no task, and the order picks one
     element.scrollIntoView();
     if (!hadFocus || !element.contains(document.activeElement)) focusEpisode();
     else if (rows.contains(document.activeElement))
@@ -174,5 +176,5 @@ function explorer(report) {
     coverage,
     html("div", { class: "browser" }, rows, view),
   );
-  return [element, followAddress];
+  return [element, followAddress, () => addressOf(here)];
 }

@@ -63,10 +63,11 @@ function show(report) {
   }
   report.hasOthers = assignLooks(report);
   report.agents = new Map(sections.flatMap(({ agents }) => agents.map((agent) => [agent.name, agent])));
-  const [episodes, followAddress] = explorer(report);
+  const [episodes, followAddress, openAddress] = explorer(report);
   const total = sum(sections.flatMap(({ agents }) => agents.map((agent) => agent.episodes)));
   const missed = sum(report.unplayed.map(([, , number]) => number));
   const jump = (id, text) => [" · ", html("a", { href: `#${id}` }, text)];
+  const toEpisode = (event) => (event.target.href = openAddress());
   document.title = title;
   fill(document.querySelector("main"), {}, [
     html("h1", {}, title),
@@ -74,7 +75,7 @@ function show(report) {
       `${counted(total, "episode")} from ${files.join(", ")}`,
       missed > 0 && jump("unplayed", `${count(missed)} not played`),
       report.agents.size > 1 && jump("comparison", "Compare two agents"),
-      jump("explorer", "Open an episode"),
+      [" · ", html("a", { href: "#explorer", onclick: toEpisode }, "Open an episode")],
     ),
     report.overalls.map((each) => overall(each, report)),
     sections.length > 1 && overview(report),

@@ -59,7 +59,7 @@ class Shelf:
         ]
 
     def _put(self, section: Section, record: Record, notice: str | None = None) -> Record:
-        scores = {name: round(record[name], 4) for name in ("reward", "achievable") if record.get(name) is not None}
+        scores = {name: record[name] for name in ("reward", "achievable") if record.get(name) is not None}
         entry = {"task": section.label(record["index"], record["repeat"]), "at": [len(self.bundles), len(self._open)]}
         self._open.append(views.opened(record) | ({"notice": notice} if notice else {}))
         if len(self._open) == _BUNDLE:

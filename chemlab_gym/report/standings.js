@@ -73,7 +73,15 @@ function details(agents) {
     ["no answer", (a) => a.unanswered, count],
     ["failed", (a) => a.failures || null, count],
   ];
-  return [columned(agents, ({ name }) => name, columns), flagged(agents, ({ name }) => name)];
+  const losses = agents.flatMap((a) => [loss(a, a.reference, a.achievable), loss(a, a.achievable, a.reward)]);
+  const gain =
+    "A negative loss is a gain over the Bayesian readings or answer. Those are best only on average, so on these " +
+    "tasks luck can favour another.";
+  return [
+    columned(agents, ({ name }) => name, columns),
+    losses.some((each) => each <= -0.0005) && note(gain),
+    flagged(agents, ({ name }) => name),
+  ];
 }
 
 const sectionLink = (report, number) => html("a", { href: `#section-${number}` }, report.sections[number].name);
@@ -94,13 +102,16 @@ function overview(report) {
   );
 }
 
-function overall({ title, settings, rankings, suite, remarks }, report) {
-  const ranking = ({ laboratories, tasks, rungs }) =>
+function overall({ title, settings, sections, rankings, suite, remarks }, report) {
+  const howMany = ({ length }) => (length === sections.length ? `all ${length}` : length);
+  const ranking = ({ laboratories, tasks, rungs, absent }) =>
     html(
       "div",
       { class: "ranking" },
+      html("h3", {}, `Ranked on ${howMany(laboratories)} laboratories`),
       note(`The mean over ${laboratories.join(", ")}, on the ${counted(tasks, "task")} that all these agents played.`),
       ladder(rungs, report),
+      absent.length > 0 && note(`Left out, since they did not play all of these: ${absent.join(", ")}.`),
     );
   const columns = [
     ["size", (row) => row.size, String],
@@ -116,7 +127,11 @@ function overall({ title, settings, rankings, suite, remarks }, report) {
       html("h2", {}, title),
       note(settings),
       rankings.map(ranking),
-      suite.length > 0 && [columned(suite, ({ agent }) => agent, columns), flagged(suite, ({ agent }) => agent)],
+      suite.length > 0 && [
+        html("h3", {}, "The suite's own scores"),
+        columned(suite, ({ agent }) => agent, columns),
+        flagged(suite, ({ agent }) => agent),
+      ],
       remarks.map((remark) => note(remark)),
     )
   );
@@ -154,8 +169,8 @@ function comparison(report) {
     );
   }
 
-  const own = names.filter((name) => !report.agents.get(name).rung);
-  [first.value, second.value] = new Set([...own, ...names.filter((name) => name === "reference"), ...names]);
+  const ranked = report.overalls[0]?.rankings[0]?.rungs ?? report.sections[0].ladder.rungs;
+  [first.value, second.value] = new Set([...best(ranked).map(({ name }) => name), ...names]);
   compare();
   return html(
     "section",

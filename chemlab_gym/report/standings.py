@@ -90,6 +90,7 @@ def _rankings(cohort: list[Section]) -> Iterator[Record]:
                 "laboratories": [cohort[n].name for n in sorted(numbers)],
                 "tasks": sum(each["tasks"] for each in ladders),
                 "rungs": [_averaged(rungs) for rungs in zip(*(each["rungs"] for each in ladders), strict=True)],
+                "absent": [name for name in names if name not in ranked],
             }
 
 

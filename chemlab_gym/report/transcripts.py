@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from chemlab_gym.evaluation.results.records import Record
+from chemlab_gym.text.episode import OUT_OF_TURNS
 
 _REFUSALS = ("Error: ", "The episode is over, with score 0: ")
 
@@ -18,7 +19,7 @@ def turns_of(transcript: Any) -> list[Record]:
         if role in ("user", "tool") and waiting:
             ids = [call_id for call_id, _ in waiting]
             _, step = waiting.pop(ids.index(own) if (own := message.get("tool_call_id")) in ids else 0)
-            step.update(result=content, refused=content.startswith(_REFUSALS))
+            step.update(result=content, refused=_is_refusal(content))
             continue
         calls = message.get("tool_calls") if isinstance(message.get("tool_calls"), list) else None
         waiting = [(call.get("id") if isinstance(call, dict) else None, {"call": _call(call)}) for call in calls or ()]
@@ -26,6 +27,11 @@ def turns_of(transcript: Any) -> list[Record]:
         reasoning = as_text(message.get("reasoning") or "")
         turns.append({"role": role, "reasoning": reasoning, "text": content, "steps": [step for _, step in waiting]})
     return turns
+
+
+def _is_refusal(response: str) -> bool:
+    """A last turn that was valid, but no answer, is only told that the turns have run out."""
+    return response.startswith(_REFUSALS) and not response.endswith(OUT_OF_TURNS)
 
 
 def _call(call: Any) -> str:

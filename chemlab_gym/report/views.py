@@ -53,7 +53,9 @@ def _laboratory(lab: Lab, record: Record) -> Record:
     return {
         "notice": notice,
         "points": grade.points_table(),
-        "answer": grade.answer_table(),
+        "task": family.task,
+        "rules": grade.rules_table(),
+        "values": grade.value_tables(),
         "readings": logbook(family, lab.readings),
         "given": [("given", ""), *((name, brief(record["given"][name])) for name in family.given)],
         "scenes": list(map(_flattened, scenes_of(lab, grade, points=_CURVE_POINTS))),

@@ -1,10 +1,13 @@
 import math
 
+import numpy as np
 import pytest
 from laboratories import FLAME, PLATEAU
 
-from chemlab_gym import Lab
+from chemlab_gym import Lab, get_family
+from chemlab_gym.agents.schedules import first_tasks
 from chemlab_gym.declaration.wording import brief
+from chemlab_gym.engine.conversions import values_at
 
 
 def kinetics_grade():
@@ -27,10 +30,45 @@ def test_the_points_add_up_to_the_reward():
 
 
 def test_the_table_says_where_the_points_went():
-    rows = {line.split()[0]: line.split()[1:] for line in repr(kinetics_grade()).splitlines() if line}
+    rows = {line.split()[0]: line.split()[1:] for line in repr(kinetics_grade()).splitlines() if line[:1].strip()}
     assert rows["part"] == ["score", "points", "out", "of", "lost"]
     assert rows["accuracy"] == ["0.607", "0.334", "0.550", "0.216"]
-    assert rows["rate_constant_per_min"] == ["0.02167", "0.02"]
+    assert rows["rate_constant_per_min"] == ["0.02167", "0.02", "1/min"]
+    assert rows["accuracy:"] == ["1.0", "widths", "off"]
+
+
+def test_a_recipe_is_set_beside_the_best_by_what_comes_of_it():
+    lab = Lab("process", 0, tolerance=2)
+    best = lab.submit().solution
+    lab.reset()
+    recipe = best | {"temperature_C": best["temperature_C"] - 20}
+    grade = lab.submit(**recipe)
+    own, most = grade.outcomes["merit"]
+    assert f"merit {1 - own / most:.1%} under the best" in grade.shortfalls["recipe"]
+    cost = 1 + 0.15 * recipe["b_equivalents"] + 0.1 * recipe["time_min"] / 60
+    assert grade.outcomes["yield of P, %"][0] == pytest.approx(100 * own * cost, abs=0.06)
+    assert [rows[0][0] for rows in grade.value_tables()] == ["field", "outcome", "hidden"]
+
+
+def test_a_network_with_no_steps_is_shown_to_predict_that_nothing_moves():
+    outcomes = Lab("network", 0).submit(steps=[]).outcomes
+    first_run = [values for label, values in outcomes.items() if "run 1" in label]
+    assert [own for own, _ in first_run] == [2, 2, 2, 0, 0, 0]
+    assert max(abs(own - right) for own, right in first_run) > 0.1
+
+
+def test_a_part_that_is_multiplied_by_the_accuracy_says_so():
+    lab = Lab("kinetics-real", 0)
+    for time_min in (1, 3, 10, 30, 100, 300):
+        lab.measure(time_min=time_min)
+    right = lab.submit().solution
+    lab.reset()
+    for time_min in (1, 3, 10, 30, 100, 300):
+        lab.measure(time_min=time_min)
+    grade = lab.submit(**right | {"rate_constant_per_min": 1.1 * right["rate_constant_per_min"]})
+    assert 0 < grade.design == pytest.approx(grade.accuracy)
+    assert {row[0]: row[1] for row in grade.points_table()}["design"] == "accuracy x 1.000"
+    assert grade.shortfalls["design"] == "on target"
 
 
 def test_hidden_values_that_were_not_asked_for_are_listed():
@@ -82,3 +120,14 @@ def test_a_grade_fits_a_terminal(family):
     solution = lab.submit().solution
     lab.reset()
     assert max(map(len, repr(lab.submit(**solution)).splitlines())) <= 80
+
+
+def test_the_grade_of_any_answer_gives_each_parts_rule(family):
+    batch = first_tasks(get_family(family), "train", 3)
+    actions = np.random.default_rng(0).uniform(-1, 1, (3, len(batch.family.answers)))
+    batch.submit(values_at(batch.family, "answers", actions))
+    for slot in range(3):
+        grade = Lab.in_slot(batch, slot).grade
+        text = " ".join(repr(grade).split())
+        assert "nan" not in text.split()
+        assert all(f"{part}:" in text and declared.rule[:12] in text for part, declared in batch.family.scored.items())

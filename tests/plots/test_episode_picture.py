@@ -1,7 +1,7 @@
 import io
 import math
 from contextlib import suppress
-from itertools import cycle, islice
+from itertools import combinations, cycle, islice
 from typing import Annotated, NamedTuple
 
 import matplotlib
@@ -188,6 +188,17 @@ def test_close_readings_share_a_label():
     lab = Lab("kinetics", 0, noise=0)
     lab.measure_all([{"time_min": time} for time in (5, 900, 5, 5, 5, 900)])
     assert {number.text for number in scene(lab).numbers()} == {"1, 3\N{EN DASH}5", "2, 6"}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_label_is_printed_over_another(seed):
+    lab, random = Lab("kinetics", seed, budget=16, noise=3), np.random.default_rng(seed)
+    lab.measure_all([{"time_min": time} for time in 10 ** random.uniform(-1, 3, 16)])
+    figure = plots.plot(lab)
+    texts = {number.text for number in scene(lab).numbers()}
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts if text.get_text() in texts]
+    assert len(boxes) == len(texts) > 1
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 def test_readings_beyond_the_declared_range_stay_in_view():

@@ -135,6 +135,41 @@ def test_an_episode_has_an_address_that_a_link_back_and_reload_keep(records, ope
     assert shows(page, "This report holds no task 99")
 
 
+def test_back_returns_to_the_episode_that_the_top_link_opened(records, open_page):
+    page = open_page(records)
+    page.get_by_text("Open an episode").click()
+    assert shows(page, "Task 0, careless")
+    page.locator("#episodes a").nth(4).click()
+    assert shows(page, "Task 4, careless")
+    page.go_back()
+    assert shows(page, "Task 0, careless")
+
+
+def test_a_ladders_link_leads_to_the_address_of_the_episode_that_it_shows(records, open_page):
+    worst = min(played_by("random", records), key=lambda record: record["reward"])["index"]
+    assert worst != 0
+    page = open_page(records)
+    page.select_option("#order", "worst first")
+    page.locator(".ladder a", has_text="random").click()
+    assert shows(page, f"Task {worst}, random")
+    page.reload()
+    assert shows(page, f"Task {worst}, random")
+
+
+def test_each_ranking_has_a_heading_names_who_is_left_out_and_leads_the_comparison(records, open_page):
+    shared = played_by("random", records) + played_by("reference", records)
+    page = open_page(records + elsewhere(records, "second") + elsewhere(shared, "third"))
+    headings = page.locator(".ranking h3").all_text_contents()
+    assert headings == ["Ranked on all 3 laboratories", "Ranked on 2 laboratories"]
+    assert "did not play all of these: careless." in page.locator(".ranking").first.inner_text()
+    assert (page.input_value("#first"), page.input_value("#second")) == ("reference", "random")
+
+
+def test_a_negative_loss_is_explained(records, open_page):
+    lucky = [record | {"achievable": record["reward"] - 0.1} for record in played_by("random", records)]
+    assert "A negative loss is a gain" in open_page(lucky).inner_text("#section-0")
+
+
 def test_the_task_stays_when_the_agent_changes_even_in_a_selection(records, open_page):
     page = open_page(records, episodes=15)
     tasks = page.locator("#episodes a span:first-child").all_text_contents()
@@ -278,7 +313,8 @@ def test_a_bench_and_the_expected_score_are_shown(open_page, tmp_path, monkeypat
     assert numbers(cells["expected"]) == pytest.approx([row["expected"], row["expected_se"]], abs=6e-4)
     assert numbers(cells["harvest"]) == pytest.approx([row["parts"]["harvest"]], abs=6e-4)
     assert page.locator("#episode figcaption").all_text_contents()[0] == "time since loading (h)"
-    assert page.locator("#episode .answer th").last.text_content() == "best"
+    assert "best" in page.locator("#episode .values th").all_text_contents()
+    assert "The merit is" in page.inner_text("#episode .reasons")
 
 
 @pytest.mark.parametrize("width", [1280, 360])

@@ -5,12 +5,14 @@ import pytest
 from laboratories import FLAME, OVEN, PLATEAU
 from reported import MARKUP, agents_in, elsewhere, failed, odd_records, played_by, reported, with_markup, written
 
-from chemlab_gym import ChemLabError, registry
+from chemlab_gym import ChemLabError, Lab, registry
 from chemlab_gym.benchmark import STANDARD
 from chemlab_gym.cli import main
 from chemlab_gym.evaluation import evaluate, read_records, summarise
 from chemlab_gym.report import write_report
 from chemlab_gym.report.selection import share_of
+from chemlab_gym.report.transcripts import turns_of
+from chemlab_gym.text import LabEpisode
 
 
 def unpacked(bundles, entry):
@@ -38,7 +40,7 @@ def test_each_entry_opens_its_own_episode(results, records, tmp_path):
     for record in records:
         entries = {entry["task"]: entry for entry in agents_in(summary)[record["agent"]]["list"]}
         episode = unpacked(bundles, entries[str(record["index"])])
-        assert float(episode["answer"][1][1]) == pytest.approx(record["answer"]["rate_constant_per_min"], rel=1e-3)
+        assert float(episode["values"][0][1][1]) == pytest.approx(record["answer"]["rate_constant_per_min"], rel=1e-3)
         assert len(episode["scenes"][0]["marks"]) == 6
         assert episode["notice"] is None
 
@@ -103,7 +105,7 @@ def test_the_reference_plays_again_where_the_results_lack_its_episodes(tmp_path,
     for record, entry in zip(read_records(tmp_path / "a"), section["agents"][0]["list"], strict=True):
         reference = section["references"][entry["task"]]
         own, theirs = unpacked(bundles, entry), unpacked(bundles, reference)
-        assert (own["given"], own["answer"][1][2]) == (theirs["given"], theirs["answer"][1][2])
+        assert (own["given"], own["values"][0][1][2]) == (theirs["given"], theirs["values"][0][1][2])
         assert ("other noise" in (theirs["notice"] or "")) == bool(salt)
         assert salt or reference["reward"] == pytest.approx(record["reference"], abs=1e-4)
 
@@ -124,6 +126,16 @@ def test_a_failure_of_one_run_stays_though_another_run_played_that_task(records,
     first, *tools = played_by("careless", records, agent_settings={"mode": "tools"})
     summary, _ = reported(tmp_path, written(tmp_path / "a", [failed(first), *text, *tools]))
     assert summary["unplayed"] == [["kinetics", "careless (mode tools)", 1, "0", "status 500"]]
+
+
+def test_a_valid_reading_on_the_last_turn_is_not_marked_as_refused():
+    def marks(reply):
+        episode = LabEpisode(Lab("kinetics", 0), "text", max_turns=1)
+        transcript = [{"role": "assistant", "content": reply}, {"role": "user", "content": episode.reply(reply).text}]
+        return [step["refused"] for step in turns_of(transcript)[0]["steps"]]
+
+    assert marks('{"measure": {"time_min": 5}}') == [False]
+    assert marks('{"measure": {"time_min": -5}}') == [True]
 
 
 def test_small_groups_keep_all_their_episodes():
