@@ -93,7 +93,8 @@ def test_a_better_instrument_never_costs_reward(family):
 
 @CLOSED_FORM
 def test_ten_times_the_budget_earns_nearly_all(family):
-    assert played(family, "reference", "eval", range(40), budget=10 * family.budget).grades[:, 0].mean() > 0.95
+    """A rare task stays a toss-up at any budget, so there must be enough that one cannot decide."""
+    assert played(family, "reference", "eval", range(120), budget=10 * family.budget).grades[:, 0].mean() > 0.95
 
 
 @pytest.mark.parametrize("agent", ["random", "reference", "informed"])
