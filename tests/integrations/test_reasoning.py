@@ -40,7 +40,7 @@ def test_the_same_readings_give_the_same_reasoning_whatever_is_hidden(family, mo
 
     def rigged(self, setting):
         perform(self, setting)
-        slot, results = slot_of(self), slice(len(family.settings), None)
+        slot, results = slot_of(self), slice(len(self.family.settings), None)
         slot.rows[-1, results] = rows.setdefault(slot.taken, slot.rows[-1, results].copy())
         return self.readings[-1]
 
