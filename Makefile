@@ -59,7 +59,7 @@ bench: .venv/test.stamp
 
 docs: .venv/docs.stamp  ## Build the manual and the API reference into site/
 	$(BIN)/python docs/generate.py page
-	$(BIN)/mkdocs build
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees . site
 
 pictures: .venv/integration.stamp  ## Remake the pictures and the notebooks' outputs
 	$(BIN)/python docs/generate.py images notebooks
@@ -84,7 +84,7 @@ $(BIN)/python:
 
 # RecordVideo needs moviepy, which works with the Pillow that Verifiers needs but declares an older one.
 .venv/integration.stamp: .venv/test.stamp
-	$(INSTALL) --editable '.[dev,minari,verifiers]'
+	$(INSTALL) --editable '.[dev,docs,minari,verifiers]'
 	$(INSTALL) --no-deps moviepy==2.2.1
 	touch $@
 

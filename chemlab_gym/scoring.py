@@ -56,7 +56,7 @@ def headway(share: float) -> float:
 
 
 def spherical(probabilities: tuple[float, ...], true_option: float) -> float:
-    """p(truth) / |p|. It is strictly proper: honest probabilities earn the most on average."""
+    """`p(truth) / |p|`. It is strictly proper: honest probabilities earn the most on average."""
     squares = 0.0
     for probability in probabilities:
         squares += probability * probability

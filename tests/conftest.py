@@ -1,5 +1,6 @@
 import math
 import os
+import shutil
 import signal
 import threading
 from pathlib import Path
@@ -54,6 +55,18 @@ def core_family(request):
 @pytest.fixture(scope="session")
 def checkout():
     return Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser
+        browser.close()
 
 
 @pytest.fixture

@@ -94,7 +94,7 @@ class Noise(NamedTuple):
 
 
 def Gaussian(level: str, floor: float | None = None) -> Noise:
-    """Noise whose standard deviation is the given `level`, or with a `floor`, that times (|reading| + floor)."""
+    """Noise whose standard deviation is the given `level`, or with a `floor`, that times `abs(reading) + floor`."""
     rule = f"Gaussian, with standard deviation {level}"
     if floor is None:
         return Noise(lambda hidden, given, setting, mean: getattr(given, level), rule)

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import shutil
 from statistics import fmean, stdev
 
 import pytest
@@ -30,18 +29,6 @@ CUT_NUMBERS = r"""() => {
     }
   return cut;
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture
