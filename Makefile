@@ -19,7 +19,7 @@ test: .venv/test.stamp
 
 integration: .venv/integration.stamp  ## The slow tests: real servers, trainers, notebooks and installs
 	PIP_CONSTRAINT=$(CURDIR)/constraints/main.txt PIP_BUILD_CONSTRAINT=$(CURDIR)/constraints/main.txt \
-		$(BIN)/pytest -q -n 2 -m slow
+		$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 # RLlib pins an older Gymnasium, so it gets an environment of its own.
 ray: .venv/test.stamp .venv-ray/stamp

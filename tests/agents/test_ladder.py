@@ -100,4 +100,4 @@ def test_ten_times_the_budget_earns_nearly_all(family):
 @pytest.mark.parametrize("agent", ["random", "reference", "informed"])
 def test_an_episode_does_not_depend_on_its_batch(family, agent):
     alone = played(family, agent, "eval", range(7, 8))
-    assert alone.grades[0].tolist() == played(family, agent, "eval", FEW).grades[7].tolist()
+    assert alone.grades[0].tolist() == played(family, agent, "eval", range(9)).grades[7].tolist()
