@@ -65,7 +65,7 @@ def level(sweep, point):
 
 def fluxes(hidden, given, sweep):
     old, new, flux = np.zeros(CELLS), np.zeros(CELLS), np.zeros(POINTS)
-    layer = Layer(loss=hidden.k)
+    layer = Layer(0.0)._replace(loss=Layer(loss=hidden.k).loss)
     for point in range(POINTS):
         for _ in range(5):
             old[0] = level(sweep, point)

@@ -137,7 +137,7 @@ class _Rewriter:
             for name, value in expression.kws:
                 record = self._call(with_field, record, self._variable(ir.Const(name, self._where)), value)
             return record
-        kind = _constant(self._code, callee) if expression.kws else None
+        kind = None if expression.vararg else _constant(self._code, callee)
         stated = [*getattr(kind, "_fields", ())[: len(expression.args)], *dict(expression.kws)]
         defaults = [item for item in getattr(kind, "_field_defaults", {}).items() if item[0] not in stated]
         expression.kws = [*expression.kws, *((name, self._variable(ir.Const(x, self._where))) for name, x in defaults)]
