@@ -61,11 +61,10 @@ def scheduler_for(family: Family, size: int, turns: int, seed: int) -> tuple[Any
 
 
 def _planner(family: Family, size: int, breadth: float, depth: int, *search: Any) -> tuple[Any, Lookahead]:
-    method, judge = (
-        (by_regret, regret.judge_for(family, breadth))
-        if regret.applies_to(family)
-        else (by_pairs, pairs.judge_for(family, breadth))
-    )
+    method: Any = by_pairs
+    if regret.applies_to(family):
+        method = by_merit if family.recipe else by_accuracy
+    judge = (pairs if method is by_pairs else regret).judge_for(family, breadth)
     plan = (depth, len(family.settings))
     return method, Lookahead(
         judge,
@@ -85,8 +84,12 @@ def by_pairs(model: Model, *arguments: Any) -> None:
     _next_settings(model, pairs.prepare, pairs.loss_left, *arguments)
 
 
-def by_regret(model: Model, *arguments: Any) -> None:
-    _next_settings(model, regret.prepare, regret.loss_left, *arguments)
+def by_merit(model: Model, *arguments: Any) -> None:
+    _next_settings(model, regret.prepare_for_merit, regret.loss_left, *arguments)
+
+
+def by_accuracy(model: Model, *arguments: Any) -> None:
+    _next_settings(model, regret.prepare_for_accuracy, regret.loss_left, *arguments)
 
 
 def _next_settings(

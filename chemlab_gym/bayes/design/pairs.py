@@ -26,7 +26,10 @@ class Pairs(NamedTuple):
 
 
 def judge_for(family: Family, breadth: float) -> Pairs:
-    count = round(_PARTICLES * breadth)
+    return pairs_for(family, round(_PARTICLES * breadth))
+
+
+def pairs_for(family: Family, count: int) -> Pairs:
     sample = sample_for(family, count)
     return Pairs(sample.hidden, sample, np.empty((count, count)), np.empty(count))
 
@@ -34,9 +37,13 @@ def judge_for(family: Family, breadth: float) -> Pairs:
 def prepare(
     model: Model, given: Any, readings: Any, cloud: Cloud, i: int, sharpness: float, work: Pairs, played: Rollout
 ) -> None:
-    sample, total = work.sample, 0.0
-    pick_sample(model, given, cloud, i, sample)
+    pick_sample(model, given, cloud, i, work.sample)
     start(model, given, readings, work.hidden, played)
+    weigh(model, given, sharpness, work)
+
+
+def weigh(model: Model, given: Any, sharpness: float, work: Pairs) -> None:
+    sample, total = work.sample, 0.0
     for r in range(len(work.losses)):
         for other in range(r):
             loss = 0.0
