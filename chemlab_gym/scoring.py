@@ -45,6 +45,11 @@ def bell(error: float) -> float:
     return 0.0 if abs(error) > 37 else math.exp(-0.5 * error * error)
 
 
+def lorentzian(error: float) -> float:
+    """1 / (1 + error^2), which is a half at one width and a tenth at three."""
+    return 1 / (1 + error * error)
+
+
 def closeness(error: float) -> float:
     """The shaped reward's bell: 1 at no error, 0.52 at 10 widths and 0.15 at 100, and never flat."""
     return math.log(1 + _FAR / math.sqrt(1 + error * error)) / math.log(1 + _FAR)

@@ -115,6 +115,8 @@ class Subset(Group):
         odds: How many times as readily a candidate is drawn as one that is not named here.
         spelling: Gives the candidate's own spelling of a name that a user wrote.
         held_out: The share of all hidden subsets that only the eval and challenge splits have; they have no others.
+        renamings: Each gives every candidate's name after one symmetry, such as a swap of two isomers. A subset is held
+            out together with all that these turn it into, so list every symmetry, the combined ones too.
     """
 
     def __init__(
@@ -128,6 +130,7 @@ class Subset(Group):
         odds: Mapping[str, float] | None = None,
         spelling: Callable[[str], str] = str.strip,
         held_out: float = 0.0,
+        renamings: Sequence[Sequence[str]] = (),
     ) -> None:
         if not (0 <= size[0] <= size[1] <= len(candidates) and size[1] > 0):
             raise FamilyError(f"{label}: size must rise from the fewest members to at most {len(candidates)}")
@@ -137,6 +140,9 @@ class Subset(Group):
         self.candidates, self.label, self.odds = self.member.options, label, dict(odds or {})
         self.constants = _constants(label, keys, constant if isinstance(constant, tuple) else (constant,))
         self.size, self.keys, self.spelling, self.held_out = size, keys, spelling, held_out
+        self.renamings = tuple(map(tuple, renamings))
+        if any(sorted(names) != sorted(self.candidates) for names in self.renamings):
+            raise FamilyError(f"{label}: a renaming must hold each candidate once")
         for name, times in self.odds.items():
             if not (name in self.candidates and isinstance(times, Real) and 0 < times < math.inf):
                 raise FamilyError(f"{label}: odds must map candidates to positive numbers; see {shown(name)}")
@@ -150,6 +156,13 @@ class Subset(Group):
     def chances(self) -> tuple[float, ...]:
         """That one draw of a member gives each candidate."""
         return _shares(tuple(float(self.odds.get(name, 1)) for name in self.candidates))
+
+    @property
+    def symmetries(self) -> NDArray[np.float64]:
+        """The position of each candidate as it is, and after each renaming (1 + renamings, candidates)."""
+        return np.array(
+            [list(map(self.candidates.index, names)) for names in (self.candidates, *self.renamings)], float
+        )
 
     def columns(self, name: str) -> dict[str, Quantity]:
         """The number of members beyond the fewest, then which candidate each is, then each constant of them all."""

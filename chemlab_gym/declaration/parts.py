@@ -22,12 +22,14 @@ class Recipe(NamedTuple):
     """A part for an answer that is carried out, and set against the best that the engine finds within its ranges.
 
     Those ranges are then limits. The error is the share of the best merit that the answer falls short by, in widths.
+    That share is the *regret*.
     """
 
     weight: float
     merit: Callable[..., float]  # (answer, hidden, given) -> what the answer achieves; the best is positive
     width: float
     rule: str  # the merit in words
+    long_tail: bool = False  # it scores 1 / (1 + error^2), in which a fair recipe still shows, in place of a bell
 
 
 class Bell(NamedTuple):

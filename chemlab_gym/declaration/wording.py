@@ -164,7 +164,7 @@ def scoring_rule(family: Family, tolerance: float, closed: bool = False) -> str:
     parts = family.scored.items()
     terms = [f"{part.weight:g} * {name}" + (" * accuracy" if name == "consistency" else "") for name, part in parts]
     lines = [f"- {name} = {rule}" for name, rule in part_rules(family, tolerance, closed).items()]
-    if closed and any(isinstance(part, Bell | Recipe) for part in family.accuracy_parts.values()):
+    if closed and any(map(_is_a_bell, family.accuracy_parts.values())):
         lines.append(
             f"So z = {tolerance / 2:g} earns 0.88, z = {tolerance:g} earns 0.61, z = {2 * tolerance:g} earns 0.14."
         )
@@ -173,6 +173,10 @@ def scoring_rule(family: Family, tolerance: float, closed: bool = False) -> str:
     if any(re.search(r"\brms\b", line) for line in lines):
         lines.append("rms is the root mean square.")
     return "\n".join([f"score = {' + '.join(terms)}, from 0 to 1", *lines])
+
+
+def _is_a_bell(part: Part | Leverage) -> bool:
+    return isinstance(part, Bell) or (isinstance(part, Recipe) and not part.long_tail)
 
 
 def _in_outline(name: str, part: Part | Leverage) -> str:
@@ -188,7 +192,8 @@ def _in_outline(name: str, part: Part | Leverage) -> str:
 
 
 def _credit(family: Family, part: Part | Leverage, tolerance: float) -> str:
-    curve = f"exp(-{'z' if tolerance == 1 else f'(z / {exact(tolerance)})'}^2 / 2), with z ="
+    z = "z" if tolerance == 1 else f"(z / {exact(tolerance)})"
+    curve = f"exp(-{z}^2 / 2), with z =" if _is_a_bell(part) else f"1 / (1 + {z}^2), with z ="
     if isinstance(part, Bell):
         return f"{curve} {part.rule}"
     if isinstance(part, Recipe):

@@ -53,6 +53,7 @@ class Chemistry(ModuleType):
     subsets: Any  # (subsets, 3): the first column of each in the draws, and its fewest and most members
     held_out: float  # the share of structures that the train split lacks
     structure: tuple[int, int, int]  # as a row of `subsets`, but in the hidden values: the one that is held out
+    symmetries: Any  # of that subset
 
     # Operations.
     start: Function  # (hidden, given) -> bench

@@ -111,10 +111,13 @@ def in_split(chem: Chemistry, hidden: Any, pins: Any, is_train: bool) -> bool:
     first, fewest, _ = chem.structure
     if not (chem.held_out and math.isnan(pins[len(chem.given) + first, PIN])):
         return True
-    key = np.uint64(0)
-    for place in range(fewest + int(hidden[first])):
-        key += derive(np.uint64(1), hidden[first + 1 + place])  # a sum, since their order means nothing
-    return (uniform(derive(key, 0)) < chem.held_out) != is_train
+    least = np.uint64(0)
+    for symmetry in range(len(chem.symmetries)):
+        key = np.uint64(0)
+        for place in range(fewest + int(hidden[first])):  # a sum, since their order means nothing
+            key += derive(np.uint64(1), chem.symmetries[symmetry, int(hidden[first + 1 + place])])
+        least = min(least, key) if symmetry else key
+    return (uniform(derive(least, 0)) < chem.held_out) != is_train
 
 
 def _in_ranges(chem: Chemistry, drawn: Any, pins: Any, of_pinned: bool) -> bool:

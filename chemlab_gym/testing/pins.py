@@ -70,8 +70,9 @@ def _held_out(batch: Batch, pinned: str) -> set[frozenset[float]]:
     """The members that each task has of the subset that the splits share out, unless that is what is pinned."""
     fields = batch.family.hidden
     return {
-        frozenset(row[first + 1 : first + 1 + subset.size[0] + int(row[first])])
+        frozenset(renamed[int(member)] for member in row[first + 1 : first + 1 + subset.size[0] + int(row[first])])
         for first, subset in subsets(fields)
         if subset.held_out and first != fields.spans[pinned].start
+        for renamed in subset.symmetries.tolist()
         for row in batch.hidden.tolist()
     }

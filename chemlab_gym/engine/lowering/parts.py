@@ -13,7 +13,7 @@ from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.parts import Bell, Leverage, Part, Recipe, Score
 from chemlab_gym.declaration.widths import overall_error, share_applying, side_by_side
 from chemlab_gym.engine.lowering.task import taking
-from chemlab_gym.scoring import bell, closeness, headway, replaced, rms
+from chemlab_gym.scoring import bell, closeness, headway, lorentzian, replaced, rms
 
 Numbers = tuple[float, ...]
 Verdict = tuple[Numbers, Numbers, Numbers]
@@ -106,6 +106,7 @@ def _score_verdict(family: Family, part: Score) -> Function:
 
 def _recipe_verdict(family: Family, part: Recipe) -> Function:
     merit, per_width = judging(family, part.merit), 1 / part.width
+    curve = lorentzian if part.long_tail else bell
 
     def of_recipe(answer: Any, hidden: Any, given: Any, right: Any, sharpness: float) -> Verdict:
         best = merit(right, hidden, given)
@@ -114,7 +115,7 @@ def _recipe_verdict(family: Family, part: Recipe) -> Function:
         share = merit(answer, hidden, given) / best
         error = 0.0 if share >= 1 else (1 - share) * per_width * sharpness
         # All poor recipes fall short by nearly everything, so only their share of the best merit tells them apart.
-        return (bell(error),), ((closeness(error) + headway(share)) / 2,), (error,)
+        return (curve(error),), ((closeness(error) + headway(share)) / 2,), (error,)
 
     return of_recipe
 

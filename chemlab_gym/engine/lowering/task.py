@@ -26,10 +26,12 @@ def task_members(family: Family) -> dict[str, object]:
         "subsets": np.array([(first, *subset.size) for first, subset in subsets(family.draws)], int).reshape(-1, 3),
         "held_out": 0.0,
         "structure": (0, 0, 0),
+        "symmetries": np.zeros((1, 1)),
     }
     for first, subset in subsets(family.hidden):
         if subset.held_out:
             members |= {"held_out": float(subset.held_out), "structure": (first, *subset.size)}
+            members["symmetries"] = subset.symmetries
     records = {
         ("Given", "given"): family.given,
         ("Hidden", "hidden"): family.hidden,

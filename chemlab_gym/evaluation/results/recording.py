@@ -45,10 +45,13 @@ def scores_of(batch: Batch) -> list[Record]:
     names = ("reward", *family.part_names)
     common = [(name, names.index(name)) for name in recorded_parts(family) if name not in family.parts]
     records = []
-    for grade, taken, left in zip(batch.grades.tolist(), seen.taken.tolist(), seen.left.tolist(), strict=True):
+    columns = batch.grades, seen.taken, seen.left, seen.tolerance
+    for grade, taken, left, tolerance in zip(*(column.tolist() for column in columns), strict=True):
         records.append(record := {name: grade[column] for name, column in common})
         if family.parts:
             record["parts"] = dict(zip(family.parts, grade[1 + len(PARTS) : len(names)], strict=True))
+        if family.recipe:  # whose error, in widths, comes last; no answer falls short by everything
+            record["regret"] = min(grade[-1] * family.recipe.width * tolerance, 1.0)
         record["readings_used"] = taken
         if family.apparatus.has_costs:
             record["spent"] = round(batch.budget - left, 9)

@@ -16,7 +16,8 @@ MAX_LINE_BYTES = 2**26
 Record = dict[str, Any]
 FilePath = str | os.PathLike[str]
 
-AVERAGED = ("reward", *PARTS, "expected", "achievable", "reference", "blind", "readings_used", "spent", "spce", "snmc")
+_BESIDE_THE_REWARD = ("expected", "achievable", "reference", "blind", "regret")
+AVERAGED = ("reward", *PARTS, *_BESIDE_THE_REWARD, "readings_used", "spent", "spce", "snmc")
 COUNTED = ("format_failures", "cut_off_replies", "prompt_tokens", "completion_tokens")
 LARGEST = 1e100
 

@@ -40,7 +40,7 @@ def tables_of(all_rows: list[Row]) -> Iterator[Listing]:
     for names in dict.fromkeys(tuple(row["parts"]) for row in rows if "parts" in row):
         owners = [row for row in rows if tuple(row.get("parts", ())) == names]
         scored = [row | {f"part {name}": score for name, score in row["parts"].items()} for row in owners]
-        yield _table(scored, {name: f"part {name}" for name in names})
+        yield _table(scored, {name: f"part {name}" for name in names} | {"regret": "regret"})
     if informed := [row for row in rows if "spce" in row]:
         note = "Bounds on the information gained, in nats, from {contrastive:,} contrastive draws.".format(
             **informed[0]
