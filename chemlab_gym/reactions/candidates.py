@@ -1,22 +1,24 @@
 """The algebra of steps, for a network that is an unknown few out of many candidates.
 
-All but `balanced_steps` and `tabulated` run as plain Python and compiled.
+The functions that take a table run as plain Python and compiled.
 """
 
 import math
 import re
 from collections import Counter
 from collections.abc import Callable
-from itertools import combinations_with_replacement, permutations
+from functools import cache
+from itertools import chain, combinations_with_replacement, permutations, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chemlab_gym.reactions.network import Network
-from chemlab_gym.reactions.notation import parse_step
+from chemlab_gym.reactions.notation import Step
 from chemlab_gym.scoring import replaced
 
 _MOST_PASSES = 30
+_ONE_WAY, _SETTLED = 7.0, 0.01  # in RT: a fall after which a thousandth comes back, and a miss that does not matter
 
 Constants = tuple[float, ...]  # one for each candidate step, and 0 for those that are absent
 
@@ -27,6 +29,7 @@ class Candidates(NamedTuple):
     reactants: Any  # (steps, 2): compounds by number; a first-order step has its one twice
     changes: Any  # (steps, compounds): molecules made, less those used up
     ends_term: Any  # (steps,): whether the next step has other reactants
+    reverses: Any  # (steps,): the number of the step that undoes each
     nothing: tuple[float, ...]  # a zero for each compound
 
 
@@ -45,15 +48,28 @@ def balanced_steps(formulas: dict[str, str]) -> list[str]:
     ]
 
 
+def renamings(network: Network, formulas: dict[str, str]) -> list[list[str]]:
+    """Its steps, under each way of exchanging the names of isomers."""
+    isomers = [[name for name in formulas if formulas[name] == formula] for formula in dict.fromkeys(formulas.values())]
+    written, found = dict(zip(network.parsed, network.steps, strict=True)), []
+    for orders in product(*map(permutations, isomers)):
+        new = dict(zip(chain(*isomers), chain(*orders), strict=True)).__getitem__
+        sides = ((sorted(map(new, step.reactants)), sorted(map(new, step.products))) for step in network.parsed)
+        found.append([written[Step(tuple(left), tuple(right))] for left, right in sides])
+    return found[1:]  # the first changes nothing
+
+
+@cache
 def tabulated(network: Network) -> Candidates:
-    steps, names = [parse_step(step) for step in network.steps], network.species
-    changes = [step.change for step in steps]
+    steps, names = network.parsed, network.species
+    numbers = {step: number for number, step in enumerate(steps)}
     return Candidates(
         np.array([[names.index(step.reactants[0]), names.index(step.reactants[-1])] for step in steps]),
-        np.array([[change.get(name, 0.0) for name in names] for change in changes]),
+        np.array([[step.products.count(name) - step.reactants.count(name) for name in names] for step in steps], float),
         np.array(
             [step.reactants != after.reactants for step, after in zip(steps, [*steps[1:], steps[0]], strict=True)]
         ),
+        np.array([numbers[Step(step.products, step.reactants)] for step in steps]),
         (0.0,) * len(names),
     )
 
@@ -95,6 +111,28 @@ def runs_downhill(table: Candidates, k: Constants) -> bool:
                     energies, uphill = plus(energies, -1.0, table.changes[step]), uphill + 1
         if energies == before:
             return uphill == 0
+    return False
+
+
+def has_free_energies(table: Candidates, k: Constants) -> bool:
+    """Whether some are found that give each reversible step its k / k_back, and that fall far in each other step.
+
+    Each pass moves them just enough to suit one step after another (Kaczmarz's method).
+    """
+    energies = table.nothing
+    for _ in range(5 * _MOST_PASSES):
+        is_settled = True
+        for step in range(len(k)):
+            if k[step] > 0:
+                back, rise, length = k[table.reverses[step]], 0.0, 0.0
+                for compound in range(len(energies)):
+                    rise += table.changes[step, compound] * energies[compound]
+                    length += table.changes[step, compound] ** 2
+                excess = rise - math.log(back / k[step]) if back > 0 else rise + 2 * _ONE_WAY
+                if abs(excess) > _SETTLED if back > 0 else excess > _ONE_WAY:
+                    energies, is_settled = plus(energies, -excess / length, table.changes[step]), False
+        if is_settled:
+            return True
     return False
 
 

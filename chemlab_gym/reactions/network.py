@@ -40,7 +40,7 @@ class Network:
 
     def __init__(self, steps: Iterable[str], species: Iterable[str] | None = None, follow_traces: bool = True) -> None:
         parsed, self._follow_traces = _parsed(steps), bool(follow_traces)
-        self._steps = tuple(map(str, parsed))
+        self.parsed, self._steps = tuple(parsed), tuple(map(str, parsed))
         self._species = _species(parsed, species)
         self._numbers = {name: number for number, name in enumerate(self._species)}
         number = self._numbers.__getitem__

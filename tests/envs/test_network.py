@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
-from scipy.integrate import solve_ivp
+from mass_action import change, course
 from scipy.optimize import linprog
 
 from chemlab_gym import Lab, get_family
@@ -20,26 +20,6 @@ from chemlab_gym.options import Options
 FORMULAS = {1: FOUR, 2: SIX, 3: EIGHT}
 LEVELS = [pytest.param(1, marks=pytest.mark.slow), 2, pytest.param(3, marks=pytest.mark.slow)]
 TRUE = {"A -> D": 0.8, "A + B -> C": 2.0, "2 C -> 2 E": 0.5, "2 C -> 2 F": 0.5, "B + D -> E": 1.5}
-
-
-def molecules(side):
-    return [name for count, name in re.findall(r"(2 )?([A-H])", side) for _ in range(2 if count else 1)]
-
-
-def change(reaction, names):
-    left, right = map(molecules, reaction.split("->"))
-    return np.array([right.count(name) - left.count(name) for name in names])
-
-
-def course(steps, names, start, times):
-    """Rows are times."""
-    laws = [(k, [names.index(m) for m in molecules(r.split("->")[0])], change(r, names)) for r, k in steps.items()]
-    first = [start.get(name, 0.0) for name in names]
-
-    def slopes(time, state):
-        return sum(k * state[reactants].prod() * made for k, reactants, made in laws)
-
-    return solve_ivp(slopes, (0, times[-1]), first, "LSODA", times, rtol=1e-8, atol=1e-11).y.T
 
 
 def candidates(level):
