@@ -37,7 +37,8 @@ openenv: .venv-openenv/stamp
 	.venv-openenv/bin/mypy -m chemlab_gym.integrations.openenv --follow-imports silent --cache-dir .venv-openenv/mypy
 
 # The quick tests again, less the families that only add compile time.
-ELSEWHERE := -q -n 2 -k 'not (real or titration or rate-law or mechanism or [network or [process or golden)'
+ELSEWHERE := -q -n 2 -k 'not (real or titration or rate-law or mechanism or [network or [process or golden \
+	or test_voltammetry or test_calorimetry or test_surface or test_network_v1 or test_process_v1)'
 
 # With the oldest declared version of each dependency. Those warn about each other.
 oldest: .venv-oldest/stamp
