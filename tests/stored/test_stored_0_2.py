@@ -14,7 +14,6 @@ pinned/            chemlab eval --agent oracle with --family network --level 1 -
 """
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -72,14 +71,19 @@ def test_results_are_drawn_and_reported(tmp_path):
     assert sum(len(group.places) for section in Results(files).sections for group in section.groups.values()) == 22
 
 
+REWORDED = {
+    "The pace is the network's typical rate constant": "The pace is the typical rate constant of the network's steps, "
+    "at 1 mol/L; few are more than seven times as fast or as slow",
+    "Empty the flask, and start a new batch of A and B.": "Start afresh, with 10 mL of A and B.",
+}
+
+
 def test_exported_tasks_are_still_those_tasks():
     for line in lines_of("tasks.jsonl"):
-        then, now = (
-            re.findall(r"\d[\d.]*\d|\d", text) for text in (line["prompt"][-1]["content"], opened(line).prompt())
-        )
-        remaining = iter(now)  # A prompt may explain more than it did, but keeps each of its numbers, in order.
-        assert len(then) > 20
-        assert all(number in remaining for number in then)
+        expected = line["prompt"][-1]["content"]
+        for then, now in REWORDED.items():
+            expected = expected.replace(then, now)
+        assert opened(line).prompt() == expected
 
 
 def test_exported_transcripts_get_the_same_replies_and_reward():
