@@ -11,7 +11,6 @@ from chemlab_gym.declaration.groups import Probabilities
 from chemlab_gym.declaration.instruments import Bench, Condition, Cost, Gaussian, Operation, Reading, Series
 from chemlab_gym.declaration.parts import Bell, Score
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, NoiseLevel, Normal
-from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import log_error, spherical
 
 CELL_UL, SYRINGE_UL = 200.0, 40.0
@@ -214,7 +213,3 @@ CALORIMETRY = Family(
         ),
     },
 )
-
-
-class CalorimetryEnv(LabEnv):
-    family = CALORIMETRY

@@ -9,7 +9,6 @@ from typing import Annotated, Any, NamedTuple, cast
 from chemlab_gym.declaration.family import Family
 from chemlab_gym.declaration.instruments import Bench, Condition, Gaussian, Operation, Reading
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, NoiseLevel
-from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.reactions import Network
 from chemlab_gym.reactions.candidates import balanced_steps, has_free_energies, renamings
 from chemlab_gym.reactions.discovery import NOTATION, RTOL, fairness, grading, records
@@ -131,7 +130,3 @@ NETWORK = Family(
         3: laboratory(EIGHT, bottles=3, seen=7, size=(7, 8), budget=12),
     },
 )
-
-
-class NetworkV1Env(LabEnv):
-    family = NETWORK

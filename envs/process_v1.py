@@ -4,14 +4,23 @@ import math
 from typing import Annotated, Any, NamedTuple
 
 from chemlab_gym.declaration.family import Family
-from chemlab_gym.declaration.instruments import Bench, Condition, Cost, Gaussian, Operation, Reading
+from chemlab_gym.declaration.instruments import Bench, Cost, Gaussian, Operation, Reading
 from chemlab_gym.declaration.parts import Recipe
 from chemlab_gym.declaration.quantities import Linear, Log, NoiseLevel
-from chemlab_gym.gyms.single import LabEnv
+from chemlab_gym.envs.process import (
+    IS_CHARGED,
+    MOST_EQUIVALENTS,
+    SAMPLE_ML,
+    VOLUME_ML,
+    Charge,
+    Dose,
+    dosed,
+    equivalents,
+    sampled,
+)
 from chemlab_gym.reactions.side_reactions import A_M, MODEL, STEPS, Hidden, rates, wanted_rate
 
 RTOL = 1e-3  # the solver then errs by far less than the HPLC
-VOLUME_ML, SAMPLE_ML, MOST_EQUIVALENTS = 10.0, 2.0, 6.0
 HOUR_PRICE, CLEANING_H, COOLING_W_L = 0.1, 1.0, 20.0  # A costs 1
 WIDTH = 0.02
 
@@ -34,21 +43,9 @@ class Flask(NamedTuple):
     heavies: float = 0.0
 
 
-def equivalents(label: str, at_most: str | None = None) -> Linear:
-    return Linear(0.1, 5, f"{label}, in moles for each mole of A charged", at_most=at_most)
-
-
-class Charge(NamedTuple):
-    b_equivalents: Annotated[float, equivalents("B to start with")]
-
-
 class Heat(NamedTuple):
     temperature_C: Annotated[float, Linear(-30, 200, "temperature, which is reached at once", "C")]
     time_min: Annotated[float, Log(2, 600, "time to hold it", "min")]
-
-
-class Dose(NamedTuple):
-    more_equivalents: Annotated[float, equivalents("more B", at_most="room_equivalents")]
 
 
 class Answer(NamedTuple):
@@ -74,15 +71,6 @@ def heated(hidden: Any, given: Given, flask: Flask, heat: Heat) -> Flask:
     new = STEPS.advance(rates(hidden, heat.temperature_C), old, heat.time_min, RTOL)
     flask = flask._replace(a=new.A, b=new.B, p=new.P, isomer=new.isomer, heavies=new.heavies)
     return flask._replace(batch_min=flask.batch_min + heat.time_min)
-
-
-def dosed(hidden: Any, given: Given, flask: Flask, dose: Dose) -> Flask:
-    more = dose.more_equivalents
-    return flask._replace(room_equivalents=flask.room_equivalents - more, b=flask.b + more)
-
-
-def sampled(hidden: Any, given: Given, flask: Flask, setting: Any) -> Flask:
-    return flask._replace(volume_mL=flask.volume_mL - SAMPLE_ML)
 
 
 def carried_out(recipe: Answer, hidden: Any, given: Given) -> tuple[Any, float]:
@@ -124,7 +112,6 @@ def outcome(recipe: Answer, hidden: Any, given: Given) -> dict[str, float]:
     return percentages | {"cost, A = 1": cost(recipe, given, heat_W_L)}
 
 
-IS_CHARGED = Condition(lambda given, flask, setting: flask.volume_mL > 0, "something in the flask")
 PER_A = "moles for each mole of A charged"
 PEAKS = Reading(
     "share",
@@ -183,7 +170,3 @@ PROCESS = Family(
     ),
     parts={"recipe": Recipe(1, merit, WIDTH, MERIT, long_tail=True)},
 )
-
-
-class ProcessV1Env(LabEnv):
-    family = PROCESS

@@ -11,7 +11,6 @@ from chemlab_gym.declaration.groups import Probabilities
 from chemlab_gym.declaration.instruments import Condition, Gaussian, Operation, Reading, Series
 from chemlab_gym.declaration.parts import Bell, Score
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, NoiseLevel
-from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.reactions.adsorption import MODEL, REFERENCE_C, SOUNDNESS, Feed, Law, forward_rate, is_sound
 from chemlab_gym.scoring import log_error, replaced, spherical
 
@@ -146,7 +145,3 @@ SURFACE = Family(
         ),
     },
 )
-
-
-class SurfaceEnv(LabEnv):
-    family = SURFACE

@@ -15,7 +15,6 @@ from chemlab_gym.declaration.groups import Probabilities
 from chemlab_gym.declaration.instruments import Cost, Noise, Operation, Reading, Series
 from chemlab_gym.declaration.parts import Bell, Score
 from chemlab_gym.declaration.quantities import Choice, Linear, Log, LogNormal, NoiseLevel, Normal
-from chemlab_gym.gyms.single import LabEnv
 from chemlab_gym.scoring import clip, log_error, spherical
 
 FARADAY, F_OVER_RT, AREA_CM2 = 96485.33, 38.9217, 0.0707  # at 25 C, on a disc of 3 mm
@@ -208,7 +207,3 @@ VOLTAMMETRY = Family(
         ),
     },
 )
-
-
-class VoltammetryEnv(LabEnv):
-    family = VOLTAMMETRY

@@ -61,10 +61,11 @@ def scheduler_for(family: Family, size: int, turns: int, seed: int) -> tuple[Any
 
 
 def _planner(family: Family, size: int, breadth: float, depth: int, *search: Any) -> tuple[Any, Lookahead]:
-    method: Any = by_pairs
+    judge: Any
     if regret.applies_to(family):
-        method = by_merit if family.recipe else by_accuracy
-    judge = (pairs if method is by_pairs else regret).judge_for(family, breadth)
+        method, judge = by_merit if family.recipe else by_accuracy, regret.judge_for(family, breadth)
+    else:
+        method, judge = by_pairs, pairs.judge_for(family, breadth)
     plan = (depth, len(family.settings))
     return method, Lookahead(
         judge,
